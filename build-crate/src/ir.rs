@@ -1,0 +1,172 @@
+//! Step 2: edits to rustc's unoptimised IR, for what Rust has no way to say.
+//!
+//! | Edit | What LLVM would do without it |
+//! |---|---|
+//! | Shared storage goes in address space 3, undefined | Keep a shared value in each thread's register |
+//! | Every function is `convergent` | Copy a helper's barrier into both arms of a branch |
+//! | `noalias` is dropped | Carry a `&mut` parameter's value across a barrier |
+//! | Entries get their launch bounds | Let ptxas use up to 255 registers |
+
+use crate::Error;
+use regex::{Captures, Regex};
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+/// The edited module.
+pub struct Edited {
+    pub text: String,
+    /// The names of each kernel's entries, in order.
+    pub entries: BTreeMap<String, Vec<String>>,
+}
+
+macro_rules! patterns {
+    ($($name:ident = $pattern:literal;)*) => {
+        $(static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).unwrap());)*
+    };
+}
+
+patterns! {
+    ENTRY = r"^define ptx_kernel void @(\w+)\(";
+    ENTRY_MARKER = r"(?m)^ *call void @warpwright\.entry\.(\w+)\(i32 noundef (\d+), i32 noundef (\d+)\).*\n";
+    SLOT_MARKER = r"call noundef ptr @warpwright\.shared\(i64 noundef (\d+), i64 noundef (\d+)\).*";
+    ATTRIBUTES = r"(?m) (#\d+)((?: .*)? \{)$";
+    VARIABLE = r"(?m)^(@\S+) = (?:\w+ )*global (.*)\n";
+    SHARED_STATIC = r#"^\[32 x i8\] c"warpwright\.share((?:\\\\|\\\w\w|[^\\]){16})""#;
+    STRING_BYTE = r"\\\\|\\(\w\w)|.";
+    SYMBOL = r"@[\w.$]+";
+}
+
+pub fn edit(ir: &str) -> Result<Edited, Error> {
+    let mut edited = Edited { text: String::with_capacity(ir.len()), entries: BTreeMap::new() };
+    // Declared in order of their demangled names, since mangled ones hash the crate's folder.
+    let mut slots = BTreeMap::new();
+    let mut rest = ir;
+    while let Some((before, function)) = next_function(rest) {
+        rest = &rest[before.len() + function.len()..];
+        edited.text.push_str(before);
+        let mut function = function.replace(" noalias ", " ");
+        let mut attributes = String::from("$1 convergent");
+
+        if let Some(entry) = ENTRY.captures(&function) {
+            let marker = ENTRY_MARKER.captures(&function).ok_or_else(|| {
+                Error::Unsupported(format!("entry `{}` was not made by `#[kernel]`", &entry[1]))
+            })?;
+            edited.entries.entry(marker[1].to_owned()).or_default().push(entry[1].to_owned());
+            for (name, bound) in [("maxntid", &marker[2]), ("minctasm", &marker[3])] {
+                if bound != "0" {
+                    write!(attributes, r#" "nvvm.{name}"="{bound}""#).unwrap();
+                }
+            }
+            function = function.replacen(&marker[0], "", 1);
+        } else if let Some(marker) = SLOT_MARKER.captures(&function) {
+            let name = format!("@warpwright.slot.{}", slots.len());
+            let demangled = before.lines().rev().nth(1).unwrap_or_default();
+            slots.insert((demangled, slots.len()), shared_global(&name, &marker[1], &marker[2]));
+            function = function.replacen(&marker[0], &format!("addrspacecast {}", cast(&name)), 1);
+            attributes = String::from("alwaysinline nounwind convergent");
+        }
+        edited.text.push_str(&ATTRIBUTES.replace(&function, format!(" {attributes}$2")));
+    }
+    edited.text.push_str(rest);
+    edited.text.extend(slots.into_values());
+    edited.text = move_statics_to_shared(&edited.text)?;
+    edited.entries.values_mut().for_each(|entries| entries.sort());
+    Ok(edited)
+}
+
+/// The text before the next function definition, and that definition.
+fn next_function(ir: &str) -> Option<(&str, &str)> {
+    let (before, from) = ir.split_at(ir.find("\ndefine ")? + 1);
+    Some((before, &from[..from.find("\n}\n")? + 3]))
+}
+
+fn shared_global(name: &str, size: impl std::fmt::Display, align: impl std::fmt::Display) -> String {
+    format!("{name} = internal addrspace(3) global [{size} x i8] undef, align {align}\n")
+}
+
+/// Rust code sees a generic pointer. LLVM traces it back, and uses the shared-memory instructions.
+fn cast(shared_global: &str) -> String {
+    format!("ptr addrspace(3) {shared_global} to ptr")
+}
+
+/// Replaces each `SharedArray` static with the shared storage that its value describes.
+fn move_statics_to_shared(ir: &str) -> Result<String, Error> {
+    let (mut replacements, mut globals) = (HashMap::new(), String::new());
+    for variable in VARIABLE.captures_iter(ir) {
+        let Some(declaration) = SHARED_STATIC.captures(&variable[2]) else {
+            return Err(Error::Unsupported(format!(
+                "the only mutable static that a kernel can use is a `SharedArray`; found {}",
+                &variable[1]
+            )));
+        };
+        let bytes: Vec<u8> = STRING_BYTE.captures_iter(&declaration[1]).map(unescape).collect();
+        let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte));
+        let name = format!("@warpwright.static.{}", replacements.len());
+        globals.push_str(&shared_global(&name, number(&bytes[..8]), number(&bytes[8..])));
+        replacements.insert(variable[1].to_owned(), format!("addrspacecast ({})", cast(&name)));
+    }
+    let ir = VARIABLE.replace_all(ir, "");
+    let replace = |symbol: &Captures| {
+        replacements.get(&symbol[0]).cloned().unwrap_or_else(|| symbol[0].to_owned())
+    };
+    Ok(SYMBOL.replace_all(&ir, replace).into_owned() + &globals)
+}
+
+fn unescape(byte: Captures) -> u8 {
+    let hex = byte.get(1).and_then(|hex| u8::from_str_radix(hex.as_str(), 16).ok());
+    hex.unwrap_or(byte[0].as_bytes()[0])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MODULE: &str = r#"
+@TILE = internal global [32 x i8] c"warpwright.share\\\01\00\00\00\00\00\00 \00\00\00\00\00\00\00", align 8
+
+define ptx_kernel void @scale_f32(ptr noalias noundef %p) unnamed_addr #2 {
+start:
+  call void @warpwright.entry.scale(i32 noundef 256, i32 noundef 0) #27
+  store i8 1, ptr @TILE
+  %slot = call ptr @TILE_slot()
+  ret void
+}
+
+; slot::<Site, [f32; 32]>
+; Function Attrs: noinline nounwind
+define internal noundef ptr @TILE_slot() unnamed_addr #4 {
+start:
+  %_1 = call noundef ptr @warpwright.shared(i64 noundef 128, i64 noundef 4) #27
+  ret ptr %_1
+}
+"#;
+
+    #[test]
+    fn entries_get_bounds_and_lose_their_markers() {
+        let Edited { text, entries } = edit(MODULE).unwrap();
+        assert_eq!(entries, [("scale".to_owned(), vec!["scale_f32".to_owned()])].into());
+        let header = r#"@scale_f32(ptr noundef %p) unnamed_addr #2 convergent "nvvm.maxntid"="256" {"#;
+        assert!(text.contains(header) && !text.contains("warpwright.entry"), "{text}");
+    }
+
+    #[test]
+    fn both_kinds_of_shared_memory_move_to_address_space_3() {
+        let text = edit(MODULE).unwrap().text;
+        for expected in [
+            "@warpwright.static.0 = internal addrspace(3) global [348 x i8] undef, align 32",
+            "store i8 1, ptr addrspacecast (ptr addrspace(3) @warpwright.static.0 to ptr)",
+            "@warpwright.slot.0 = internal addrspace(3) global [128 x i8] undef, align 4",
+            "%_1 = addrspacecast ptr addrspace(3) @warpwright.slot.0 to ptr",
+            "@TILE_slot() unnamed_addr alwaysinline nounwind convergent {",
+        ] {
+            assert!(text.contains(expected), "no `{expected}` in {text}");
+        }
+    }
+
+    #[test]
+    fn other_mutable_statics_are_refused() {
+        let error = edit("@COUNT = internal global [4 x i8] zeroinitializer, align 4\n").err();
+        assert!(error.unwrap().to_string().contains("@COUNT"));
+    }
+}

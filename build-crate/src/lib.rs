@@ -1,0 +1,48 @@
+//! Compiles a crate of kernels from Rust to PTX.
+//!
+//! ```no_run
+//! # use std::path::Path;
+//! use warpwright_build::Toolchain;
+//!
+//! let toolchain = Toolchain::find()?;
+//! let package = toolchain.compile(Path::new("Cargo.toml"), "my-kernels", Path::new("target/ptx"))?;
+//! package.write(Path::new("ptx"))?;
+//! # Ok::<(), warpwright_build::Error>(())
+//! ```
+//!
+//! There are three steps:
+//!
+//! 1. rustc builds the crate for `nvptx64`, and stops at unoptimised LLVM IR.
+//! 2. We edit in what rustc cannot say: that shared memory is shared, and that barriers must not be
+//!    moved. LLVM must not optimise before this, or it miscompiles correct kernels.
+//! 3. LLVM's `opt` and `llc` turn each entry into a PTX module of its own.
+
+mod error;
+mod ir;
+mod llvm;
+mod package;
+mod rustc;
+mod toolchain;
+
+pub use error::Error;
+pub use package::{Kernel, Module, Package};
+pub use toolchain::Toolchain;
+
+use std::path::Path;
+
+/// The GPU architecture that the PTX is for. Later ones run it too.
+pub const ARCHITECTURE: &str = "sm_80";
+
+impl Toolchain {
+    /// Compiles the library of `package`, in the workspace of `manifest`. Intermediate files go in
+    /// `work_dir`, and rustc's messages go to standard error.
+    ///
+    /// The PTX depends on the sources alone, and not on where they or the tools are.
+    pub fn compile(&self, manifest: &Path, package: &str, work_dir: &Path) -> Result<Package, Error> {
+        let work_dir = std::path::absolute(work_dir).map_err(Error::io(work_dir))?;
+        let unoptimised = rustc::emit_ir(self, manifest, package, &work_dir)?;
+        let edited = ir::edit(&unoptimised)?;
+        let kernels = llvm::lower(self, &edited, &work_dir.join(package))?;
+        Ok(Package { name: package.to_owned(), kernels })
+    }
+}

@@ -1,0 +1,59 @@
+//! Step 3: from edited IR to one PTX module for each entry.
+//!
+//! The driver compiles a whole module when it loads one, so a module with one entry makes a first
+//! call as quick as it can be.
+
+use crate::error::{Error, run};
+use crate::ir::Edited;
+use crate::{ARCHITECTURE, Kernel, Module, Toolchain};
+use rayon::prelude::*;
+use std::path::Path;
+use std::process::Command;
+
+const OPTIONS: &[&str] = &[
+    // A loop over an array in registers must unroll, or the array moves to local memory.
+    "-unroll-threshold=20000",
+    // A call costs a GPU far more than the code it saves.
+    "-inline-threshold=20000",
+];
+
+pub fn lower(toolchain: &Toolchain, ir: &Edited, dir: &Path) -> Result<Vec<Kernel>, Error> {
+    std::fs::create_dir_all(dir).map_err(Error::io(dir))?;
+    let whole = dir.join("all.ll");
+    std::fs::write(&whole, &ir.text).map_err(Error::io(&whole))?;
+
+    let lower_kernel = |(name, entries): (&String, &Vec<String>)| {
+        // Cutting out the kernel first saves parsing the whole crate for each of its entries.
+        let kernel = dir.join(format!("{name}.kernel.bc"));
+        run(opt(toolchain, &whole, &kernel, &entries.join(",")).arg("-passes=internalize,globaldce"))?;
+        let modules = entries.par_iter().map(|entry| lower_entry(toolchain, &kernel, entry));
+        Ok(Kernel { name: name.clone(), modules: modules.collect::<Result<_, Error>>()? })
+    };
+    ir.entries.par_iter().map(lower_kernel).collect()
+}
+
+fn lower_entry(toolchain: &Toolchain, kernel: &Path, entry: &str) -> Result<Module, Error> {
+    let optimised = kernel.with_file_name(format!("{entry}.bc"));
+    // `strip` removes the names that hash the folders of the crate and of `core`.
+    let passes = "-passes=internalize,globaldce,strip,default<O3>,strip";
+    run(opt(toolchain, kernel, &optimised, entry).arg(passes).args(OPTIONS))?;
+    let ptx = run(Command::new(&toolchain.llc)
+        .arg(format!("-mcpu={ARCHITECTURE}"))
+        .args(["-O3", "-mattr=+ptx70", "-nvptx-short-ptr", "-asm-verbose=false", "-o=-"])
+        .arg(&optimised))?;
+    if let Some(import) = ptx.lines().find(|line| line.starts_with(".extern")) {
+        return Err(Error::Unsupported(format!("`{entry}` needs code that the GPU lacks: {import}")));
+    }
+    Ok(Module { entry: entry.to_owned(), ptx: ptx.replace("\r\n", "\n") })
+}
+
+/// `opt`, keeping `entries` and what they use.
+fn opt(toolchain: &Toolchain, input: &Path, output: &Path, entries: &str) -> Command {
+    let mut opt = Command::new(&toolchain.opt);
+    opt.arg(format!("-mcpu={ARCHITECTURE}"))
+        .arg(format!("-internalize-public-api-list={entries}"))
+        .arg(input)
+        .arg("-o")
+        .arg(output);
+    opt
+}

@@ -1,0 +1,88 @@
+//! Finds the tools that turn Rust into PTX, and checks their versions.
+
+use crate::error::{Error, run};
+use std::env::{self, consts::EXE_SUFFIX};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The edits to the IR are written against this compiler's output.
+const RUST_VERSION: &str = "1.95.0";
+/// That compiler's own LLVM.
+const LLVM_VERSION: &str = "22.1.2";
+
+/// The kernel toolchain: Rust 1.95.0, the source of its `core`, and its LLVM's `opt` and `llc`.
+#[derive(Debug)]
+pub struct Toolchain {
+    pub(crate) rust_library: PathBuf,
+    pub(crate) opt: PathBuf,
+    pub(crate) llc: PathBuf,
+}
+
+impl Toolchain {
+    /// Looks among rustup's components, and then in [`prefix`](Self::prefix). If something is
+    /// missing, the error gives the command that installs it.
+    pub fn find() -> Result<Self, Error> {
+        let description = run(Command::new("rustc").arg("-vV")).unwrap_or_default();
+        let field = |name| description.lines().find_map(|line| line.strip_prefix(name));
+        if field("release: ") != Some(RUST_VERSION) {
+            return Err(Error::MissingTool {
+                tool: format!("Rust {RUST_VERSION} as the active toolchain"),
+                install: format!("    rustup override set {RUST_VERSION}"),
+            });
+        }
+        let sysroot = PathBuf::from(run(Command::new("rustc").arg("--print=sysroot"))?.trim());
+        let host = field("host: ").unwrap_or_default();
+        let rustup_bin = sysroot.join("lib/rustlib").join(host).join("bin");
+        Self::find_in(&sysroot, &rustup_bin, &Self::prefix())
+    }
+
+    /// The conda environment for tools that rustup does not supply: `$WARPWRIGHT_TOOLS`, or else
+    /// `~/.cache/warpwright/tools`.
+    pub fn prefix() -> PathBuf {
+        let default = || env::home_dir().unwrap_or_default().join(".cache/warpwright/tools");
+        env::var_os("WARPWRIGHT_TOOLS").map_or_else(default, PathBuf::from)
+    }
+
+    /// The command that adds conda-forge `packages` to the environment at `prefix`.
+    pub fn install_command(prefix: &Path, packages: &str) -> String {
+        let verb = if prefix.join("conda-meta").exists() { "install" } else { "create" };
+        format!("micromamba {verb} -y -p {} -c conda-forge {packages}", prefix.display())
+    }
+
+    fn find_in(sysroot: &Path, rustup_bin: &Path, prefix: &Path) -> Result<Self, Error> {
+        let missing = |tool: String| {
+            let packages = format!("rust-src={RUST_VERSION} llvm-tools={LLVM_VERSION}");
+            let conda = Self::install_command(prefix, &packages);
+            let rustup = "rustup component add rust-src llvm-tools";
+            Error::MissingTool { tool, install: format!("    {rustup}\nor\n    {conda}") }
+        };
+        let libraries = [sysroot, prefix].map(|root| root.join("lib/rustlib/src/rust/library"));
+        let rust_library = (libraries.into_iter().find(|library| library.join("core").is_dir()))
+            .ok_or_else(|| missing("the source of Rust's standard library".into()))?;
+        let llvm_tool = |name: &str| {
+            let file = format!("{name}{EXE_SUFFIX}");
+            let has_our_version = |path: &PathBuf| {
+                run(Command::new(path).arg("--version"))
+                    .is_ok_and(|text| text.contains(&format!("LLVM version {LLVM_VERSION}")))
+            };
+            [rustup_bin.join(&file), prefix.join("bin").join(&file)]
+                .into_iter()
+                .find(has_our_version)
+                .ok_or_else(|| missing(format!("`{name}` from LLVM {LLVM_VERSION}")))
+        };
+        Ok(Self { rust_library, opt: llvm_tool("opt")?, llc: llvm_tool("llc")? })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_tool_comes_with_its_install_command() {
+        let nowhere = Path::new("no-such-folder");
+        let message = Toolchain::find_in(nowhere, nowhere, nowhere).unwrap_err().to_string();
+        assert!(message.contains("rustup component add rust-src llvm-tools"), "{message}");
+        assert!(message.contains("micromamba create -y -p no-such-folder"), "{message}");
+    }
+}

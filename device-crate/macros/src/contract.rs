@@ -1,0 +1,161 @@
+//! Reads `#[launch_bounds]` and `#[launch_contract]`, and writes the launcher's checks.
+
+use crate::is_named;
+use crate::parameter::Parameter;
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Attribute, BinOp, Error, Expr, LitInt, Result, Token};
+
+#[derive(Default)]
+pub struct Contract {
+    /// Present exactly when the kernel has a `#[launch_contract]`.
+    pub domain: Option<usize>,
+    block: Option<[Expr; 3]>,
+    requires: Vec<Expr>,
+    max_threads: Option<Expr>,
+    min_blocks: Option<Expr>,
+}
+
+impl Contract {
+    pub fn parse(attributes: &[Attribute]) -> Result<Self> {
+        let mut contract = Self::default();
+        for bounds in attributes.iter().filter(|attribute| is_named(attribute, "launch_bounds")) {
+            contract.parse_bounds(bounds)?;
+        }
+        for terms in attributes.iter().filter(|attribute| is_named(attribute, "launch_contract")) {
+            contract.parse_terms(terms)?;
+        }
+        Ok(contract)
+    }
+
+    fn parse_bounds(&mut self, attribute: &Attribute) -> Result<()> {
+        let bounds = attribute.parse_args_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
+        if !(1..=2).contains(&bounds.len()) {
+            let usage = "expected `launch_bounds(max_threads)` or `(max_threads, min_blocks)`";
+            return Err(Error::new_spanned(attribute, usage));
+        }
+        let mut bounds = bounds.into_iter();
+        (self.max_threads, self.min_blocks) = (bounds.next(), bounds.next());
+        Ok(())
+    }
+
+    fn parse_terms(&mut self, attribute: &Attribute) -> Result<()> {
+        attribute.parse_nested_meta(|term| {
+            if term.path.is_ident("domain") {
+                let domain = term.value()?.parse::<LitInt>()?.base10_parse()?;
+                if !(1..=3).contains(&domain) {
+                    return Err(term.error("the domain is 1, 2 or 3"));
+                }
+                self.domain = Some(domain);
+            } else if term.path.is_ident("block") {
+                let extents = items(term.value()?.parse()?).try_into();
+                self.block = Some(extents.map_err(|_| term.error("expected `block = (x, y, z)`"))?);
+            } else if term.path.is_ident("requires") {
+                self.requires.extend(items(term.value()?.parse()?));
+            } else {
+                return Err(term.error("expected `domain`, `block` or `requires`"));
+            }
+            Ok(())
+        })?;
+        if self.domain.is_none() {
+            return Err(Error::new_spanned(attribute, "a contract needs `domain = 1`, `2` or `3`"));
+        }
+        if self.block.is_none() && self.max_threads.is_none() {
+            let missing = "a contract needs `block = (x, y, z)`, or a `#[launch_bounds]` beside it";
+            return Err(Error::new_spanned(attribute, missing));
+        }
+        Ok(())
+    }
+
+    /// The most threads in a block, as a `u32` expression; 0 for no limit.
+    pub fn max_threads(&self) -> TokenStream {
+        match (&self.max_threads, &self.block) {
+            (Some(threads), _) => quote!((#threads) as u32),
+            (None, Some([x, y, z])) => quote!(((#x) as u32) * ((#y) as u32) * ((#z) as u32)),
+            (None, None) => quote!(0),
+        }
+    }
+
+    /// The blocks that must fit on a multiprocessor, as a `u32` expression; 0 for no demand.
+    pub fn min_blocks(&self) -> TokenStream {
+        self.min_blocks.as_ref().map_or(quote!(0), |blocks| quote!((#blocks) as u32))
+    }
+
+    /// Statements that return an error unless the launch meets the contract.
+    pub fn checks(
+        &self,
+        kernel: &str,
+        config: impl ToTokens,
+        parameters: &[Parameter],
+    ) -> Result<TokenStream> {
+        let (domain, max_threads) = (self.domain.unwrap_or(3), self.max_threads());
+        let block = match &self.block {
+            Some(extents) => quote!(::core::option::Option::Some([#((#extents) as u32),*])),
+            None => quote!(::core::option::Option::None),
+        };
+        let relations = self.requires.iter().map(|item| relation(kernel, item, parameters));
+        let relations = relations.collect::<Result<Vec<_>>>()?;
+        Ok(quote! {
+            ::cuda_device::__private::Contract {
+                kernel: #kernel, domain: #domain, block: #block, max_threads: #max_threads,
+            }
+            .check(#config)?;
+            #(#relations)*
+        })
+    }
+}
+
+/// The items of `(a, b)`, or the one item of `(a)`.
+fn items(list: Expr) -> Vec<Expr> {
+    match list {
+        Expr::Tuple(tuple) => tuple.elems.into_iter().collect(),
+        Expr::Paren(inner) => vec![*inner.expr],
+        item => vec![item],
+    }
+}
+
+fn relation(kernel: &str, item: &Expr, parameters: &[Parameter]) -> Result<TokenStream> {
+    use BinOp::{Eq, Ge, Gt, Le, Lt, Ne};
+    let comparison = match item {
+        Expr::Binary(binary) if matches!(binary.op, Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_)) => {
+            binary
+        }
+        _ => return Err(Error::new(item.span(), "each item of `requires` is one comparison")),
+    };
+    let (left, right) = (term(&comparison.left, parameters)?, term(&comparison.right, parameters)?);
+    let op = &comparison.op;
+    let text = item.to_token_stream().to_string().replace(" . ", ".").replace(" ()", "()");
+    Ok(quote! {
+        ::cuda_device::__private::Relation {
+            kernel: #kernel, text: #text, holds: |left, right| left #op right,
+        }
+        .check(#left, #right)?;
+    })
+}
+
+fn term(expression: &Expr, parameters: &[Parameter]) -> Result<TokenStream> {
+    let unknown = || {
+        let allowed = "expected `buffer.len()`, a scalar parameter, a constant, `+`, `-` or `*`";
+        Error::new_spanned(expression, allowed)
+    };
+    let value = match expression {
+        Expr::Paren(inner) => return term(&inner.expr, parameters),
+        Expr::Group(inner) => return term(&inner.expr, parameters),
+        Expr::Binary(binary) if matches!(binary.op, BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_)) => {
+            let (left, right) = (term(&binary.left, parameters)?, term(&binary.right, parameters)?);
+            let op = &binary.op;
+            return Ok(quote!((#left #op #right)));
+        }
+        Expr::MethodCall(call) if call.method == "len" && call.args.is_empty() => {
+            let Expr::Path(receiver) = &*call.receiver else { return Err(unknown()) };
+            let is_it = |buffer: &&Parameter| buffer.is_buffer() && receiver.path.is_ident(&buffer.name);
+            parameters.iter().find(is_it).ok_or_else(unknown)?.len().into_token_stream()
+        }
+        Expr::Lit(literal) => quote!(#literal as u64),
+        Expr::Path(name) => name.to_token_stream(),
+        _ => return Err(unknown()),
+    };
+    Ok(quote!(::cuda_device::__private::Term::new(#value)))
+}

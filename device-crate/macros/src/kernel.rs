@@ -1,0 +1,106 @@
+//! The expansion of `#[kernel]`: a launcher, with the body and the entries nested inside it.
+
+use crate::contract::Contract;
+use crate::parameter::Parameter;
+use crate::{entry, is_named, scope};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Error, GenericParam, ItemFn, Result, ReturnType, Signature};
+
+/// The name that the user's function has inside the launcher.
+pub const BODY: &str = "__kernel_body";
+
+pub fn expand(list: TokenStream, function: ItemFn) -> Result<TokenStream> {
+    let ItemFn { attrs, vis, sig, block, .. } = function;
+    check_signature(&sig)?;
+    let contract = Contract::parse(&attrs)?;
+    let parameters = sig.inputs.iter().map(Parameter::parse).collect::<Result<Vec<_>>>()?;
+
+    // The launch attributes stay on the body, where they do nothing, so their imports count as used.
+    let (body_attrs, launcher_attrs): (Vec<_>, Vec<_>) = attrs.iter().partition(|attribute| {
+        is_named(attribute, "launch_bounds") || is_named(attribute, "launch_contract")
+    });
+    let body_name = format_ident!("{BODY}");
+    let body_signature = Signature { ident: body_name.clone(), ..sig.clone() };
+    let body = scope::with_scope(&block, contract.domain == Some(1));
+
+    let (raw_names, raw_types): (Vec<_>, Vec<_>) = parameters.iter().flat_map(Parameter::raw).unzip();
+    let rebuilt = parameters.iter().map(Parameter::rebuild);
+    let entries = entry::define(list, &sig, &raw_types, &contract)?;
+
+    let (name, kernel) = (&sig.ident, sig.ident.unraw().to_string());
+    let generics: Vec<_> = sig.generics.type_params().collect();
+    let types: Vec<_> = generics.iter().map(|parameter| &parameter.ident).collect();
+    let predicates = sig.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let where_clause = quote!(where #(#types: 'static,)* #(#predicates,)*);
+
+    let [launcher, config, call, launch] =
+        ["launcher", "config", "call", "launch"].map(|name| Ident::new(name, Span::mixed_site()));
+    let is_unsafe = matches!(sig.safety, syn::Safety::Unsafe(_));
+    let unsafety = (is_unsafe || contract.domain.is_none()).then(|| quote!(unsafe));
+    let safety_note = (!is_unsafe && contract.domain.is_none()).then(|| {
+        quote!(#[doc = "\n# Safety\nThe kernel has no contract, so the launch must have the shape that it expects."])
+    });
+    let arguments = parameters.iter().map(Parameter::host_argument);
+    let lengths = parameters.iter().filter_map(Parameter::measure);
+    let checks = contract.checks(&kernel, &config, &parameters)?;
+    let loans = parameters.iter().map(|parameter| parameter.lend(&call));
+
+    Ok(quote! {
+        #(#launcher_attrs)*
+        #safety_note
+        #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations)]
+        #vis #unsafety fn #name<#(#generics,)* __L: ::cuda_device::ext::Launcher>(
+            #launcher: &__L,
+            #config: ::cuda_device::ext::LaunchConfig,
+            #(#arguments),*
+        ) -> ::core::result::Result<(), __L::Error> #where_clause {
+            #(#body_attrs)*
+            #[inline(always)]
+            #body_signature #body
+
+            #[inline(always)]
+            unsafe fn __thread<#(#generics),*>(#(#raw_names: #raw_types),*) #where_clause {
+                #[allow(unused_unsafe)]
+                unsafe { #body_name::<#(#types),*>(#(#rebuilt),*) }
+            }
+
+            #entries
+
+            #(#lengths)*
+            #checks
+            #[allow(unused_mut)]
+            let mut #call = ::cuda_device::ext::Launcher::begin(#launcher)?;
+            #(#loans)*
+            if #config.grid.contains(&0) {
+                return ::core::result::Result::Ok(());
+            }
+            let #launch = ::cuda_device::ext::Launch {
+                package: ::core::env!("CARGO_PKG_NAME"),
+                kernel: #kernel,
+                entry: __entry(::core::any::TypeId::of::<(#(#types,)*)>()),
+                config: #config,
+                parameters: &mut [#((&raw const #raw_names).cast_mut().cast()),*],
+            };
+            unsafe {
+                <__L as ::cuda_device::ext::Launcher>::launch(#call, #launch, || {
+                    __thread::<#(#types),*>(#(#raw_names),*)
+                })
+            }
+        }
+    })
+}
+
+fn check_signature(signature: &Signature) -> Result<()> {
+    if let ReturnType::Type(_, ty) = &signature.output {
+        return Err(Error::new_spanned(ty, "a kernel returns nothing; write to a `DisjointSlice`"));
+    }
+    if let Some(keyword) = &signature.asyncness {
+        return Err(Error::new_spanned(keyword, "a kernel cannot be async"));
+    }
+    match signature.generics.params.iter().find(|param| !matches!(param, GenericParam::Type(_))) {
+        Some(param) => Err(Error::new_spanned(param, "a kernel can be generic over types only")),
+        None => Ok(()),
+    }
+}

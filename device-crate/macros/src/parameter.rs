@@ -1,0 +1,158 @@
+//! A kernel's parameters, in the three forms that each takes: the launcher's argument, the entry's
+//! raw parameters, and the value that the body sees.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::{Error, FnArg, GenericArgument, Pat, PathArguments, PathSegment, Result, Type};
+
+pub struct Parameter {
+    pub name: Ident,
+    kind: Kind,
+    /// The element type of a slice, or the whole type of a value.
+    ty: Type,
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    Slice,
+    Atomics,
+    Disjoint,
+    Value,
+}
+
+impl Parameter {
+    pub fn parse(argument: &FnArg) -> Result<Self> {
+        let FnArg::Typed(argument) = argument else {
+            return Err(Error::new_spanned(argument, "a kernel cannot take `self`"));
+        };
+        let Pat::Ident(pattern) = &*argument.pat else {
+            return Err(Error::new_spanned(&argument.pat, "a kernel's parameter is a plain name"));
+        };
+        let (kind, ty) = classify(&argument.ty)?;
+        Ok(Self { name: pattern.ident.clone(), kind, ty: ty.clone() })
+    }
+
+    pub fn is_buffer(&self) -> bool {
+        self.kind != Kind::Value
+    }
+
+    /// The launcher's local that holds a buffer's length.
+    pub fn len(&self) -> Ident {
+        let name = format_ident!("{}_len", self.name);
+        Ident::new(&name.to_string(), Span::mixed_site())
+    }
+
+    /// The type of element that the host's buffer has.
+    fn host_element(&self) -> TokenStream {
+        let ty = &self.ty;
+        match self.kind {
+            Kind::Atomics => quote!(<#ty as ::cuda_device::ext::Atomic>::Value),
+            _ => quote!(#ty),
+        }
+    }
+
+    /// The parameter in the launcher's signature.
+    pub fn host_argument(&self) -> TokenStream {
+        let (name, element) = (&self.name, self.host_element());
+        match self.kind {
+            Kind::Value => quote!(#name: #element),
+            Kind::Slice => quote!(#name: &(impl ::cuda_device::ext::Readable<__L, #element> + ?Sized)),
+            Kind::Atomics | Kind::Disjoint => {
+                quote!(#name: &mut (impl ::cuda_device::ext::Writable<__L, #element> + ?Sized))
+            }
+        }
+    }
+
+    /// The launcher's statement that defines [`len`](Self::len).
+    pub fn measure(&self) -> Option<TokenStream> {
+        let (name, len, element) = (&self.name, self.len(), self.host_element());
+        self.is_buffer().then(|| {
+            quote!(let #len = ::cuda_device::ext::Argument::<__L, #element>::element_count(&*#name);)
+        })
+    }
+
+    /// The launcher's statement that turns the argument into its first raw parameter.
+    pub fn lend(&self, call: &Ident) -> TokenStream {
+        let (name, element) = (&self.name, self.host_element());
+        let raw = match self.kind {
+            Kind::Value => quote!(::cuda_device::__private::by_value(#name)),
+            Kind::Slice => {
+                quote!(::cuda_device::ext::Readable::<__L, #element>::lend(#name, &mut #call)?)
+            }
+            Kind::Atomics | Kind::Disjoint => {
+                quote!(::cuda_device::ext::Writable::<__L, #element>::lend_mut(#name, &mut #call)?)
+            }
+        };
+        quote!(let #name = #raw;)
+    }
+
+    /// The entry's parameters, with their types. A buffer is two, a pointer and a length: as one,
+    /// LLVM would not know that it points to global memory.
+    pub fn raw(&self) -> Vec<(Ident, TokenStream)> {
+        let (name, element) = (self.name.clone(), self.host_element());
+        let len = (self.len(), quote!(usize));
+        match self.kind {
+            Kind::Value => vec![(name, element)],
+            Kind::Slice => vec![(name, quote!(*const #element)), len],
+            Kind::Atomics | Kind::Disjoint => vec![(name, quote!(*mut #element)), len],
+        }
+    }
+
+    /// The value for the body, from the raw parameters.
+    pub fn rebuild(&self) -> TokenStream {
+        let (name, len, ty) = (&self.name, self.len(), &self.ty);
+        match self.kind {
+            Kind::Value => quote!(#name),
+            Kind::Slice | Kind::Atomics => {
+                quote!(::core::slice::from_raw_parts(#name.cast::<#ty>(), #len))
+            }
+            Kind::Disjoint => quote!(::cuda_device::DisjointSlice::from_raw_parts(#name, #len)),
+        }
+    }
+}
+
+fn classify(ty: &Type) -> Result<(Kind, &Type)> {
+    let refuse = |message| Err(Error::new_spanned(ty, message));
+    let outlives = "a kernel's buffers live only for the launch, so they take no named lifetime";
+    if let Type::Group(group) = ty {
+        return classify(&group.elem);
+    }
+    if let Type::Reference(reference) = ty {
+        return match &*reference.elem {
+            _ if reference.mutability.is_some() => {
+                refuse("every thread would hold this `&mut`; take a `DisjointSlice` instead")
+            }
+            _ if reference.lifetime.as_ref().is_some_and(|name| name.ident != "_") => {
+                refuse(outlives)
+            }
+            Type::Slice(slice) if is_atomic(&slice.elem) => Ok((Kind::Atomics, &slice.elem)),
+            Type::Slice(slice) => Ok((Kind::Slice, &slice.elem)),
+            _ => refuse("the only references that a kernel takes are slices; pass this by value"),
+        };
+    }
+    let Some(PathSegment { arguments: PathArguments::AngleBracketed(generics), .. }) =
+        last_segment(ty).filter(|segment| segment.ident == "DisjointSlice")
+    else {
+        return Ok((Kind::Value, ty));
+    };
+    for argument in &generics.args {
+        match argument {
+            GenericArgument::Lifetime(name) if name.ident != "_" => return refuse(outlives),
+            GenericArgument::Type(element) => return Ok((Kind::Disjoint, element)),
+            _ => {}
+        }
+    }
+    refuse("a `DisjointSlice` needs its element type")
+}
+
+fn is_atomic(ty: &Type) -> bool {
+    last_segment(ty).is_some_and(|segment| segment.ident.to_string().starts_with("DeviceAtomic"))
+}
+
+fn last_segment(ty: &Type) -> Option<&PathSegment> {
+    match ty {
+        Type::Path(path) => path.path.segments.last(),
+        Type::Group(group) => last_segment(&group.elem),
+        _ => None,
+    }
+}

@@ -1,0 +1,48 @@
+//! Atomics on the host's own. Each is sequentially consistent, which satisfies any ordering.
+
+use super::block::note_poll;
+use crate::arch::{AtomicInteger, Update};
+use crate::atomic::AtomicOrdering;
+use core::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64, Ordering::SeqCst};
+
+macro_rules! atomic_integers {
+    ($($ty:ty: $atomic:ty),*) => {$(
+        impl AtomicInteger for $ty {
+            unsafe fn load(ptr: *mut Self, _: AtomicOrdering) -> Self {
+                note_poll();
+                // SAFETY: the caller's.
+                unsafe { <$atomic>::from_ptr(ptr) }.load(SeqCst)
+            }
+
+            unsafe fn store(ptr: *mut Self, value: Self, _: AtomicOrdering) {
+                // SAFETY: the caller's.
+                unsafe { <$atomic>::from_ptr(ptr) }.store(value, SeqCst)
+            }
+
+            unsafe fn update(ptr: *mut Self, update: Update, value: Self, _: AtomicOrdering) -> Self {
+                note_poll();
+                // SAFETY: the caller's.
+                let atomic = unsafe { <$atomic>::from_ptr(ptr) };
+                match update {
+                    Update::Swap => atomic.swap(value, SeqCst),
+                    Update::Add => atomic.fetch_add(value, SeqCst),
+                    Update::And => atomic.fetch_and(value, SeqCst),
+                    Update::Or => atomic.fetch_or(value, SeqCst),
+                    Update::Xor => atomic.fetch_xor(value, SeqCst),
+                    Update::Min => atomic.fetch_min(value, SeqCst),
+                    Update::Max => atomic.fetch_max(value, SeqCst),
+                }
+            }
+
+            unsafe fn exchange_if(ptr: *mut Self, current: Self, new: Self, _: AtomicOrdering) -> Self {
+                note_poll();
+                // SAFETY: the caller's.
+                let atomic = unsafe { <$atomic>::from_ptr(ptr) };
+                let (Ok(old) | Err(old)) = atomic.compare_exchange(current, new, SeqCst, SeqCst);
+                old
+            }
+        }
+    )*};
+}
+
+atomic_integers!(u32: AtomicU32, i32: AtomicI32, u64: AtomicU64, i64: AtomicI64);

@@ -1,0 +1,148 @@
+//! What a running thread sees of its block: coordinates, shared memory and the way to suspend.
+
+use super::rendezvous::Wait;
+use crate::ext::LaunchConfig;
+use core::any::TypeId;
+use core::cell::{Cell, RefCell};
+use core::ptr;
+use corosensei::Yielder;
+
+/// What the executor gives where the GPU gives garbage, so that relying on it shows up in results.
+pub(super) const GARBAGE: u8 = 0xCD;
+
+/// Any atomic read may be part of a spin, so after this many the thread lets the others run.
+const READS_PER_TURN: u32 = 16;
+
+thread_local! {
+    static CURRENT: Cell<*const Block> = const { Cell::new(ptr::null()) };
+}
+
+/// Identifies one declaration of shared memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SharedKey {
+    Static(usize),
+    Slot(TypeId),
+}
+
+struct SharedRegion {
+    key: SharedKey,
+    size: usize,
+    start: *mut u8,
+    _storage: Vec<u8>,
+}
+
+pub(super) struct Block {
+    pub config: LaunchConfig,
+    pub index: [u32; 3],
+    /// The running thread's rank in the block, x varying fastest.
+    pub running: Cell<u32>,
+    /// How many threads have started. They start in order of rank.
+    started: Cell<u32>,
+    yielder: Cell<*const Yielder<u32, Wait>>,
+    atomic_reads: Cell<u32>,
+    shared: RefCell<Vec<SharedRegion>>,
+}
+
+/// Calls `f` with the block that this core is running.
+#[inline]
+pub(super) fn with_block<R>(f: impl FnOnce(&Block) -> R) -> R {
+    // SAFETY: `Block::while_current` sets the pointer only for as long as it borrows the block.
+    let block = unsafe { CURRENT.get().as_ref() };
+    f(block.expect("this function can be called only from a running kernel"))
+}
+
+/// Called before each atomic read.
+#[inline]
+pub(super) fn note_poll() {
+    if CURRENT.get().is_null() {
+        return;
+    }
+    with_block(|block| {
+        block.atomic_reads.set(block.atomic_reads.get() + 1);
+        if block.atomic_reads.get() == READS_PER_TURN {
+            block.atomic_reads.set(0);
+            block.suspend(Wait::Poll);
+        }
+    });
+}
+
+impl Block {
+    pub fn new(config: LaunchConfig, index: [u32; 3]) -> Self {
+        Self {
+            config,
+            index,
+            running: Cell::new(0),
+            started: Cell::new(0),
+            yielder: Cell::new(ptr::null()),
+            atomic_reads: Cell::new(0),
+            shared: RefCell::default(),
+        }
+    }
+
+    /// Makes this the block that [`with_block`] finds, while `f` runs.
+    pub fn while_current<R>(&self, f: impl FnOnce() -> R) -> R {
+        struct Restore(*const Block);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0);
+            }
+        }
+        let _restore = Restore(CURRENT.replace(self));
+        f()
+    }
+
+    pub fn threads(&self) -> u32 {
+        self.config.block.iter().product()
+    }
+
+    pub fn has_unstarted_threads(&self) -> bool {
+        self.started.get() < self.threads()
+    }
+
+    /// The body of a coroutine. When a thread ends the next one starts on the same stack, so a
+    /// kernel that never waits costs one coroutine for each block.
+    pub fn run_unstarted_threads(&self, yielder: &Yielder<u32, Wait>, thread: &dyn Fn()) {
+        self.yielder.set(yielder);
+        while self.has_unstarted_threads() {
+            self.running.set(self.started.replace(self.started.get() + 1));
+            thread();
+        }
+    }
+
+    #[inline]
+    pub fn thread_idx(&self, axis: usize) -> u32 {
+        let (rank, [x, y, z]) = (self.running.get(), self.config.block);
+        match axis {
+            0 if y * z == 1 => rank,
+            0 => rank % x,
+            1 => rank / x % y,
+            _ => rank / (x * y),
+        }
+    }
+
+    /// Suspends the running thread until `wait` is over, and returns the scheduler's answer.
+    #[inline]
+    pub fn suspend(&self, wait: Wait) -> u32 {
+        let (rank, yielder) = (self.running.get(), self.yielder.get());
+        // SAFETY: this is the running coroutine's yielder, which lives as long as it does.
+        let answer = unsafe { &*yielder }.suspend(wait);
+        self.running.set(rank);
+        self.yielder.set(yielder);
+        answer
+    }
+
+    /// This block's storage for one declaration, made on first use.
+    pub fn shared(&self, key: SharedKey, size: usize, align: usize) -> *mut u8 {
+        let mut regions = self.shared.borrow_mut();
+        let is_it = |region: &&SharedRegion| {
+            region.key == key && region.size == size && region.start.addr().is_multiple_of(align)
+        };
+        if let Some(region) = regions.iter().find(is_it) {
+            return region.start;
+        }
+        let mut storage = vec![GARBAGE; size + align];
+        let start = storage.as_mut_ptr().map_addr(|address| address.next_multiple_of(align));
+        regions.push(SharedRegion { key, size, start, _storage: storage });
+        start
+    }
+}

@@ -1,0 +1,125 @@
+//! The CPU: each thread of a kernel is a coroutine, and each block runs on one core.
+//!
+//! A thread runs until it needs others, at a barrier, a warp operation or while polling an atomic.
+//! It then hands a [`Wait`] to its block's [`scheduler`], which resumes it with the answer.
+
+mod atomic;
+mod block;
+mod grid;
+mod rendezvous;
+mod scheduler;
+
+pub(crate) use grid::run_grid;
+
+use super::{Reach, Register, Shuffle};
+use block::{SharedKey, with_block};
+use core::any::TypeId;
+use core::cell::UnsafeCell;
+use core::panic::Location;
+use core::sync::atomic::Ordering;
+use rendezvous::{Wait, WarpOp};
+
+#[inline]
+pub(crate) fn read_register(register: Register, axis: usize) -> u32 {
+    with_block(|block| match register {
+        Register::ThreadIdx => block.thread_idx(axis),
+        Register::BlockIdx => block.index[axis],
+        Register::BlockDim => block.config.block[axis],
+        Register::GridDim => block.config.grid[axis],
+    })
+}
+
+#[inline]
+pub(crate) fn lane_id() -> u32 {
+    with_block(|block| block.running.get() % 32)
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn barrier() {
+    barrier_any(false);
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn barrier_any(predicate: bool) -> bool {
+    let site = Location::caller();
+    with_block(|block| block.suspend(Wait::Barrier { predicate, site })) != 0
+}
+
+#[inline]
+#[track_caller]
+fn warp_op(op: WarpOp, mask: u32, value: u32, n: u32) -> u32 {
+    let site = Location::caller();
+    with_block(|block| block.suspend(Wait::Warp { op, mask, value, n, site }))
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn warp_barrier(mask: u32) {
+    warp_op(WarpOp::Barrier, mask, 0, 0);
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn ballot(mask: u32, predicate: bool) -> u32 {
+    warp_op(WarpOp::Ballot, mask, predicate.into(), 0)
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn shuffle(kind: Shuffle, mask: u32, value: u32, n: u32) -> u32 {
+    warp_op(WarpOp::Shuffle(kind), mask, value, n)
+}
+
+#[inline]
+pub(crate) fn fence(_reach: Reach) {
+    core::sync::atomic::fence(Ordering::SeqCst);
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn check_index(index: usize, len: usize) {
+    assert!(index < len, "index out of bounds: the len is {len} but the index is {index}");
+}
+
+/// The value of a `SharedArray` static: one byte, so that its address is its identity.
+pub(crate) struct SharedStatic(#[allow(dead_code)] UnsafeCell<u8>);
+
+impl SharedStatic {
+    pub(crate) const fn new(_size: usize, _align: usize) -> Self {
+        Self(UnsafeCell::new(0))
+    }
+}
+
+#[inline]
+pub(crate) fn shared_static(address: *mut SharedStatic, size: usize, align: usize) -> *mut u8 {
+    with_block(|block| block.shared(SharedKey::Static(address.addr()), size, align))
+}
+
+#[inline]
+pub(crate) fn shared_slot<Site: 'static, T: 'static>() -> *mut T {
+    let key = SharedKey::Slot(TypeId::of::<(Site, T)>());
+    with_block(|block| block.shared(key, size_of::<T>(), align_of::<T>())).cast()
+}
+
+#[inline(always)]
+pub(crate) unsafe fn load_streaming(ptr: *const u8) -> [u32; 4] {
+    // SAFETY: the caller gives 16 aligned bytes.
+    unsafe { ptr.cast::<[u32; 4]>().read() }
+}
+
+#[inline]
+pub(crate) fn f16_to_f32(bits: u16) -> f32 {
+    half::f16::from_bits(bits).to_f32()
+}
+
+#[inline]
+pub(crate) fn f32_to_f16(value: f32) -> u16 {
+    half::f16::from_f32(value).to_bits()
+}
+
+#[inline]
+pub(crate) fn f32_to_bf16(value: f32) -> u16 {
+    half::bf16::from_f32(value).to_bits()
+}

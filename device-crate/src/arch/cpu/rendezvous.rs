@@ -1,0 +1,159 @@
+//! The rules of barriers and warp operations: when a wait is over, and with what answer.
+
+use super::block::GARBAGE;
+use crate::arch::Shuffle;
+use core::panic::Location;
+use std::collections::VecDeque;
+
+type Site = &'static Location<'static>;
+
+/// Why a thread is suspended.
+#[derive(Clone, Copy)]
+pub(super) enum Wait {
+    Barrier { predicate: bool, site: Site },
+    Warp { op: WarpOp, mask: u32, value: u32, n: u32, site: Site },
+    Poll,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum WarpOp {
+    Barrier,
+    Ballot,
+    Shuffle(Shuffle),
+}
+
+/// The threads of one block that have started and not ended, by rank.
+pub(super) struct Rendezvous {
+    waits: Vec<Option<Wait>>,
+    /// For each warp, a bit for each lane that is in a warp operation.
+    in_warp_op: Vec<u32>,
+    at_barrier: usize,
+    /// Threads whose wait is over, each with its answer.
+    ready: VecDeque<(usize, u32)>,
+    polling: VecDeque<usize>,
+}
+
+impl Rendezvous {
+    pub fn new(threads: usize) -> Self {
+        Self {
+            waits: vec![None; threads],
+            in_warp_op: vec![0; threads.div_ceil(32)],
+            at_barrier: 0,
+            ready: VecDeque::new(),
+            polling: VecDeque::new(),
+        }
+    }
+
+    /// A thread that can go on, and its answer.
+    pub fn next_ready(&mut self) -> Option<(usize, u32)> {
+        let (rank, answer) = self.ready.pop_front()?;
+        self.waits[rank] = None;
+        Some((rank, answer))
+    }
+
+    /// The polling thread that has waited longest.
+    pub fn next_polling(&mut self) -> Option<usize> {
+        self.polling.pop_front()
+    }
+
+    pub fn arrive(&mut self, rank: usize, wait: Wait) {
+        match wait {
+            Wait::Poll => self.polling.push_back(rank),
+            Wait::Barrier { site, .. } => {
+                self.waits[rank] = Some(wait);
+                self.at_barrier += 1;
+                if self.at_barrier == self.waits.len() {
+                    self.release_barrier(site);
+                }
+            }
+            Wait::Warp { op, mask, .. } => {
+                self.waits[rank] = Some(wait);
+                let (warp, lane) = (rank / 32, rank % 32);
+                self.in_warp_op[warp] |= 1 << lane;
+                // A last warp that is short has no lanes to wait for beyond its end.
+                let lanes = (self.waits.len() - 32 * warp).min(32);
+                let members = mask & (u32::MAX >> (32 - lanes));
+                if members & (1 << lane) != 0 && self.in_warp_op[warp] & members == members {
+                    self.release_warp(warp, members, op, mask);
+                }
+            }
+        }
+    }
+
+    /// Releases the block, unless its threads are at different barriers.
+    fn release_barrier(&mut self, at: Site) {
+        let mut any = false;
+        for wait in &self.waits {
+            match *wait {
+                Some(Wait::Barrier { predicate, site }) if core::ptr::eq(site, at) || site == at => {
+                    any |= predicate;
+                }
+                _ => return,
+            }
+        }
+        self.at_barrier = 0;
+        self.ready.extend((0..self.waits.len()).map(|rank| (rank, any.into())));
+    }
+
+    /// Releases `members`, unless they are in different operations.
+    fn release_warp(&mut self, warp: usize, members: u32, common_op: WarpOp, common_mask: u32) {
+        let lanes = || (0..32).filter(|lane| members & (1 << lane) != 0);
+        let mut values = [u32::from_ne_bytes([GARBAGE; 4]); 32];
+        let mut operands = [0; 32];
+        let mut ballot = 0;
+        for lane in lanes() {
+            match self.waits[32 * warp + lane] {
+                Some(Wait::Warp { op, mask, value, n, .. })
+                    if op == common_op && mask == common_mask =>
+                {
+                    (values[lane], operands[lane]) = (value, n as usize % 32);
+                    ballot |= (value & 1) << lane;
+                }
+                _ => return,
+            }
+        }
+        self.in_warp_op[warp] &= !members;
+        self.ready.extend(lanes().map(|lane| {
+            let answer = match common_op {
+                WarpOp::Barrier => 0,
+                WarpOp::Ballot => ballot,
+                WarpOp::Shuffle(kind) => values[source_lane(kind, lane, operands[lane])],
+            };
+            (32 * warp + lane, answer)
+        }));
+    }
+
+    /// When no thread can run: who still waits, and where. `None` if every thread has ended.
+    pub fn describe_deadlock(&self) -> Option<String> {
+        let mut places: Vec<(String, usize)> = Vec::new();
+        for wait in self.waits.iter().flatten() {
+            let place = match wait {
+                Wait::Barrier { site, .. } => format!("the barrier at {site}"),
+                Wait::Warp { mask, site, .. } => {
+                    format!("the warp operation with mask {mask:#010x} at {site}")
+                }
+                Wait::Poll => continue,
+            };
+            match places.iter_mut().find(|(known, _)| *known == place) {
+                Some((_, threads)) => *threads += 1,
+                None => places.push((place, 1)),
+            }
+        }
+        let waiting: usize = places.iter().map(|(_, threads)| threads).sum();
+        let places = places.iter().map(|(place, threads)| format!("{threads} wait in {place}"));
+        let places = places.collect::<Vec<_>>().join(", ");
+        let threads = self.waits.len();
+        (waiting > 0)
+            .then(|| format!("of {threads} threads, {places}, and {} have ended", threads - waiting))
+    }
+}
+
+fn source_lane(kind: Shuffle, lane: usize, n: usize) -> usize {
+    match kind {
+        Shuffle::Index => n,
+        Shuffle::Xor => lane ^ n,
+        Shuffle::Down if lane + n < 32 => lane + n,
+        Shuffle::Up if lane >= n => lane - n,
+        Shuffle::Down | Shuffle::Up => lane,
+    }
+}

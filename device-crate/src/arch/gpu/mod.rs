@@ -1,0 +1,201 @@
+//! The GPU: LLVM's NVVM intrinsics where it has them, and inline PTX elsewhere.
+//!
+//! Barriers and warp operations must be intrinsics. rustc cannot mark `asm!` as convergent, so LLVM
+//! would be free to move or duplicate it.
+
+use super::{Reach, Register, Shuffle};
+use core::arch::asm;
+
+/// One memory instruction, `$before.global$after`, in which `[g]` is the address `$ptr`.
+///
+/// LLVM cannot narrow a pointer inside `asm!`, and an access to a generic address is slower. So the
+/// test is made outside, where it folds away for a kernel's own buffers.
+macro_rules! access {
+    ($ptr:expr, $before:expr, $after:expr, $($operands:tt)*) => {
+        if $crate::arch::gpu::is_global($ptr.cast()) {
+            asm!(
+                concat!("{{ .reg .b64 g; cvta.to.global.u64 g, {address}; ", $before, ".global", $after, " }}"),
+                address = in(reg64) $ptr, $($operands)*
+            )
+        } else {
+            asm!(
+                concat!("{{ .reg .b64 g; mov.b64 g, {address}; ", $before, $after, " }}"),
+                address = in(reg64) $ptr, $($operands)*
+            )
+        }
+    };
+}
+
+mod atomic;
+
+macro_rules! intrinsics {
+    ($($name:ident($($arg:ty),*) $(-> $result:ty)? = $symbol:literal;)*) => {
+        unsafe extern "C" {$(
+            #[link_name = concat!("llvm.nvvm.", $symbol)]
+            safe fn $name($(_: $arg),*) $(-> $result)?;
+        )*}
+    };
+}
+
+intrinsics! {
+    tid_x() -> u32 = "read.ptx.sreg.tid.x";
+    tid_y() -> u32 = "read.ptx.sreg.tid.y";
+    tid_z() -> u32 = "read.ptx.sreg.tid.z";
+    ctaid_x() -> u32 = "read.ptx.sreg.ctaid.x";
+    ctaid_y() -> u32 = "read.ptx.sreg.ctaid.y";
+    ctaid_z() -> u32 = "read.ptx.sreg.ctaid.z";
+    ntid_x() -> u32 = "read.ptx.sreg.ntid.x";
+    ntid_y() -> u32 = "read.ptx.sreg.ntid.y";
+    ntid_z() -> u32 = "read.ptx.sreg.ntid.z";
+    nctaid_x() -> u32 = "read.ptx.sreg.nctaid.x";
+    nctaid_y() -> u32 = "read.ptx.sreg.nctaid.y";
+    nctaid_z() -> u32 = "read.ptx.sreg.nctaid.z";
+    laneid() -> u32 = "read.ptx.sreg.laneid";
+    bar_sync(u32) = "barrier.cta.sync.aligned.all";
+    bar_or(u32, bool) -> bool = "barrier.cta.red.or.aligned.all";
+    bar_warp(u32) = "bar.warp.sync";
+    vote_ballot(u32, bool) -> u32 = "vote.ballot.sync";
+    shfl_idx(u32, u32, u32, u32) -> u32 = "shfl.sync.idx.i32";
+    shfl_bfly(u32, u32, u32, u32) -> u32 = "shfl.sync.bfly.i32";
+    shfl_down(u32, u32, u32, u32) -> u32 = "shfl.sync.down.i32";
+    shfl_up(u32, u32, u32, u32) -> u32 = "shfl.sync.up.i32";
+    membar_cta() = "membar.cta";
+    membar_gl() = "membar.gl";
+    membar_sys() = "membar.sys";
+    is_global(*const u8) -> bool = "isspacep.global";
+    is_shared(*const u8) -> bool = "isspacep.shared";
+}
+
+#[inline(always)]
+pub(crate) fn read_register(register: Register, axis: usize) -> u32 {
+    let axes = match register {
+        Register::ThreadIdx => [tid_x(), tid_y(), tid_z()],
+        Register::BlockIdx => [ctaid_x(), ctaid_y(), ctaid_z()],
+        Register::BlockDim => [ntid_x(), ntid_y(), ntid_z()],
+        Register::GridDim => [nctaid_x(), nctaid_y(), nctaid_z()],
+    };
+    axes[axis]
+}
+
+#[inline(always)]
+pub(crate) fn lane_id() -> u32 {
+    laneid()
+}
+
+#[inline(always)]
+pub(crate) fn barrier() {
+    bar_sync(0);
+}
+
+#[inline(always)]
+pub(crate) fn barrier_any(predicate: bool) -> bool {
+    bar_or(0, predicate)
+}
+
+#[inline(always)]
+pub(crate) fn warp_barrier(mask: u32) {
+    bar_warp(mask);
+}
+
+#[inline(always)]
+pub(crate) fn ballot(mask: u32, predicate: bool) -> u32 {
+    vote_ballot(mask, predicate)
+}
+
+#[inline(always)]
+pub(crate) fn shuffle(kind: Shuffle, mask: u32, value: u32, n: u32) -> u32 {
+    // The last operand is the lane beyond which a source is out of range.
+    match kind {
+        Shuffle::Index => shfl_idx(mask, value, n, 31),
+        Shuffle::Xor => shfl_bfly(mask, value, n, 31),
+        Shuffle::Down => shfl_down(mask, value, n, 31),
+        Shuffle::Up => shfl_up(mask, value, n, 0),
+    }
+}
+
+#[inline(always)]
+pub(crate) fn fence(reach: Reach) {
+    match reach {
+        Reach::Block => membar_cta(),
+        Reach::Device => membar_gl(),
+        Reach::System => membar_sys(),
+    }
+}
+
+/// The CPU checks indices that the caller has vouched for. The GPU takes the caller's word.
+#[inline(always)]
+pub(crate) fn check_index(_index: usize, _len: usize) {}
+
+/// The value of a `SharedArray` static. `warpwright-build` finds statics that start with this text,
+/// and replaces each with shared storage of the size and alignment that follow.
+#[repr(C)]
+pub(crate) struct SharedStatic(core::cell::UnsafeCell<[u8; 16]>, usize, usize);
+
+impl SharedStatic {
+    pub(crate) const fn new(size: usize, align: usize) -> Self {
+        Self(core::cell::UnsafeCell::new(*b"warpwright.share"), size, align)
+    }
+}
+
+#[inline(always)]
+pub(crate) fn shared_static(address: *mut SharedStatic, _size: usize, _align: usize) -> *mut u8 {
+    // This folds away for a static, and stops a `SharedArray` that is only a local.
+    assert!(is_shared(address.cast()));
+    address.cast()
+}
+
+/// `warpwright-build` turns the marker call in each instance of this function into a shared global
+/// of its own, and then lets the function inline.
+#[inline(never)]
+#[allow(clippy::extra_unused_type_parameters)]
+pub(crate) fn shared_slot<Site: 'static, T: 'static>() -> *mut T {
+    unsafe extern "C" {
+        #[link_name = "warpwright.shared"]
+        safe fn marker(size: usize, align: usize) -> *mut u8;
+    }
+    marker(size_of::<T>(), align_of::<T>()).cast()
+}
+
+#[inline(always)]
+pub(crate) unsafe fn load_streaming(ptr: *const u8) -> [u32; 4] {
+    let (a, b, c, d);
+    // SAFETY: the caller gives 16 aligned bytes that nothing writes.
+    unsafe {
+        access!(
+            ptr, "ld", ".cs.v4.b32 {{{a}, {b}, {c}, {d}}}, [g];",
+            a = out(reg32) a, b = out(reg32) b, c = out(reg32) c, d = out(reg32) d,
+            options(pure, readonly, nostack),
+        );
+    }
+    [a, b, c, d]
+}
+
+macro_rules! conversions {
+    ($($name:ident($from:ty: $from_class:ident) -> $to:ty: $to_class:ident = $cvt:literal;)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name(value: $from) -> $to {
+            let result;
+            // SAFETY: it touches registers only.
+            unsafe {
+                asm!(
+                    concat!($cvt, " {}, {};"), out($to_class) result, in($from_class) value,
+                    options(pure, nomem, nostack),
+                );
+            }
+            result
+        }
+    )*};
+}
+
+conversions! {
+    f16_to_f32(u16: reg16) -> f32: reg32 = "cvt.f32.f16";
+    f32_to_f16(f32: reg32) -> u16: reg16 = "cvt.rn.f16.f32";
+    f32_to_bf16(f32: reg32) -> u16: reg16 = "cvt.rn.bf16.f32";
+}
+
+/// Never called: kernels are built with `-Cpanic=immediate-abort`, which makes each panic a `trap`.
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    // SAFETY: a trap ends the kernel.
+    unsafe { asm!("trap;", options(noreturn)) }
+}

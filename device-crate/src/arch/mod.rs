@@ -1,0 +1,59 @@
+//! The two machines that a kernel runs on. Both export the same functions, and the rest of the
+//! crate is written once over them.
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod cpu;
+#[cfg(target_arch = "nvptx64")]
+mod gpu;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub(crate) use cpu::*;
+#[cfg(target_arch = "nvptx64")]
+pub(crate) use gpu::*;
+
+use crate::atomic::AtomicOrdering;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Register {
+    ThreadIdx,
+    BlockIdx,
+    BlockDim,
+    GridDim,
+}
+
+/// Which threads a fence is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    Block,
+    Device,
+    System,
+}
+
+/// How a shuffle finds its source lane.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Shuffle {
+    Index,
+    Xor,
+    Down,
+    Up,
+}
+
+/// An atomic read-modify-write.
+#[derive(Clone, Copy)]
+pub(crate) enum Update {
+    Swap,
+    Add,
+    And,
+    Or,
+    Xor,
+    Min,
+    Max,
+}
+
+/// Every method needs `ptr` to be valid, aligned and accessed only atomically.
+pub(crate) trait AtomicInteger: Sized {
+    unsafe fn load(ptr: *mut Self, order: AtomicOrdering) -> Self;
+    unsafe fn store(ptr: *mut Self, value: Self, order: AtomicOrdering);
+    unsafe fn update(ptr: *mut Self, update: Update, value: Self, order: AtomicOrdering) -> Self;
+    unsafe fn exchange_if(ptr: *mut Self, current: Self, new: Self, order: AtomicOrdering) -> Self;
+}

@@ -1,0 +1,106 @@
+//! The checks that a generated launcher makes before it launches.
+
+use super::{LaunchConfig, LaunchError, ShapeRule};
+use core::ops::{Add, Mul, Sub};
+
+const MAX_BLOCK_THREADS: u32 = 1024;
+const MAX_BLOCK_DEPTH: u32 = 64;
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, u16::MAX as u32, u16::MAX as u32];
+
+/// What `#[launch_bounds]` and `#[launch_contract]` say about the shape of a launch.
+pub struct Contract {
+    /// The kernel's name.
+    pub kernel: &'static str,
+    /// How many axes may be longer than 1.
+    pub domain: usize,
+    /// The only shape of block allowed.
+    pub block: Option<[u32; 3]>,
+    /// The most threads in a block, or 0 for no limit of the kernel's own.
+    pub max_threads: u32,
+}
+
+impl Contract {
+    /// Whether the kernel can run in this shape, on every GPU.
+    pub fn check(&self, LaunchConfig { grid, block }: LaunchConfig) -> Result<(), LaunchError> {
+        let max_threads = match self.max_threads {
+            0 => MAX_BLOCK_THREADS,
+            own => own.min(MAX_BLOCK_THREADS),
+        };
+        let threads = block.iter().fold(1, |product: u32, &extent| product.saturating_mul(extent));
+        let rule = if (self.domain..3).any(|axis| grid[axis] != 1 || block[axis] != 1) {
+            ShapeRule::Domain(self.domain)
+        } else if let Some(exact) = self.block.filter(|&exact| exact != block) {
+            ShapeRule::Block(exact)
+        } else if !(1..=max_threads).contains(&threads) || block[2] > MAX_BLOCK_DEPTH {
+            ShapeRule::Threads(max_threads)
+        } else if (0..3).any(|axis| grid[axis] > MAX_GRID[axis]) {
+            ShapeRule::Grid
+        } else {
+            return Ok(());
+        };
+        Err(LaunchError::Shape { kernel: self.kernel, grid, block, rule })
+    }
+}
+
+/// One item of a contract's `requires`.
+pub struct Relation {
+    /// The kernel's name.
+    pub kernel: &'static str,
+    /// The item as it is written.
+    pub text: &'static str,
+    /// Its comparison.
+    pub holds: fn(&u64, &u64) -> bool,
+}
+
+impl Relation {
+    /// Whether the relation holds between its two sides.
+    pub fn check(&self, left: Term, right: Term) -> Result<(), LaunchError> {
+        let Self { kernel, text: relation, holds } = *self;
+        match (left.0, right.0) {
+            (Some(left), Some(right)) if holds(&left, &right) => Ok(()),
+            (Some(left), Some(right)) => Err(LaunchError::Unmet { kernel, relation, left, right }),
+            _ => Err(LaunchError::Overflow { kernel, relation }),
+        }
+    }
+}
+
+/// A number in a [`Relation`], which remembers an overflow.
+pub struct Term(Option<u64>);
+
+impl Term {
+    /// A length, a scalar argument or a constant.
+    pub fn new(value: impl TryInto<u64>) -> Self {
+        Self(value.try_into().ok())
+    }
+
+    fn combine(self, other: Self, op: fn(u64, u64) -> Option<u64>) -> Self {
+        Self(self.0.zip(other.0).and_then(|(left, right)| op(left, right)))
+    }
+}
+
+impl Add for Term {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        self.combine(other, u64::checked_add)
+    }
+}
+
+impl Sub for Term {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        self.combine(other, u64::checked_sub)
+    }
+}
+
+impl Mul for Term {
+    type Output = Self;
+    fn mul(self, other: Self) -> Self {
+        self.combine(other, u64::checked_mul)
+    }
+}
+
+/// Admits a by-value argument: plain bytes, which mean the same on the host and on the GPU.
+pub fn by_value<T: bytemuck::NoUninit + Sync>(value: T) -> T {
+    const { assert!(size_of::<T>() > 0, "a kernel parameter cannot be zero-sized") };
+    value
+}

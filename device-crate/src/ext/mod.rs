@@ -1,0 +1,59 @@
+//! What Warpwright adds to cuda-oxide's language. A kernel that uses none of this is written in
+//! cuda-oxide's names alone.
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod executor;
+pub(crate) mod launch;
+mod shared;
+mod thread_vector;
+mod vector;
+
+#[doc(inline)]
+pub use crate::__shared as shared;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use executor::Executor;
+pub use launch::{Argument, Atomic, Launch, LaunchConfig, LaunchError, Launcher, Readable, ShapeRule, Writable};
+pub use shared::Shared;
+pub use thread_vector::{Lanes, ThreadVector, Vectors};
+pub use vector::Vector;
+
+use crate::arch::{self, Shuffle};
+
+/// A [barrier](crate::thread::sync_threads) that also tells each thread whether `predicate` held in
+/// any of them.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads_any(predicate: bool) -> bool {
+    arch::barrier_any(predicate)
+}
+
+/// [`shuffle_down_sync`](crate::warp::shuffle_down_sync) for a value of any size.
+#[inline(always)]
+#[track_caller]
+pub fn shuffle_down_value<T: bytemuck::Pod>(mask: u32, value: T, n: u32) -> T {
+    crate::warp::shuffle_words(Shuffle::Down, mask, value, n)
+}
+
+/// The value of the IEEE half-precision float with these bits.
+#[inline(always)]
+pub fn f16_to_f32(bits: u16) -> f32 {
+    arch::f16_to_f32(bits)
+}
+
+/// The bits of the nearest IEEE half-precision float, with ties to even.
+#[inline(always)]
+pub fn f32_to_f16(value: f32) -> u16 {
+    arch::f32_to_f16(value)
+}
+
+/// The value of the bfloat16 with these bits.
+#[inline(always)]
+pub fn bf16_to_f32(bits: u16) -> f32 {
+    f32::from_bits(u32::from(bits) << 16)
+}
+
+/// The bits of the nearest bfloat16, with ties to even.
+#[inline(always)]
+pub fn f32_to_bf16(value: f32) -> u16 {
+    arch::f32_to_bf16(value)
+}

@@ -1,0 +1,137 @@
+//! Sixteen bytes of elements: the widest access that one thread can make.
+
+use crate::arch;
+use bytemuck::Pod;
+use core::marker::PhantomData;
+
+const _: () = assert!(cfg!(target_endian = "little"), "lanes are packed as on the GPU");
+
+/// As many elements as fit in 16 bytes, packed in four registers. `T` has 1, 2, 4 or 8 bytes.
+///
+/// Give lane numbers that are constants once loops are unrolled. Any other lane number moves the
+/// vector from registers to slow local memory.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct Vector<T> {
+    words: [u32; 4],
+    lanes: PhantomData<T>,
+}
+
+impl<T: Pod> Vector<T> {
+    /// The number of elements in a vector.
+    pub const LANES: usize = {
+        assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8), "an element has 1, 2, 4 or 8 bytes");
+        16 / size_of::<T>()
+    };
+
+    /// The elements that [`load_unaligned`](Self::load_unaligned) may read on each side.
+    pub const MARGIN: usize = if size_of::<T>() < 4 { 4 / size_of::<T>() } else { 0 };
+
+    /// The vector whose bits are all zero.
+    pub const ZERO: Self = Self { words: [0; 4], lanes: PhantomData };
+
+    /// The vector whose lane `i` is `element(i)`.
+    #[inline(always)]
+    pub fn from_fn(mut element: impl FnMut(usize) -> T) -> Self {
+        let mut vector = Self::ZERO;
+        for lane in 0..Self::LANES {
+            let (value, byte) = (element(lane), lane * size_of::<T>());
+            let bits: u64 = match size_of::<T>() {
+                1 => bytemuck::cast::<T, u8>(value).into(),
+                2 => bytemuck::cast::<T, u16>(value).into(),
+                4 => bytemuck::cast::<T, u32>(value).into(),
+                _ => bytemuck::cast(value),
+            };
+            vector.words[byte / 4] |= (bits as u32) << (8 * (byte % 4));
+            if size_of::<T>() == 8 {
+                vector.words[byte / 4 + 1] = (bits >> 32) as u32;
+            }
+        }
+        vector
+    }
+
+    /// The element in `lane`.
+    #[inline(always)]
+    pub fn get(&self, lane: usize) -> T {
+        let byte = lane * size_of::<T>();
+        let bits = self.words[byte / 4] >> (8 * (byte % 4));
+        match size_of::<T>() {
+            1 => bytemuck::cast(bits as u8),
+            2 => bytemuck::cast(bits as u16),
+            4 => bytemuck::cast(bits),
+            _ => bytemuck::cast(u64::from(bits) | u64::from(self.words[byte / 4 + 1]) << 32),
+        }
+    }
+
+    /// The whole vectors at the front of `slice`, or `None` if it is not aligned to 16 bytes.
+    #[inline(always)]
+    pub fn view(slice: &[T]) -> Option<&[Self]> {
+        let first = slice.as_ptr().cast::<Self>();
+        // SAFETY: they are aligned and within the slice, and `T` has no uninitialised bytes.
+        let view = || unsafe { core::slice::from_raw_parts(first, slice.len() / Self::LANES) };
+        first.is_aligned().then(view)
+    }
+
+    /// Loads `vectors[index]`, and tells the caches that it will not be needed again.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load_streaming(vectors: &[Self], index: usize) -> Self {
+        let vector: *const Self = &vectors[index];
+        // SAFETY: it comes from a shared reference to 16 aligned bytes.
+        Self { words: unsafe { arch::load_streaming(vector.cast()) }, lanes: PhantomData }
+    }
+
+    /// Loads a whole vector from `start` on, at any alignment and with no branch.
+    ///
+    /// Narrow elements are cut from the aligned words around them, so it panics unless the slice has
+    /// [`MARGIN`](Self::MARGIN) more elements on each side.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load_unaligned(slice: &[T], start: usize) -> Self {
+        let window = &slice[start - Self::MARGIN..][..Self::LANES + 2 * Self::MARGIN];
+        if Self::MARGIN == 0 {
+            return Self::from_fn(|lane| window[lane]);
+        }
+        let first = window.as_ptr().wrapping_add(Self::MARGIN);
+        let bytes_before = first.addr() % 4;
+        // SAFETY: these aligned words reach at most four bytes beyond the vector, into the margins.
+        let word = |i| unsafe { first.byte_sub(bytes_before).cast::<u32>().add(i).read() };
+        let pair = |i| u64::from(word(i)) | u64::from(word(i + 1)) << 32;
+        let words = [0, 1, 2, 3].map(|i| (pair(i) >> (8 * bytes_before)) as u32);
+        Self { words, lanes: PhantomData }
+    }
+
+    /// Loads the elements from `start` on, with `padding` in the lanes outside the slice. It is one
+    /// access where the slice's length and alignment allow.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load_padded(slice: &[T], start: usize, padding: T) -> Self {
+        Self::load_front(slice, start, Self::LANES, padding)
+    }
+
+    /// [`load_padded`](Self::load_padded) for only the first `lanes` lanes, a power of two. The
+    /// position wraps, so `start` may stand for a negative one.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn load_front(slice: &[T], start: usize, lanes: usize, padding: T) -> Self {
+        let (first, bytes) = (slice.as_ptr().wrapping_add(start), lanes * size_of::<T>());
+        let is_inside = start < slice.len() && slice.len() - start >= lanes;
+        if !is_inside || !first.addr().is_multiple_of(bytes) {
+            return Self::from_fn(|lane| match slice.get(start.wrapping_add(lane)) {
+                Some(&value) if lane < lanes => value,
+                _ => padding,
+            });
+        }
+        // SAFETY: `bytes` bytes at `first` are in the slice, and aligned to their size.
+        let bits: u64 = unsafe {
+            match bytes {
+                2 => first.cast::<u16>().read().into(),
+                4 => first.cast::<u32>().read().into(),
+                8 => first.cast::<u64>().read(),
+                16 => return first.cast::<Self>().read(),
+                _ => unreachable!(),
+            }
+        };
+        Self { words: [bits as u32, (bits >> 32) as u32, 0, 0], lanes: PhantomData }
+    }
+}

@@ -1,0 +1,52 @@
+//! The SIMT language that Warpwright's kernels are written in.
+//!
+//! Names and signatures follow NVIDIA's cuda-oxide; everything that is ours alone is in [`ext`].
+//! Each item has two forms. Built for `nvptx64` it is a GPU instruction, and built for anything
+//! else it runs on the CPU [`Executor`](ext::Executor), so a kernel can be tested with no GPU:
+//!
+//! ```
+//! use cuda_device::ext::{Executor, LaunchConfig};
+//! use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
+//!
+//! #[kernel]
+//! #[launch_bounds(256)]
+//! #[launch_contract(domain = 1, requires = (x.len() == y.len()))]
+//! fn axpy(a: f32, x: &[f32], mut y: DisjointSlice<f32>) {
+//!     let index = thread::index_1d();
+//!     let i = index.get();
+//!     if let Some(y) = y.get_mut(index) {
+//!         *y += a * x[i];
+//!     }
+//! }
+//!
+//! let mut y = vec![10.0, 20.0, 30.0];
+//! axpy(&Executor, LaunchConfig::covering(3, 256), 2.0, &vec![1.0, 2.0, 3.0], &mut y)?;
+//! assert_eq!(y, [12.0, 24.0, 36.0]);
+//! # Ok::<(), cuda_device::ext::LaunchError>(())
+//! ```
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, link_llvm_intrinsics))]
+#![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
+
+mod arch;
+pub mod atomic;
+mod disjoint;
+pub mod ext;
+pub mod fence;
+pub mod shared;
+pub mod thread;
+pub mod warp;
+
+pub use disjoint::DisjointSlice;
+pub use fence::*;
+pub use shared::SharedArray;
+pub use thread::*;
+pub use warpwright_macros::{device, kernel, launch_bounds, launch_contract};
+
+/// What the macros expand to.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::ext::launch::check::{Contract, Relation, Term, by_value};
+    pub use warpwright_macros::instance;
+}

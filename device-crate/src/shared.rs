@@ -1,0 +1,110 @@
+//! Shared memory: fast storage that each block has to itself.
+
+use crate::arch;
+use core::marker::PhantomData;
+use core::ops::{Index, IndexMut};
+
+/// `N` uninitialised elements in each block, declared as a `static mut`.
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{DisjointSlice, SharedArray, kernel, launch_contract, thread};
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (4, 1, 1))]
+/// fn reverse_blocks(mut data: DisjointSlice<u32>) {
+///     static mut TILE: SharedArray<u32, 4> = SharedArray::UNINIT;
+///     let t = thread::threadIdx_x() as usize;
+///     let mine = data.get_mut(thread::index_1d()).unwrap();
+///     // SAFETY: `t` is below 4, and each thread writes its own slot.
+///     unsafe { TILE[t] = *mine };
+///     thread::sync_threads();
+///     // SAFETY: every slot was written before the barrier.
+///     *mine = unsafe { TILE[3 - t] };
+/// }
+/// # let mut data = vec![0, 1, 2, 3, 4, 5, 6, 7];
+/// # reverse_blocks(&Executor, LaunchConfig::new(2, 4), &mut data).unwrap();
+/// # assert_eq!(data, [3, 2, 1, 0, 7, 6, 5, 4]);
+/// ```
+///
+/// Whoever touches the static promises that the index is below `N`, that an element is written
+/// before it is read, and that a barrier lies between one thread's write and another's access. A
+/// reference to an element must not live across a barrier.
+///
+/// `ALIGN` raises the alignment; 0 keeps `T`'s. A static cannot be generic, so generic code uses
+/// [`shared!`](crate::ext::shared).
+#[repr(transparent)]
+pub struct SharedArray<T, const N: usize, const ALIGN: usize = 0> {
+    declaration: arch::SharedStatic,
+    elements: PhantomData<*mut T>,
+}
+
+impl<T, const N: usize, const ALIGN: usize> SharedArray<T, N, ALIGN> {
+    /// The initialiser of the static. Only a `static mut` has storage behind it: indexing any other
+    /// value of this type is an error that stops the kernel.
+    #[allow(clippy::declare_interior_mutable_const)]
+    pub const UNINIT: Self = Self {
+        declaration: arch::SharedStatic::new(size_of::<[T; N]>(), Self::alignment()),
+        elements: PhantomData,
+    };
+
+    /// The number of elements.
+    pub const fn len() -> usize {
+        N
+    }
+
+    /// Whether `N` is zero.
+    pub const fn is_empty() -> bool {
+        N == 0
+    }
+
+    /// The alignment of the first element, in bytes.
+    pub const fn alignment() -> usize {
+        assert!(ALIGN == 0 || ALIGN.is_power_of_two(), "ALIGN must be 0 or a power of two");
+        if ALIGN > align_of::<T>() { ALIGN } else { align_of::<T>() }
+    }
+
+    /// The address of this block's first element.
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *const T {
+        // SAFETY: a reference points to a live value.
+        unsafe { Self::as_raw_mut_ptr(core::ptr::from_ref(self).cast_mut()) }
+    }
+
+    /// The address of this block's first element.
+    #[inline(always)]
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        // SAFETY: a reference points to a live value.
+        unsafe { Self::as_raw_mut_ptr(self) }
+    }
+
+    /// The address of this block's first element, with no reference made on the way.
+    ///
+    /// # Safety
+    /// `this` must be the address of the static, as from `&raw mut`.
+    #[inline(always)]
+    pub unsafe fn as_raw_mut_ptr(this: *mut Self) -> *mut T {
+        arch::shared_static(this.cast(), size_of::<[T; N]>(), const { Self::alignment() }).cast()
+    }
+}
+
+impl<T, const N: usize, const ALIGN: usize> Index<usize> for SharedArray<T, N, ALIGN> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: usize) -> &T {
+        arch::check_index(index, N);
+        // SAFETY: promised in the `unsafe` block that names the static.
+        unsafe { &*self.as_ptr().add(index) }
+    }
+}
+
+impl<T, const N: usize, const ALIGN: usize> IndexMut<usize> for SharedArray<T, N, ALIGN> {
+    #[inline(always)]
+    #[track_caller]
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        arch::check_index(index, N);
+        // SAFETY: promised in the `unsafe` block that names the static.
+        unsafe { &mut *self.as_mut_ptr().add(index) }
+    }
+}

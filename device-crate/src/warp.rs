@@ -1,0 +1,135 @@
+//! Operations among the 32 lanes of a warp.
+//!
+//! A `mask` has a bit for each lane that takes part, and every one of them must make the same call.
+//! The forms without a mask take the full warp. A shuffle from a lane that takes no part gives an
+//! unspecified value. Shuffles and votes order no memory: use [`sync_mask`] for that.
+
+use crate::arch::{self, Shuffle};
+use crate::thread;
+
+const FULL: u32 = u32::MAX;
+
+/// This thread's lane in its warp, from 0 to 31.
+#[inline(always)]
+pub fn lane_id() -> u32 {
+    arch::lane_id()
+}
+
+/// `threadIdx.x / 32`: this thread's warp in a one-dimensional block.
+#[inline(always)]
+pub fn warp_id() -> u32 {
+    thread::threadIdx_x() / 32
+}
+
+/// Waits for the lanes in `mask`, and makes their earlier writes visible to each other.
+#[inline(always)]
+#[track_caller]
+pub fn sync_mask(mask: u32) {
+    arch::warp_barrier(mask);
+}
+
+/// A bit for each lane in `mask` whose `predicate` holds.
+#[inline(always)]
+#[track_caller]
+pub fn ballot_sync(mask: u32, predicate: bool) -> u32 {
+    arch::ballot(mask, predicate)
+}
+
+/// Whether `predicate` holds in every lane of `mask`.
+#[inline(always)]
+#[track_caller]
+pub fn all_sync(mask: u32, predicate: bool) -> bool {
+    ballot_sync(mask, !predicate) == 0
+}
+
+/// Whether `predicate` holds in some lane of `mask`.
+#[inline(always)]
+#[track_caller]
+pub fn any_sync(mask: u32, predicate: bool) -> bool {
+    ballot_sync(mask, predicate) != 0
+}
+
+/// A bit for each lane whose `predicate` holds.
+#[inline(always)]
+#[track_caller]
+pub fn ballot(predicate: bool) -> u32 {
+    ballot_sync(FULL, predicate)
+}
+
+/// Whether `predicate` holds in every lane.
+#[inline(always)]
+#[track_caller]
+pub fn all(predicate: bool) -> bool {
+    all_sync(FULL, predicate)
+}
+
+/// Whether `predicate` holds in some lane.
+#[inline(always)]
+#[track_caller]
+pub fn any(predicate: bool) -> bool {
+    any_sync(FULL, predicate)
+}
+
+/// The number of lanes whose `predicate` holds.
+#[inline(always)]
+#[track_caller]
+pub fn popc(predicate: bool) -> u32 {
+    ballot(predicate).count_ones()
+}
+
+/// The hardware shuffles 32 bits at a time.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn shuffle_words<T: bytemuck::Pod>(kind: Shuffle, mask: u32, value: T, n: u32) -> T {
+    let mut result = value;
+    let bytes = bytemuck::bytes_of_mut(&mut result);
+    for word in 0..size_of::<T>().div_ceil(4) {
+        let bytes = &mut bytes[4 * word..size_of::<T>().min(4 * word + 4)];
+        let mut padded = [0; 4];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        let received = arch::shuffle(kind, mask, u32::from_ne_bytes(padded), n).to_ne_bytes();
+        bytes.copy_from_slice(&received[..bytes.len()]);
+    }
+    result
+}
+
+macro_rules! shuffles {
+    ($($kind:ident, $doc:literal: $($full:ident $masked:ident $ty:ty),*;)*) => {$($(
+        #[doc = $doc]
+        #[inline(always)]
+        #[track_caller]
+        pub fn $full(value: $ty, n: u32) -> $ty {
+            $masked(FULL, value, n)
+        }
+
+        #[doc = concat!("[`", stringify!($full), "`] among the lanes in `mask`.")]
+        #[inline(always)]
+        #[track_caller]
+        pub fn $masked(mask: u32, value: $ty, n: u32) -> $ty {
+            shuffle_words(Shuffle::$kind, mask, value, n)
+        }
+    )*)*};
+}
+
+shuffles! {
+    Index, "The `value` of lane `n`.":
+        shuffle shuffle_sync u32,
+        shuffle_f32 shuffle_f32_sync f32,
+        shuffle_u64 shuffle_u64_sync u64,
+        shuffle_f64 shuffle_f64_sync f64;
+    Xor, "The `value` of lane `lane_id() ^ n`.":
+        shuffle_xor shuffle_xor_sync u32,
+        shuffle_xor_f32 shuffle_xor_f32_sync f32,
+        shuffle_xor_u64 shuffle_xor_u64_sync u64,
+        shuffle_xor_f64 shuffle_xor_f64_sync f64;
+    Down, "The `value` of the lane `n` higher. The top `n` lanes keep their own.":
+        shuffle_down shuffle_down_sync u32,
+        shuffle_down_f32 shuffle_down_f32_sync f32,
+        shuffle_down_u64 shuffle_down_u64_sync u64,
+        shuffle_down_f64 shuffle_down_f64_sync f64;
+    Up, "The `value` of the lane `n` lower. The bottom `n` lanes keep their own.":
+        shuffle_up shuffle_up_sync u32,
+        shuffle_up_f32 shuffle_up_f32_sync f32,
+        shuffle_up_u64 shuffle_up_u64_sync u64,
+        shuffle_up_f64 shuffle_up_f64_sync f64;
+}

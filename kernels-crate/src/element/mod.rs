@@ -1,0 +1,195 @@
+//! The element types, and the arithmetic that kernels do on them.
+//!
+//! Registers hold 32 or 64 bits, so an element is [widened](Element::widen) to a [`Native`] type,
+//! computed on, and [converted](Native::to) back. For the 16-bit floats that gives the correctly
+//! rounded sum or product, since `f32` has more than twice their precision.
+
+mod accumulator;
+mod native;
+mod rounding;
+
+pub use accumulator::Accumulator;
+pub use half::{bf16, f16};
+pub use native::Native;
+
+use bytemuck::Pod;
+use core::fmt::Debug;
+use cuda_device::ext::{bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16};
+use rounding::{f64_to_odd_f32, i64_to_odd_f32, u64_to_odd_f32};
+
+/// Calls `$each!(arguments.., T);` for each element type `T`.
+#[macro_export]
+macro_rules! each_element {
+    ($each:ident $(, $argument:tt)*) => {
+        $each!($($argument,)* u8);
+        $each!($($argument,)* i8);
+        $each!($($argument,)* u16);
+        $each!($($argument,)* i16);
+        $each!($($argument,)* u32);
+        $each!($($argument,)* i32);
+        $each!($($argument,)* u64);
+        $each!($($argument,)* i64);
+        $crate::each_float!($each $(, $argument)*);
+    };
+}
+
+/// Calls `$each!(arguments.., T);` for each float type `T`. `f16` and `bf16` must be in scope.
+#[macro_export]
+macro_rules! each_float {
+    ($each:ident $(, $argument:tt)*) => {
+        $each!($($argument,)* f16);
+        $each!($($argument,)* bf16);
+        $each!($($argument,)* f32);
+        $each!($($argument,)* f64);
+    };
+}
+
+/// How the bits of an element are to be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// An unsigned integer.
+    Unsigned,
+    /// A two's complement integer.
+    Signed,
+    /// A sign, an exponent and a mantissa.
+    Float,
+}
+
+/// A type that every primitive works on: `u8`, `i8`, `u16`, `i16`, `u32`, `i32`, `u64`, `i64`,
+/// [`struct@f16`], [`bf16`], `f32` or `f64`.
+pub trait Element: Pod + Send + Sync + Debug + PartialOrd + Sealed {
+    /// What a sum of these is: `u64` or `i64` for integers, `f64` for `f64`, and `f32` for the other
+    /// floats.
+    type Sum: Native + Accumulator;
+    /// What a mean of these is: `f64` for integers, and [`Sum`](Self::Sum) for floats.
+    type Mean: Native;
+    /// The type that it is computed in.
+    type Wide: Native + Accumulator;
+    /// What a mean accumulates in. Unlike a sum, it must not wrap.
+    #[doc(hidden)]
+    type Tally: Accumulator;
+
+    /// The type's name in Rust.
+    const NAME: &'static str;
+    /// How its bits are to be read.
+    const KIND: Kind;
+    /// The least value: negative infinity, for a float.
+    const LOWEST: Self;
+    /// The greatest value: infinity, for a float.
+    const HIGHEST: Self;
+
+    /// The same value, in the type that it is computed in.
+    #[doc(hidden)]
+    fn widen(self) -> Self::Wide;
+    #[doc(hidden)]
+    fn cast_u64(value: u64) -> Self;
+    #[doc(hidden)]
+    fn cast_i64(value: i64) -> Self;
+    #[doc(hidden)]
+    fn cast_f32(value: f32) -> Self;
+    #[doc(hidden)]
+    fn cast_f64(value: f64) -> Self;
+}
+
+/// The floats among the [`Element`] types.
+pub trait Float: Element {}
+
+/// Converts as Rust's `as` does: integers wrap, a float rounds once to nearest, and a float that
+/// becomes an integer is truncated and saturates, with NaN giving 0.
+#[inline(always)]
+pub fn convert<From: Element, To: Element>(value: From) -> To {
+    if core::any::TypeId::of::<From>() == core::any::TypeId::of::<To>() {
+        // A trip through `f32` would lose the payload of a 16-bit NaN.
+        return bytemuck::cast(value);
+    }
+    value.widen().to()
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+use sealed::Sealed;
+
+macro_rules! elements {
+    ($(
+        $ty:ident: $kind:ident, $lowest:ident..=$highest:ident,
+        wide $wide:ty, sum $sum:ty, mean $mean:ty, tally $tally:ty, $conversions:ident!$how:tt;
+    )*) => {$(
+        impl Sealed for $ty {}
+
+        impl Element for $ty {
+            type Sum = $sum;
+            type Mean = $mean;
+            type Wide = $wide;
+            type Tally = $tally;
+            const NAME: &'static str = stringify!($ty);
+            const KIND: Kind = Kind::$kind;
+            const LOWEST: Self = Self::$lowest;
+            const HIGHEST: Self = Self::$highest;
+            $conversions!$how;
+        }
+    )*};
+}
+
+/// The conversions of a type that Rust has built in.
+macro_rules! primitive {
+    () => {
+        #[inline(always)]
+        fn widen(self) -> Self::Wide {
+            self as _
+        }
+        casts!(|value| value as _, value as _, value as _, value as _);
+    };
+}
+
+/// The conversions of a 16-bit float, which all pass through `f32`.
+macro_rules! through_f32 {
+    ($to_f32:ident, $from_f32:ident) => {
+        #[inline(always)]
+        fn widen(self) -> f32 {
+            $to_f32(self.to_bits())
+        }
+        casts!(
+            |value| Self::cast_f32(u64_to_odd_f32(value)),
+            Self::cast_f32(i64_to_odd_f32(value)),
+            Self::from_bits($from_f32(value)),
+            Self::cast_f32(f64_to_odd_f32(value))
+        );
+    };
+}
+
+macro_rules! casts {
+    (|$value:ident| $u64:expr, $i64:expr, $f32:expr, $f64:expr) => {
+        casts!($value: cast_u64(u64) $u64, cast_i64(i64) $i64, cast_f32(f32) $f32, cast_f64(f64) $f64);
+    };
+    ($value:ident: $($name:ident($from:ty) $result:expr),*) => {$(
+        #[inline(always)]
+        fn $name($value: $from) -> Self {
+            $result
+        }
+    )*};
+}
+
+elements! {
+    u8:  Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128, primitive!();
+    u16: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128, primitive!();
+    u32: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128, primitive!();
+    u64: Unsigned, MIN..=MAX, wide u64, sum u64, mean f64, tally i128, primitive!();
+    i8:  Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128, primitive!();
+    i16: Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128, primitive!();
+    i32: Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128, primitive!();
+    i64: Signed,   MIN..=MAX, wide i64, sum i64, mean f64, tally i128, primitive!();
+    f32: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32, primitive!();
+    f64: Float, NEG_INFINITY..=INFINITY, wide f64, sum f64, mean f64, tally f64, primitive!();
+    f16: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
+        through_f32!(f16_to_f32, f32_to_f16);
+    bf16: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
+        through_f32!(bf16_to_f32, f32_to_bf16);
+}
+
+macro_rules! float {
+    ($ty:ty) => {
+        impl Float for $ty {}
+    };
+}
+each_float!(float);

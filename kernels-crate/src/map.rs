@@ -1,0 +1,89 @@
+//! Maps: each output element depends on the inputs at its own position.
+//!
+//! A map does almost no arithmetic, so it runs at the speed of memory: each input is read once and
+//! the output is written once. To reach that speed a thread moves 16 bytes at a time, and the 32
+//! lanes of a warp move 512 adjacent bytes. [`Vectors`] gives each thread its 16 bytes of the output
+//! and takes care of ragged ends, so there is no `unsafe` here.
+
+#![forbid(unsafe_code)]
+
+use crate::each_element;
+use crate::element::{Accumulator, Element, Kind, Native, bf16, convert, f16};
+use cuda_device::ext::{LaunchConfig, Vectors};
+use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
+
+const THREADS: usize = 256;
+
+/// The launch that covers an output of `len` elements.
+pub fn config<T: Element>(len: usize) -> LaunchConfig {
+    LaunchConfig::covering(Vectors::threads::<T>(len), THREADS)
+}
+
+/// `out[i] = a[i] + b[i]`. Integers wrap.
+#[kernel(each_element!())]
+#[launch_bounds(THREADS)]
+#[launch_contract(domain = 1, requires = (a.len() == out.len(), b.len() == out.len()))]
+pub fn add<T: Element>(a: &[T], b: &[T], mut out: DisjointSlice<T, Vectors>) {
+    if let Some(out) = out.thread_vector(thread::index_1d()) {
+        let (a, b) = (out.load(a), out.load(b));
+        out.store(|lane| a.get(lane).widen().plus(b.get(lane).widen()).to());
+    }
+}
+
+/// `out[i] = input[i] * input[i]`. Integers wrap.
+#[kernel(each_element!())]
+#[launch_bounds(THREADS)]
+#[launch_contract(domain = 1, requires = (input.len() == out.len()))]
+pub fn square<T: Element>(input: &[T], mut out: DisjointSlice<T, Vectors>) {
+    if let Some(out) = out.thread_vector(thread::index_1d()) {
+        let input = out.load(input);
+        out.store(|lane| {
+            let value = input.get(lane).widen();
+            value.times(value).to()
+        });
+    }
+}
+
+/// `out[i] = value`.
+#[kernel(each_element!())]
+#[launch_bounds(THREADS)]
+#[launch_contract(domain = 1)]
+pub fn fill<T: Element>(value: T, mut out: DisjointSlice<T, Vectors>) {
+    if let Some(out) = out.thread_vector(thread::index_1d()) {
+        out.store(|_| value);
+    }
+}
+
+/// `out[i] = start + i`. Integers wrap, and floats are added in `f64` and then rounded.
+#[kernel(each_element!())]
+#[launch_bounds(THREADS)]
+#[launch_contract(domain = 1)]
+pub fn iota<T: Element>(start: T, mut out: DisjointSlice<T, Vectors>) {
+    if let Some(out) = out.thread_vector(thread::index_1d()) {
+        let first = out.position(0);
+        out.store(|lane| {
+            let i = first.wrapping_add(lane) as u64;
+            match T::KIND {
+                Kind::Float => (convert::<T, f64>(start) + i as f64).to(),
+                Kind::Signed | Kind::Unsigned => convert::<T, u64>(start).wrapping_add(i).to(),
+            }
+        });
+    }
+}
+
+macro_rules! each_pair {
+    ($each:ident) => {
+        each_element!(each_element, $each);
+    };
+}
+
+/// `out[i] = input[i] as To`, by the rules of [`convert`].
+#[kernel(each_pair!())]
+#[launch_bounds(THREADS)]
+#[launch_contract(domain = 1, requires = (input.len() == out.len()))]
+pub fn cast<From: Element, To: Element>(input: &[From], mut out: DisjointSlice<To, Vectors>) {
+    if let Some(out) = out.thread_vector(thread::index_1d()) {
+        let input = out.load(input);
+        out.store(|lane| convert(input.get(lane)));
+    }
+}

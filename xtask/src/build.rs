@@ -1,0 +1,41 @@
+//! `cargo xtask build`.
+
+use crate::in_workspace;
+use anyhow::Result;
+use std::fs;
+use std::path::PathBuf;
+use warpwright_build::{Package, Toolchain};
+
+/// Each crate of kernels, and the folder where its PTX is committed.
+const KERNEL_CRATES: [(&str, &str); 1] =
+    [("warpwright-kernels", "host-crate/ptx")];
+
+pub fn run() -> Result<()> {
+    for (package, folder) in compile()? {
+        package.write(&folder)?;
+        println!("{}: {} entries in {}", package.name, package.modules().count(), folder.display());
+    }
+    Ok(())
+}
+
+/// Compiles every crate of kernels, and writes the readable copies. Each package comes with the
+/// folder where it is committed.
+pub fn compile() -> Result<Vec<(Package, PathBuf)>> {
+    let toolchain = Toolchain::find()?;
+    let (manifest, work_dir) = (in_workspace("Cargo.toml"), in_workspace("target/ptx/work"));
+    let mut packages = Vec::new();
+    for (name, folder) in KERNEL_CRATES {
+        packages.push((toolchain.compile(&manifest, name, &work_dir)?, in_workspace(folder)));
+    }
+    crate::tools::empty_folder(&in_workspace(READABLE))?;
+    for module in packages.iter().flat_map(|(package, _)| package.modules()) {
+        fs::write(readable_copy(&module.entry), &module.ptx)?;
+    }
+    Ok(packages)
+}
+
+const READABLE: &str = "target/ptx/readable";
+
+pub fn readable_copy(entry: &str) -> PathBuf {
+    in_workspace(READABLE).join(format!("{entry}.ptx"))
+}

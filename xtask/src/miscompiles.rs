@@ -1,0 +1,1 @@
+pub fn check(_: &[&warpwright_build::Module]) -> anyhow::Result<()> { Ok(()) }
