@@ -81,7 +81,11 @@ fn next_function(ir: &str) -> Option<(&str, &str)> {
     Some((before, &from[..from.find("\n}\n")? + 3]))
 }
 
-fn shared_global(name: &str, size: impl std::fmt::Display, align: impl std::fmt::Display) -> String {
+fn shared_global(
+    name: &str,
+    size: impl std::fmt::Display,
+    align: impl std::fmt::Display,
+) -> String {
     format!("{name} = internal addrspace(3) global [{size} x i8] undef, align {align}\n")
 }
 
@@ -146,7 +150,8 @@ start:
     fn entries_get_bounds_and_lose_their_markers() {
         let Edited { text, entries } = edit(MODULE).unwrap();
         assert_eq!(entries, [("scale".to_owned(), vec!["scale_f32".to_owned()])].into());
-        let header = r#"@scale_f32(ptr noundef %p) unnamed_addr #2 convergent "nvvm.maxntid"="256" {"#;
+        let header =
+            r#"@scale_f32(ptr noundef %p) unnamed_addr #2 convergent "nvvm.maxntid"="256" {"#;
         assert!(text.contains(header) && !text.contains("warpwright.entry"), "{text}");
     }
 

@@ -38,7 +38,12 @@ impl Toolchain {
     /// `work_dir`, and rustc's messages go to standard error.
     ///
     /// The PTX depends on the sources alone, and not on where they or the tools are.
-    pub fn compile(&self, manifest: &Path, package: &str, work_dir: &Path) -> Result<Package, Error> {
+    pub fn compile(
+        &self,
+        manifest: &Path,
+        package: &str,
+        work_dir: &Path,
+    ) -> Result<Package, Error> {
         let work_dir = std::path::absolute(work_dir).map_err(Error::io(work_dir))?;
         let unoptimised = rustc::emit_ir(self, manifest, package, &work_dir)?;
         let edited = ir::edit(&unoptimised)?;

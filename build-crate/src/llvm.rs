@@ -25,7 +25,8 @@ pub fn lower(toolchain: &Toolchain, ir: &Edited, dir: &Path) -> Result<Vec<Kerne
     let lower_kernel = |(name, entries): (&String, &Vec<String>)| {
         // Cutting out the kernel first saves parsing the whole crate for each of its entries.
         let kernel = dir.join(format!("{name}.kernel.bc"));
-        run(opt(toolchain, &whole, &kernel, &entries.join(",")).arg("-passes=internalize,globaldce"))?;
+        run(opt(toolchain, &whole, &kernel, &entries.join(","))
+            .arg("-passes=internalize,globaldce"))?;
         let modules = entries.par_iter().map(|entry| lower_entry(toolchain, &kernel, entry));
         Ok(Kernel { name: name.clone(), modules: modules.collect::<Result<_, Error>>()? })
     };
@@ -42,7 +43,9 @@ fn lower_entry(toolchain: &Toolchain, kernel: &Path, entry: &str) -> Result<Modu
         .args(["-O3", "-mattr=+ptx70", "-nvptx-short-ptr", "-asm-verbose=false", "-o=-"])
         .arg(&optimised))?;
     if let Some(import) = ptx.lines().find(|line| line.starts_with(".extern")) {
-        return Err(Error::Unsupported(format!("`{entry}` needs code that the GPU lacks: {import}")));
+        return Err(Error::Unsupported(format!(
+            "`{entry}` needs code that the GPU lacks: {import}"
+        )));
     }
     Ok(Module { entry: entry.to_owned(), ptx: ptx.replace("\r\n", "\n") })
 }

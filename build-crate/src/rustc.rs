@@ -41,7 +41,13 @@ pub fn emit_ir(
     let mut cargo = Command::new("cargo");
     cargo
         .args(["rustc", "--lib", "--crate-type=staticlib", "--profile=ptx", "-Zbuild-std=core"])
-        .args(["--target", TARGET, "--package", package, "--message-format=json-render-diagnostics"])
+        .args([
+            "--target",
+            TARGET,
+            "--package",
+            package,
+            "--message-format=json-render-diagnostics",
+        ])
         .args(PROFILE.iter().map(|setting| format!("--config=profile.ptx.{setting}")))
         .arg("--manifest-path")
         .arg(manifest)

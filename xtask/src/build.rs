@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use warpwright_build::{Package, Toolchain};
 
 /// Each crate of kernels, and the folder where its PTX is committed.
-const KERNEL_CRATES: [(&str, &str); 1] =
-    [("warpwright-kernels", "host-crate/ptx")];
+const KERNEL_CRATES: [(&str, &str); 2] =
+    [("warpwright-kernels", "host-crate/ptx"), ("warpwright-test-kernels", "tests/ptx")];
 
 pub fn run() -> Result<()> {
     for (package, folder) in compile()? {

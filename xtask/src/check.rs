@@ -39,9 +39,11 @@ fn assemble(ptxas: &Path, entry: &str, architecture: &str) -> Result<()> {
     let ptx = build::readable_copy(entry);
     let cubin = ptx.with_extension(format!("{architecture}.cubin"));
     let mut command = Command::new(ptxas);
-    let output = tools::output(command.args(["-v", "-arch", architecture, "-o"]).args([cubin, ptx]))?;
+    let output =
+        tools::output(command.args(["-v", "-arch", architecture, "-o"]).args([cubin, ptx]))?;
     let report = String::from_utf8_lossy(&output.stderr);
-    let frames: Vec<_> = report.lines().map(str::trim).filter(|line| line.contains("frame")).collect();
+    let frames: Vec<_> =
+        report.lines().map(str::trim).filter(|line| line.contains("frame")).collect();
     ensure!(
         frames == ["0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"],
         "{entry} uses local memory on {architecture}: {frames:?}"

@@ -12,7 +12,10 @@ pub fn nvidia_tool(name: &str, packages: &str) -> Result<PathBuf> {
     let prefix = Toolchain::prefix();
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = [prefix.join("bin")].into_iter().chain(std::env::split_paths(&path));
-    match folders.map(|folder| folder.join(format!("{name}{EXE_SUFFIX}"))).find(|tool| tool.is_file()) {
+    match folders
+        .map(|folder| folder.join(format!("{name}{EXE_SUFFIX}")))
+        .find(|tool| tool.is_file())
+    {
         Some(tool) => Ok(tool),
         None => {
             let install = Toolchain::install_command(&prefix, packages);

@@ -119,7 +119,9 @@ fn items(list: Expr) -> Vec<Expr> {
 fn relation(kernel: &str, item: &Expr, parameters: &[Parameter]) -> Result<TokenStream> {
     use BinOp::{Eq, Ge, Gt, Le, Lt, Ne};
     let comparison = match item {
-        Expr::Binary(binary) if matches!(binary.op, Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_)) => {
+        Expr::Binary(binary)
+            if matches!(binary.op, Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_)) =>
+        {
             binary
         }
         _ => return Err(Error::new(item.span(), "each item of `requires` is one comparison")),
@@ -143,14 +145,17 @@ fn term(expression: &Expr, parameters: &[Parameter]) -> Result<TokenStream> {
     let value = match expression {
         Expr::Paren(inner) => return term(&inner.expr, parameters),
         Expr::Group(inner) => return term(&inner.expr, parameters),
-        Expr::Binary(binary) if matches!(binary.op, BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_)) => {
+        Expr::Binary(binary)
+            if matches!(binary.op, BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_)) =>
+        {
             let (left, right) = (term(&binary.left, parameters)?, term(&binary.right, parameters)?);
             let op = &binary.op;
             return Ok(quote!((#left #op #right)));
         }
         Expr::MethodCall(call) if call.method == "len" && call.args.is_empty() => {
             let Expr::Path(receiver) = &*call.receiver else { return Err(unknown()) };
-            let is_it = |buffer: &&Parameter| buffer.is_buffer() && receiver.path.is_ident(&buffer.name);
+            let is_it =
+                |buffer: &&Parameter| buffer.is_buffer() && receiver.path.is_ident(&buffer.name);
             parameters.iter().find(is_it).ok_or_else(unknown)?.len().into_token_stream()
         }
         Expr::Lit(literal) => quote!(#literal as u64),

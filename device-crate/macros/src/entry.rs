@@ -57,6 +57,10 @@ pub fn instance(input: ParseStream) -> Result<TokenStream> {
     let count = input.parse::<LitInt>()?.base10_parse()?;
     let arguments: Vec<_> = input.parse_terminated(Type::parse, Token![,])?.into_iter().collect();
     let name = name(quote!(#kernel #(, #arguments)*));
+    // A dependency's kernels have PTX of their own, and their names may clash with this crate's.
+    if std::env::var_os("CARGO_PRIMARY_PACKAGE").is_none() {
+        return Ok(quote!(#name));
+    }
     // `warpwright-build` reads each entry's kernel and bounds from its call to this symbol.
     let marker = format!("warpwright.entry.{}", kernel.unraw());
     let signature = quote!(<(#(#arguments,)*) as __Signature>);
@@ -83,7 +87,11 @@ fn numbered(prefix: &str, count: usize) -> Vec<Ident> {
 }
 
 /// One call of `__instance!` for each item of `#[kernel(..)]`.
-fn instances(list: TokenStream, kernel: &Ident, type_parameters: usize) -> Result<Vec<TokenStream>> {
+fn instances(
+    list: TokenStream,
+    kernel: &Ident,
+    type_parameters: usize,
+) -> Result<Vec<TokenStream>> {
     let list = Punctuated::<Type, Token![,]>::parse_terminated.parse2(list)?;
     match (type_parameters, list.is_empty()) {
         (0, true) => return Ok(vec![quote!(__instance!();)]),
@@ -116,7 +124,9 @@ fn name(tokens: TokenStream) -> String {
         for token in tokens {
             match &token {
                 TokenTree::Group(group) => collect(group.stream(), words),
-                TokenTree::Punct(mark) if mark.as_char() == ':' && follows_word => drop(words.pop()),
+                TokenTree::Punct(mark) if mark.as_char() == ':' && follows_word => {
+                    drop(words.pop())
+                }
                 TokenTree::Punct(_) => {}
                 word => words.push(word.to_string().trim_start_matches("r#").to_owned()),
             }

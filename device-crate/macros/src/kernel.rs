@@ -25,7 +25,8 @@ pub fn expand(list: TokenStream, function: ItemFn) -> Result<TokenStream> {
     let body_signature = Signature { ident: body_name.clone(), ..sig.clone() };
     let body = scope::with_scope(&block, contract.domain == Some(1));
 
-    let (raw_names, raw_types): (Vec<_>, Vec<_>) = parameters.iter().flat_map(Parameter::raw).unzip();
+    let (raw_names, raw_types): (Vec<_>, Vec<_>) =
+        parameters.iter().flat_map(Parameter::raw).unzip();
     let rebuilt = parameters.iter().map(Parameter::rebuild);
     let entries = entry::define(list, &sig, &raw_types, &contract)?;
 
@@ -60,7 +61,9 @@ pub fn expand(list: TokenStream, function: ItemFn) -> Result<TokenStream> {
             #[inline(always)]
             #body_signature #body
 
-            #[inline(always)]
+            // On the host, one copy serves every launcher.
+            #[cfg_attr(target_arch = "nvptx64", inline(always))]
+            #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
             unsafe fn __thread<#(#generics),*>(#(#raw_names: #raw_types),*) #where_clause {
                 #[allow(unused_unsafe)]
                 unsafe { #body_name::<#(#types),*>(#(#rebuilt),*) }

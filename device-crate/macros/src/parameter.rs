@@ -56,7 +56,9 @@ impl Parameter {
         let (name, element) = (&self.name, self.host_element());
         match self.kind {
             Kind::Value => quote!(#name: #element),
-            Kind::Slice => quote!(#name: &(impl ::cuda_device::ext::Readable<__L, #element> + ?Sized)),
+            Kind::Slice => {
+                quote!(#name: &(impl ::cuda_device::ext::Readable<__L, #element> + ?Sized))
+            }
             Kind::Atomics | Kind::Disjoint => {
                 quote!(#name: &mut (impl ::cuda_device::ext::Writable<__L, #element> + ?Sized))
             }

@@ -12,7 +12,9 @@ mod vector;
 pub use crate::__shared as shared;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use executor::Executor;
-pub use launch::{Argument, Atomic, Launch, LaunchConfig, LaunchError, Launcher, Readable, ShapeRule, Writable};
+pub use launch::{
+    Argument, Atomic, Launch, LaunchConfig, LaunchError, Launcher, Readable, ShapeRule, Writable,
+};
 pub use shared::Shared;
 pub use thread_vector::{Lanes, ThreadVector, Vectors};
 pub use vector::Vector;

@@ -78,7 +78,7 @@ impl<T: Pod> ThreadVector<'_, T> {
         let mut vectors = [Vector::ZERO; 8];
         for (i, vector) in vectors[..Vector::<T>::LANES / lanes_per_load].iter_mut().enumerate() {
             let start = self.position(i * lanes_per_load);
-*vector = Vector::load_front(input, start, lanes_per_load, U::zeroed());
+            *vector = Vector::load_front(input, start, lanes_per_load, U::zeroed());
         }
         Lanes(vectors)
     }

@@ -30,12 +30,15 @@ impl<T: Pod, const THREADS: usize, const ROWS: usize> Tile<T, THREADS, ROWS> {
         let (start, first) = (tile * Self::LEN, thread * Vector::<T>::LANES);
         let (rest, margin) = (input.get(start..).unwrap_or(&[]), Vector::<T>::MARGIN);
         let aligned = Vector::view(rest).and_then(|vectors| vectors.get(..ROWS * THREADS));
-        let with_margins = || input.get(start.checked_sub(margin)?..)?.get(..Self::LEN + 2 * margin);
+        let with_margins =
+            || input.get(start.checked_sub(margin)?..)?.get(..Self::LEN + 2 * margin);
 
         let rows = if let Some(vectors) = aligned {
             Self::each_row(|row| Vector::load_streaming(vectors, row * THREADS + thread))
         } else if let Some(window) = with_margins() {
-            Self::each_row(|row| Vector::load_unaligned(window, margin + first + row * Self::ROW_LEN))
+            Self::each_row(|row| {
+                Vector::load_unaligned(window, margin + first + row * Self::ROW_LEN)
+            })
         } else {
             let mine = rest.get(first..).unwrap_or(&[]);
             Self::each_row(|row| Vector::load_padded(mine, row * Self::ROW_LEN, padding))
@@ -81,7 +84,11 @@ impl<T: Pod, const THREADS: usize, const ROWS: usize> Tile<T, THREADS, ROWS> {
 /// Combines `leaf(0)` to `leaf(leaves - 1)` in order, as a balanced tree within one thread.
 /// `leaves` is a constant power of two, up to 16.
 #[inline(always)]
-pub fn pairwise<A: Pod>(leaves: usize, leaf: impl Fn(usize) -> A, combine: impl Fn(A, A) -> A) -> A {
+pub fn pairwise<A: Pod>(
+    leaves: usize,
+    leaf: impl Fn(usize) -> A,
+    combine: impl Fn(A, A) -> A,
+) -> A {
     assert!(leaves.is_power_of_two() && leaves <= 16);
     // The leaves come first, then each level of the tree. Unrolled, this is only registers.
     let mut nodes = [A::zeroed(); 31];

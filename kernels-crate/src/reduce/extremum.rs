@@ -38,7 +38,7 @@ impl<T: Element, const GREATEST: bool> Reduction<T> for Extreme<GREATEST> {
     }
 
     #[inline(always)]
-    fn fold(tile: &Tile<T>) -> Rank<T> {
+    fn fold(tile: &Tile<T>, _start: usize) -> Rank<T> {
         Tile::<T>::reduce(|row, lane| rank::<T, GREATEST>(tile.get(row, lane)), Ord::max)
     }
 
@@ -76,7 +76,7 @@ impl<T: Element, const GREATEST: bool> Reduction<T> for IndexOfExtreme<GREATEST>
     }
 
     #[inline(always)]
-    fn fold(tile: &Tile<T>) -> [u64; 2] {
+    fn fold(tile: &Tile<T>, start: usize) -> [u64; 2] {
         // Elements come in order of index, so a tie keeps the one that is held.
         let (mut best, mut offset) = (tile.get(0, 0).widen(), 0);
         for row in 0..super::ROWS {
@@ -91,7 +91,8 @@ impl<T: Element, const GREATEST: bool> Reduction<T> for IndexOfExtreme<GREATEST>
         // All NaNs tie, and so do both zeros.
         let zero = T::Wide::zeroed();
         let rank = rank::<T::Wide, GREATEST>(if best == zero { zero } else { best }).to();
-        [if is_nan(best) { u64::MAX } else { rank }, tile.first() as u64 + u64::from(offset)]
+        let index = (start + tile.first()) as u64 + u64::from(offset);
+        [if is_nan(best) { u64::MAX } else { rank }, index]
     }
 
     #[inline(always)]

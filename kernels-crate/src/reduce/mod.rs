@@ -42,8 +42,8 @@ pub trait Reduction<T: Element>: 'static {
     /// The total of no elements.
     fn identity() -> Self::Total;
 
-    /// The total of one thread's elements.
-    fn fold(tile: &Tile<T>) -> Self::Total;
+    /// The total of one thread's elements, in a [`Part`] that begins at `start`.
+    fn fold(tile: &Tile<T>, start: usize) -> Self::Total;
 
     /// The total of two totals. The striped layout interleaves the threads' elements, so this must
     /// be commutative as well as associative, up to rounding.
@@ -53,20 +53,54 @@ pub trait Reduction<T: Element>: 'static {
     fn finish(total: Self::Total, len: usize, out: &mut [Self::Output]);
 }
 
-/// The launch that reduces `len` elements. An empty input still needs a block to write the result.
+/// Where a launch's input lies in all that is being reduced.
+///
+/// An input can be reduced in parts, by launches that run in turn on one scratch. They build the
+/// same tree as one launch would, and the last of them writes the result.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Part {
+    /// The position of the part's first element: a multiple of [`Tile::LEN`].
+    pub start: usize,
+    /// The length of the whole.
+    pub whole_len: usize,
+}
+
+impl Part {
+    /// All of `len` elements.
+    pub fn whole(len: usize) -> Self {
+        Self { start: 0, whole_len: len }
+    }
+
+    /// Enters this block in the tree of the whole.
+    #[inline(always)]
+    fn join<T: Element, Total: Pod>(self, scratch: &[DeviceAtomicU64]) -> Tree<'_, Total> {
+        let tile = self.start / Tile::<T>::LEN + thread::blockIdx_x() as usize;
+        Tree::join(scratch, tile, tiles::<T>(self.whole_len))
+    }
+}
+
+/// The launch that reduces `len` elements.
 pub fn config<T: Element>(len: usize) -> LaunchConfig {
-    LaunchConfig::new(len.div_ceil(Tile::<T>::LEN).max(1), THREADS)
+    LaunchConfig::new(tiles::<T>(len), THREADS)
 }
 
 /// The words of scratch that reducing `len` elements needs.
 pub fn scratch_len<R: Reduction<T>, T: Element>(len: usize) -> usize {
-    Tree::<R::Total>::scratch_len(len.div_ceil(Tile::<T>::LEN))
+    Tree::<R::Total>::scratch_len(tiles::<T>(len))
+}
+
+/// An empty input still needs a block, to write the result.
+#[inline(always)]
+fn tiles<T: Element>(len: usize) -> usize {
+    len.div_ceil(Tile::<T>::LEN).max(1)
 }
 
 /// Reduces `input` by `R`, into `out`.
 ///
 /// # Safety
-/// The launch is [`config`]. `scratch` is [`scratch_len`] zeros, and the kernel leaves it so.
+/// The launch is the [`config`] of `input`. `scratch` is the [`scratch_len`] of the whole: zeros
+/// before the first part, and as the last launch left it after that. It ends as zeros again.
 #[kernel(
     each_element!(Sum),
     each_element!(Mean),
@@ -79,16 +113,16 @@ pub fn scratch_len<R: Reduction<T>, T: Element>(len: usize) -> usize {
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (out.len() >= 1))]
 pub unsafe fn reduce<R: Reduction<T>, T: Element>(
     input: &[T],
+    part: Part,
     scratch: &[DeviceAtomicU64],
     mut out: DisjointSlice<R::Output>,
 ) {
-    let (block, blocks) = (thread::blockIdx_x() as usize, thread::gridDim_x() as usize);
-    let tile = Tile::load_striped(input, block, R::padding());
-    let tree = Tree::join(scratch, block, blocks);
-    if let Some(total) = tree.reduce(R::fold(&tile), R::identity(), R::combine) {
+    let tile = Tile::load_striped(input, thread::blockIdx_x() as usize, R::padding());
+    let tree = part.join::<T, _>(scratch);
+    if let Some(total) = tree.reduce(R::fold(&tile, part.start), R::identity(), R::combine) {
         // SAFETY: only one thread of the grid gets the total.
         let out = unsafe { core::slice::from_raw_parts_mut(out.as_mut_ptr(), out.len()) };
-        R::finish(total, input.len(), out);
+        R::finish(total, part.whole_len, out);
     }
 }
 
@@ -106,13 +140,13 @@ pub unsafe fn reduce<R: Reduction<T>, T: Element>(
 pub unsafe fn dot<T: Float>(
     a: &[T],
     b: &[T],
+    part: Part,
     scratch: &[DeviceAtomicU64],
     mut out: DisjointSlice<T::Sum>,
 ) {
-    let (block, blocks) = (thread::blockIdx_x() as usize, thread::gridDim_x() as usize);
-    let a = Tile::load_striped(a, block, T::zeroed());
-    let b = Tile::load_striped(b, block, T::zeroed());
-    let tree = Tree::join(scratch, block, blocks);
+    let a = Tile::load_striped(a, thread::blockIdx_x() as usize, T::zeroed());
+    let b = Tile::load_striped(b, thread::blockIdx_x() as usize, T::zeroed());
+    let tree = part.join::<T, _>(scratch);
     let product = |row, lane| T::Sum::of(a.get(row, lane)).times(T::Sum::of(b.get(row, lane)));
     let sum = Tile::<T>::reduce(product, T::Sum::plus);
     if let Some(total) = tree.reduce(sum, T::Sum::zeroed(), T::Sum::plus) {

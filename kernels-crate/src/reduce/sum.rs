@@ -22,7 +22,7 @@ impl<T: Element> Reduction<T> for Sum {
     }
 
     #[inline(always)]
-    fn fold(tile: &Tile<T>) -> T::Sum {
+    fn fold(tile: &Tile<T>, _start: usize) -> T::Sum {
         if size_of::<T>() < 4 {
             // One thread's narrow integers cannot overflow 32 bits, which are cheaper than 64.
             add_up::<T, T::Wide>(tile).to()
@@ -60,8 +60,8 @@ impl<T: Element> Reduction<T> for Mean {
     }
 
     #[inline(always)]
-    fn fold(tile: &Tile<T>) -> T::Tally {
-        if size_of::<T>() < 8 { T::Tally::of(Sum::fold(tile)) } else { add_up(tile) }
+    fn fold(tile: &Tile<T>, start: usize) -> T::Tally {
+        if size_of::<T>() < 8 { T::Tally::of(Sum::fold(tile, start)) } else { add_up(tile) }
     }
 
     #[inline(always)]

@@ -85,7 +85,9 @@ impl Rendezvous {
         let mut any = false;
         for wait in &self.waits {
             match *wait {
-                Some(Wait::Barrier { predicate, site }) if core::ptr::eq(site, at) || site == at => {
+                Some(Wait::Barrier { predicate, site })
+                    if core::ptr::eq(site, at) || site == at =>
+                {
                     any |= predicate;
                 }
                 _ => return,
@@ -143,8 +145,9 @@ impl Rendezvous {
         let places = places.iter().map(|(place, threads)| format!("{threads} wait in {place}"));
         let places = places.collect::<Vec<_>>().join(", ");
         let threads = self.waits.len();
-        (waiting > 0)
-            .then(|| format!("of {threads} threads, {places}, and {} have ended", threads - waiting))
+        (waiting > 0).then(|| {
+            format!("of {threads} threads, {places}, and {} have ended", threads - waiting)
+        })
     }
 }
 

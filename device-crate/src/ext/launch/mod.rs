@@ -107,7 +107,9 @@ pub unsafe trait Readable<L: Launcher, T>: Argument<L, T> {
 ///
 /// # Safety
 /// The pointer must be aligned and not null, and its elements the kernel's alone while it runs.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a writable buffer of `{T}` on this device")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a writable buffer of `{T}` on this device"
+)]
 pub unsafe trait Writable<L: Launcher, T>: Argument<L, T> {
     /// Lends the elements to `call`.
     fn lend_mut<'a>(&'a mut self, call: &mut L::Call<'a>) -> Result<*mut T, L::Error>;

@@ -1,0 +1,135 @@
+//! Calls that go into the caller's CUDA graph.
+//!
+//! A graph can be replayed at any time, and tells nobody. So we keep what it uses until the driver
+//! reports, through a user object, that the graph, its copies and their launches are all gone.
+
+use super::allocation::Allocation;
+use super::context::Context;
+use super::driver::*;
+use super::fence::{Fence, Origin, Uses};
+use super::stream::{Mode, OwnedStream, Stream};
+use crate::Result;
+use crate::backend::Access;
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// The captures of one context whose graphs may still be alive.
+#[derive(Default)]
+pub struct Captures(Mutex<Vec<Arc<Capture>>>);
+
+impl Captures {
+    pub fn get(&self, context: &Arc<Context>, id: u64, graph: Handle) -> Result<Arc<Capture>> {
+        let mut captures = self.0.lock();
+        if let Some(capture) = captures.iter().rfind(|capture| capture.id == id) {
+            return Ok(capture.clone());
+        }
+        let capture = Arc::new(Capture {
+            id,
+            outside: OwnedStream::new(context)?,
+            is_gone: watch(graph)?,
+            held: Mutex::default(),
+            replays: Mutex::default(),
+        });
+        captures.push(capture.clone());
+        Ok(capture)
+    }
+
+    /// Lets go of what the graphs that are gone held.
+    pub fn sweep(&self) {
+        let is_gone = |capture: &mut Arc<Capture>| capture.is_gone.load(Ordering::Acquire);
+        let _gone: Vec<_> = self.0.lock().extract_if(.., is_gone).collect();
+    }
+
+    pub fn forget(&self) {
+        let _all = std::mem::take(&mut *self.0.lock());
+    }
+}
+
+pub struct Capture {
+    id: u64,
+    /// For what must happen now, and not at each replay.
+    pub outside: OwnedStream,
+    is_gone: Arc<AtomicBool>,
+    /// What the graph uses, by address, with its uses within the graph.
+    held: Mutex<HashMap<Address, (Arc<Allocation>, Uses)>>,
+    replays: Mutex<Vec<Arc<Fence>>>,
+}
+
+impl Capture {
+    pub fn holds(&self, allocation: &Allocation) -> bool {
+        self.held.lock().contains_key(&allocation.address)
+    }
+
+    /// Gives `allocation` to the graph, and orders the next node of `stream` after its conflicts.
+    pub fn hold(&self, allocation: &Arc<Allocation>, stream: Stream, access: Access) -> Result<()> {
+        // A graph cannot depend on work outside it, so that work must be over now.
+        allocation.order_host(access)?;
+        let mut held = self.held.lock();
+        let first_use = || (allocation.clone(), Uses::default());
+        let (_, uses) = held.entry(allocation.address).or_insert_with(first_use);
+        uses.conflicts(access).try_for_each(|fence| fence.block_stream(stream))
+    }
+
+    /// Orders the next node of `stream` after what the [`outside`](Self::outside) stream waits for.
+    pub fn catch_up(&self, context: &Arc<Context>, stream: Stream) -> Result<()> {
+        let outside = self.outside.get();
+        match outside.mode()? {
+            Mode::Running { .. } => outside.synchronize(),
+            // Waiting for an event of the graph has drawn it into the capture.
+            Mode::Capturing { .. } => {
+                Fence::record(context, outside, Origin::Capture(outside))?.block_stream(stream)
+            }
+        }
+    }
+
+    /// Notes that the last node of `stream` uses `loans`, which the graph [holds](Self::hold).
+    pub fn add_uses(
+        &self,
+        context: &Arc<Context>,
+        stream: Stream,
+        loans: &[(&Arc<Allocation>, Access)],
+    ) -> Result<()> {
+        let fence = Fence::record(context, stream, Origin::Capture(stream))?;
+        for (allocation, access) in loans {
+            self.held
+                .lock()
+                .entry(allocation.address)
+                .and_modify(|held| held.1.add(&fence, *access));
+        }
+        // The host must be able to wait for a replay. That costs a node, so only its memory gets one.
+        let mut on_host = loans.iter().filter(|(allocation, _)| allocation.is_on_host()).peekable();
+        if on_host.peek().is_some() {
+            let fence = Fence::record(context, stream, Origin::Replay)?;
+            on_host.for_each(|(allocation, access)| allocation.uses.lock().add(&fence, *access));
+            self.replays.lock().push(fence);
+        }
+        Ok(())
+    }
+}
+
+/// A flag that is set once `graph` is gone.
+fn watch(graph: Handle) -> Result<Arc<AtomicBool>> {
+    const NO_DESTRUCTOR_SYNC: u32 = 1;
+    const MOVE: u32 = 1;
+
+    /// The driver calls this on a thread of its own, which must not call the driver.
+    unsafe extern "system" fn set(flag: *mut c_void) {
+        // SAFETY: it is the reference that the user object was given.
+        unsafe { Arc::from_raw(flag.cast::<AtomicBool>()) }.store(true, Ordering::Release);
+    }
+
+    let flag = Arc::new(AtomicBool::new(false));
+    let reference = Arc::into_raw(flag.clone()).cast_mut().cast();
+    // SAFETY: the reference goes to the user object, and that to the graph, or else each is released.
+    unsafe {
+        let object =
+            output(|object| cuUserObjectCreate(object, reference, set, 1, NO_DESTRUCTOR_SYNC))
+                .inspect_err(|_| set(reference))?;
+        cuGraphRetainUserObject(graph, object, 1, MOVE)
+            .inspect_err(|_| drop(cuUserObjectRelease(object, 1)))?;
+    }
+    Ok(flag)
+}

@@ -1,0 +1,129 @@
+//! What is cached for each CUDA context, and the way to make one current.
+//!
+//! The cache does not keep a context alive. All that it holds dies with the context, and whatever
+//! uses it holds the caller's stream, and so the context, meanwhile.
+
+use super::capture::Captures;
+use super::driver::*;
+use super::info::{GpuInfo, MEMORY_POOLS_SUPPORTED, attribute};
+use super::modules::Modules;
+use super::pool::Pool;
+use super::stream::OwnedStream;
+use crate::{Error, Result};
+use cudarc::driver::CudaContext;
+use parking_lot::Mutex;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static CONTEXTS: Mutex<Vec<Arc<Context>>> = Mutex::new(Vec::new());
+
+pub struct Context {
+    pub handle: Handle,
+    /// Unlike the handle, this is never given to a later context.
+    id: u64,
+    is_destroyed: AtomicBool,
+    pub info: GpuInfo,
+    pub has_ordered_allocator: bool,
+    pub modules: Modules,
+    pub pool: Pool,
+    pub captures: Captures,
+    pub spare_events: Mutex<Vec<Handle>>,
+    /// For frees whose own stream is capturing a graph. It lives as long as the context.
+    pub side_stream: Handle,
+}
+
+impl Context {
+    pub fn of(cudarc: &CudaContext) -> Result<Arc<Self>> {
+        let handle = cudarc.cu_ctx().addr();
+        // SAFETY: `cudarc` keeps the context alive.
+        let id = output(|id| unsafe { cuCtxGetId(handle, id) })?;
+        let mut contexts = CONTEXTS.lock();
+        if let Some(known) = contexts.iter().find(|known| known.id == id) {
+            return Ok(known.clone());
+        }
+        contexts.extract_if(.., |known| known.handle == handle).for_each(|old| old.forget());
+
+        let info = GpuInfo::query(cudarc.ordinal())?;
+        info.check_supported()?;
+        let _current = Current::enter(handle)?;
+        let context = Arc::new(Self {
+            handle,
+            id,
+            is_destroyed: AtomicBool::new(false),
+            info,
+            has_ordered_allocator: attribute(cudarc.cu_device(), MEMORY_POOLS_SUPPORTED)? != 0,
+            modules: Modules::default(),
+            pool: Pool::default(),
+            captures: Captures::default(),
+            spare_events: Mutex::default(),
+            side_stream: OwnedStream::create()?,
+        });
+        contexts.push(context.clone());
+        Ok(context)
+    }
+
+    pub fn enter(&self) -> Result<Current> {
+        if self.is_destroyed.load(Relaxed) {
+            return Err(Error::OtherContext);
+        }
+        Current::enter(self.handle)
+    }
+
+    /// Drops the records of a context whose handle now names another.
+    fn forget(&self) {
+        self.is_destroyed.store(true, Relaxed);
+        self.captures.forget();
+        self.pool.release();
+    }
+}
+
+/// Makes a context current, and then leaves the thread as it was.
+///
+/// Meanwhile the thread is in the relaxed mode of capture. In any other, allocating or querying an
+/// event would ruin a graph that is being captured, even by another thread.
+pub struct Current {
+    context_before: Option<Handle>,
+    mode_before: Option<u32>,
+    not_send: PhantomData<*mut ()>,
+}
+
+impl Current {
+    fn enter(context: Handle) -> Result<Self> {
+        const RELAXED: u32 = 2;
+        let mut current = Self { context_before: None, mode_before: None, not_send: PhantomData };
+        let mut mode = RELAXED;
+        // SAFETY: the context is alive, and the pointers are to locals.
+        unsafe {
+            let before = output(|before| cuCtxGetCurrent(before))?;
+            if before != context {
+                cuCtxSetCurrent(context)?;
+                current.context_before = Some(before);
+            }
+            cuThreadExchangeStreamCaptureMode(&raw mut mode)?;
+        }
+        current.mode_before = Some(mode);
+        Ok(current)
+    }
+
+    /// For code that sets the context by itself, as cudarc does.
+    pub fn save() -> Result<Self> {
+        // SAFETY: it writes one handle.
+        let before = output(|before| unsafe { cuCtxGetCurrent(before) })?;
+        Ok(Self { context_before: Some(before), mode_before: None, not_send: PhantomData })
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // SAFETY: the driver gave both values to this thread.
+        unsafe {
+            if let Some(mut mode) = self.mode_before {
+                let _ = cuThreadExchangeStreamCaptureMode(&raw mut mode);
+            }
+            if let Some(context) = self.context_before {
+                let _ = cuCtxSetCurrent(context);
+            }
+        }
+    }
+}

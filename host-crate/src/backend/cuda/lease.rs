@@ -1,0 +1,110 @@
+//! An allocation as a buffer holds it: taken from the pool or the driver, and given back on drop.
+
+use super::Cuda;
+use super::allocation::{Allocation, NOWHERE};
+use super::call::{Call, Target};
+use super::driver::*;
+use super::pool::{Pool, Taker};
+use crate::backend::{Access, Class, Lend, LendMut};
+use crate::{Error, Result};
+use std::ops::Range;
+use std::sync::Arc;
+
+pub struct Lease {
+    /// `None` only while it drops.
+    allocation: Option<Arc<Allocation>>,
+    /// Keeps the context alive.
+    pub(super) home: Cuda,
+}
+
+impl Lease {
+    pub(super) fn new(cuda: &Cuda, class: Class, bytes: usize) -> Result<Self> {
+        let call = Call::begin(cuda)?;
+        let is_scratch = matches!(class, Class::Scratch | Class::ZeroedScratch);
+        let taker = match &call.target {
+            Target::Graph(capture) if is_scratch => Taker::Graph(capture),
+            Target::Graph(_) => return Err(Error::Capturing),
+            Target::Stream { id } if is_scratch => Taker::Stream(*id),
+            Target::Stream { .. } => Taker::Host,
+        };
+        let context = &cuda.context;
+        let is_running = !matches!(taker, Taker::Graph(_));
+        if is_running {
+            context.captures.sweep();
+        }
+
+        let is_pooled = Pool::keeps(class) && bytes > 0;
+        let size = if is_pooled { Pool::block_size(bytes) } else { bytes };
+        let lease = |allocation| Self { allocation: Some(allocation), home: cuda.clone() };
+        if is_pooled && let Some(block) = context.pool.take(class, size, taker)? {
+            return Ok(lease(block));
+        }
+        if is_scratch && is_running {
+            context.pool.retire_outgrown(class, size, taker)?;
+        }
+        let allocation = match Allocation::new(context, class, size, &cuda.stream) {
+            Err(Error::OutOfMemory { .. }) if is_running => {
+                context.pool.release();
+                // This completes the frees that are waiting in the stream.
+                call.stream.synchronize()?;
+                Allocation::new(context, class, size, &cuda.stream)
+            }
+            allocation => allocation,
+        };
+        let allocation = Arc::new(allocation?);
+        prepare(&call, &allocation)?;
+        Ok(lease(allocation))
+    }
+
+    pub(super) fn get(&self) -> &Arc<Allocation> {
+        self.allocation.as_ref().expect("a lease has its allocation until it drops")
+    }
+
+    /// Gives up the memory to an owner that will use and free it on the home stream.
+    pub(super) fn leak(&mut self) -> Result<Address> {
+        let call = Call::begin(&self.home)?;
+        self.home.context.captures.sweep();
+        let allocation =
+            self.allocation.as_mut().and_then(Arc::get_mut).ok_or(Error::HeldByGraph)?;
+        let address = allocation.leak(call.stream)?;
+        Ok(if address == NOWHERE { 0 } else { address })
+    }
+}
+
+/// Enqueues what must come before the first use of new memory.
+fn prepare(call: &Call, allocation: &Arc<Allocation>) -> Result<()> {
+    let Allocation { address, bytes, class, .. } = **allocation;
+    // Even the ordered allocator's part is work in the stream, which other streams must wait for.
+    if bytes == 0 || !matches!(class, Class::Device | Class::ZeroedScratch) {
+        return Ok(());
+    }
+    let beside = matches!(call.target, Target::Graph(_)).then(|| call.cuda.fork()).transpose()?;
+    let mut call = Call::begin(beside.as_ref().unwrap_or(call.cuda))?;
+    call.lend(allocation, Access::Write)?;
+    call.run(|stream| match class {
+        // SAFETY: the memory is new, and has this size.
+        Class::ZeroedScratch => unsafe { cuMemsetD8Async(address, 0, bytes, stream.handle()) },
+        _ => Ok(()),
+    })
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let is_pooled = |block: &mut Arc<Allocation>| Pool::keeps(block.class) && block.bytes > 0;
+        if let Some(block) = self.allocation.take_if(is_pooled) {
+            self.home.context.pool.put_back(block);
+        }
+    }
+}
+
+impl Lend<Cuda> for Lease {
+    fn lend<'a>(&'a self, call: &mut Call<'a>, bytes: Range<usize>) -> Result<*const u8> {
+        Ok(std::ptr::without_provenance(call.lend(self.get(), Access::Read)? + bytes.start))
+    }
+}
+
+impl LendMut<Cuda> for Lease {
+    fn lend_mut<'a>(&'a mut self, call: &mut Call<'a>, bytes: Range<usize>) -> Result<*mut u8> {
+        Ok(std::ptr::without_provenance_mut(call.lend(self.get(), Access::Write)? + bytes.start))
+    }
+}

@@ -1,0 +1,116 @@
+//! The CUDA back end. It alone names cudarc or calls the driver.
+//!
+//! Every launch or copy is a [`Call`]. It makes its stream wait for other streams' conflicting uses
+//! of its buffers, and leaves one [`fence`] on each of them for whoever comes next: another stream,
+//! the host, the [`pool`] or a free.
+
+mod allocation;
+mod call;
+mod capture;
+mod context;
+mod driver;
+mod fence;
+mod gpu;
+mod info;
+mod lease;
+mod modules;
+mod pool;
+mod slices;
+mod stream;
+
+pub use gpu::IntoSliceError;
+pub use info::{DriverInfo, GpuInfo};
+
+use super::{Access, CachedMemory, Class, Machine};
+use crate::{Ptx, Result};
+use call::{Call, Target};
+use context::Context;
+use cuda_device::ext::Launch;
+use cudarc::driver::CudaStream;
+use driver::*;
+use lease::Lease;
+use std::sync::Arc;
+use stream::OwnedStream;
+
+/// The [`Backend`](super::Backend) of a [`Gpu`](crate::Gpu).
+#[derive(Clone)]
+pub struct Cuda {
+    context: Arc<Context>,
+    ptx: Vec<&'static Ptx>,
+    /// For a stream of our own, which `stream` only borrows. It drops while the context is alive.
+    _owner: Option<Arc<OwnedStream>>,
+    stream: Arc<CudaStream>,
+}
+
+impl Cuda {
+    /// Another stream of the same context, which must never reach the caller.
+    fn fork(&self) -> Result<Self> {
+        let _current = self.context.enter()?;
+        let owner = OwnedStream::new(&self.context)?;
+        let handle = std::ptr::without_provenance_mut(owner.get().handle());
+        // SAFETY: the wrapper is kept beside its owner.
+        let stream = unsafe { self.stream.context().wrap_borrowed_stream(handle) };
+        Ok(Self { stream, _owner: Some(Arc::new(owner)), ..self.clone() })
+    }
+}
+
+impl std::fmt::Debug for Cuda {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (gpu, stream) = (&self.context.info.name, self.stream.cu_stream());
+        f.debug_struct("Cuda").field("gpu", gpu).field("stream", &stream).finish()
+    }
+}
+
+impl Machine for Cuda {
+    type Allocation = Lease;
+    type Call<'a> = Call<'a>;
+
+    fn allocate(&self, class: Class, bytes: usize) -> Result<Lease> {
+        Lease::new(self, class, bytes)
+    }
+
+    fn host_address(lease: &Lease, access: Access) -> Result<*mut u8> {
+        let _current = lease.home.context.enter()?;
+        lease.get().order_host(access)?;
+        Ok(std::ptr::with_exposed_provenance_mut(lease.get().address))
+    }
+
+    fn begin(&self) -> Result<Call<'_>> {
+        Call::begin(self)
+    }
+
+    unsafe fn launch(call: Call<'_>, launch: Launch<'_>, _: &dyn Fn()) -> Result<()> {
+        let function = call.cuda.context.modules.function(&launch, &call.cuda.ptx)?;
+        let ([gx, gy, gz], [bx, by, bz]) = (launch.config.grid, launch.config.block);
+        let (parameters, none) = (launch.parameters.as_mut_ptr(), std::ptr::null_mut());
+        // SAFETY: the caller's; the function was compiled from the kernel that `launch` describes.
+        call.run(|stream| unsafe {
+            cuLaunchKernel(function, gx, gy, gz, bx, by, bz, 0, stream.handle(), parameters, none)
+        })
+    }
+
+    unsafe fn copy(call: Call<'_>, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's.
+        call.run(|stream| unsafe { cuMemcpyAsync(to.addr(), from.addr(), bytes, stream.handle()) })
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        let call = Call::begin(self)?;
+        if let Target::Graph(_) = call.target {
+            return Err(crate::Error::Capturing);
+        }
+        call.stream.synchronize()?;
+        self.context.captures.sweep();
+        Ok(())
+    }
+
+    fn cached_memory(&self) -> CachedMemory {
+        self.context.pool.cached()
+    }
+
+    fn release_cached_memory(&self) -> Result<()> {
+        self.synchronize()?;
+        self.context.pool.release();
+        Ok(())
+    }
+}

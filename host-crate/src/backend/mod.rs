@@ -1,0 +1,107 @@
+//! The two machines that a [`Device`](crate::Device) can stand for. Each primitive's plan is
+//! written once, over the [`Backend`] trait.
+
+mod cpu;
+pub(crate) mod cuda;
+
+pub use cuda::Cuda;
+pub use cuda_device::ext::Executor;
+
+pub(crate) use sealed::{Access, Class, Lend, LendMut, Machine};
+
+/// [`Cuda`] or [`Executor`].
+pub trait Backend: Machine {}
+
+impl Backend for Cuda {}
+impl Backend for Executor {}
+
+/// What a context keeps for later calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CachedMemory {
+    /// GPU memory that primitives work in.
+    pub scratch_bytes: usize,
+    /// Pinned host memory that no buffer is using.
+    pub pinned_bytes: usize,
+}
+
+/// Every allocation is aligned to this many bytes.
+pub(crate) const ALIGNMENT: usize = 256;
+
+mod sealed {
+    use super::CachedMemory;
+    use crate::Result;
+    use cuda_device::ext::Launch;
+    use std::fmt::Debug;
+    use std::ops::Range;
+
+    /// What a back end does. All work is a *call*: begin it, [lend](Lend) it memory, and end it with
+    /// one launch or one copy.
+    pub trait Machine: Clone + Debug + Send + Sync + 'static {
+        /// Owned bytes. They may be dropped while work on them is still to run.
+        type Allocation: LendMut<Self> + 'static;
+        type Call<'a>;
+
+        /// The bytes are unspecified, except in [`Class::ZeroedScratch`].
+        fn allocate(&self, class: Class, bytes: usize) -> Result<Self::Allocation>;
+
+        /// Waits until the host may use memory that it can address.
+        fn host_address(allocation: &Self::Allocation, access: Access) -> Result<*mut u8>;
+
+        fn begin(&self) -> Result<Self::Call<'_>>;
+
+        /// # Safety
+        /// As for [`Launcher::launch`](cuda_device::ext::Launcher::launch).
+        unsafe fn launch(call: Self::Call<'_>, launch: Launch<'_>, thread: &dyn Fn())
+        -> Result<()>;
+
+        /// # Safety
+        /// Both ranges were lent to `call`, and do not overlap.
+        unsafe fn copy(
+            call: Self::Call<'_>,
+            from: *const u8,
+            to: *mut u8,
+            bytes: usize,
+        ) -> Result<()>;
+
+        fn synchronize(&self) -> Result<()>;
+
+        fn cached_memory(&self) -> CachedMemory;
+
+        fn release_cached_memory(&self) -> Result<()>;
+    }
+
+    /// Memory that a call can read.
+    pub trait Lend<B: Machine>: Send + Sync {
+        /// Orders `call` after the last write, and gives the address of `bytes`.
+        fn lend<'a>(&'a self, call: &mut B::Call<'a>, bytes: Range<usize>) -> Result<*const u8>;
+    }
+
+    /// Memory that a call can write.
+    pub trait LendMut<B: Machine>: Lend<B> {
+        /// Orders `call` after every earlier use, and gives the address of `bytes`.
+        fn lend_mut<'a>(
+            &'a mut self,
+            call: &mut B::Call<'a>,
+            bytes: Range<usize>,
+        ) -> Result<*mut u8>;
+    }
+
+    #[derive(Clone, Copy, PartialEq)]
+    pub enum Access {
+        Read,
+        Write,
+    }
+
+    /// Where an allocation lies, and whether it is cached.
+    #[derive(Clone, Copy, PartialEq)]
+    pub enum Class {
+        Device,
+        /// Cached device memory.
+        Scratch,
+        /// Cached device memory that is all zeros, and that each launch must leave so.
+        ZeroedScratch,
+        /// Cached host memory that the GPU can reach.
+        Pinned,
+    }
+}

@@ -1,0 +1,61 @@
+//! A place to run primitives.
+
+use crate::backend::{Backend, CachedMemory, Cuda, Executor};
+use crate::{Error, Result};
+use cuda_device::ext::{Launch, Launcher};
+
+/// A stream of an NVIDIA GPU. Work runs in the order that it was enqueued.
+///
+/// It is cheap to make and to clone: kernels and scratch are cached for each CUDA context.
+pub type Gpu = Device<Cuda>;
+
+/// The CPU executor, which runs the same kernels and gives the same bits. It is for tests, for
+/// debugging and for machines with no GPU. Each call is over when it returns.
+pub type Cpu = Device<Executor>;
+
+/// A [`Gpu`] or the [`Cpu`]. Code that is generic over the [`Backend`] runs on both.
+///
+/// Each primitive has two forms:
+///
+/// - `name` returns its result. One that returns a value waits for it.
+/// - `name_into` writes to the caller's buffer. It only enqueues, so it can be captured in a graph.
+///
+/// A `Device` is also what the launcher of any `#[kernel]` takes.
+#[derive(Clone, Debug)]
+pub struct Device<B: Backend> {
+    pub(crate) backend: B,
+}
+
+impl<B: Backend> Device<B> {
+    /// Waits until all that was enqueued has run.
+    pub fn synchronize(&self) -> Result<()> {
+        self.backend.synchronize()
+    }
+
+    /// The memory that is kept for later calls, by all streams of this GPU's context.
+    pub fn cached_memory(&self) -> CachedMemory {
+        self.backend.cached_memory()
+    }
+
+    /// Gives the cached memory back to the system, after waiting for the work that uses it. What a
+    /// live graph has captured stays.
+    pub fn release_cached_memory(&self) -> Result<()> {
+        self.backend.release_cached_memory()
+    }
+}
+
+// SAFETY: each back end runs the kernel as configured, and orders it after the conflicting uses of
+// what was lent to the call.
+unsafe impl<B: Backend> Launcher for Device<B> {
+    type Error = Error;
+    type Call<'a> = B::Call<'a>;
+
+    fn begin(&self) -> Result<B::Call<'_>> {
+        self.backend.begin()
+    }
+
+    unsafe fn launch(call: B::Call<'_>, launch: Launch<'_>, thread: impl Fn()) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { B::launch(call, launch, &thread) }
+    }
+}

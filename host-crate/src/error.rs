@@ -1,0 +1,94 @@
+//! Everything that can go wrong.
+
+use cuda_device::ext::LaunchError;
+use std::ops::Range;
+
+/// The result of a call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. After any error but [`Driver`](Self::Driver), the device is still usable.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    /// The driver's library is missing, is a stub, or cannot start.
+    #[error("no working NVIDIA driver: {cause}. Install NVIDIA driver 525 or later")]
+    NoDriver { cause: String },
+
+    /// The driver is older than CUDA 12.0.
+    #[error(
+        "the NVIDIA driver is for CUDA {major}.{minor}. Upgrade to driver 525 (CUDA 12.0) or later"
+    )]
+    OldDriver { major: u32, minor: u32 },
+
+    /// The driver has no GPU with this number.
+    #[error(
+        "there is no GPU {ordinal}: the driver sees {count}. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
+    )]
+    NoGpu { ordinal: usize, count: usize },
+
+    /// The GPU is older than Ampere.
+    #[error("{name} has compute capability {major}.{minor}. Use a GPU with 8.0 (Ampere) or later")]
+    OldGpu { name: String, major: u32, minor: u32 },
+
+    /// The GPU's memory is too full for a context.
+    #[error("GPU {ordinal} has no memory left for a context. `nvidia-smi` shows what is using it")]
+    NoRoomForContext { ordinal: usize },
+
+    /// An allocation failed, even after cached memory was released.
+    #[error("cannot allocate {bytes} bytes of {memory}. Free some, or work on smaller parts")]
+    OutOfMemory { bytes: u128, memory: &'static str },
+
+    /// An argument does not have the length that the others call for.
+    #[error("`{argument}` has {len} elements, but must have {expected}")]
+    LengthMismatch { argument: &'static str, len: usize, expected: usize },
+
+    /// A range does not lie within its buffer.
+    #[error("the range {range:?} does not lie within {len} elements")]
+    OutOfRange { range: Range<usize>, len: usize },
+
+    /// The operation has no result for an empty input.
+    #[error("an empty input has no {operation}")]
+    Empty { operation: &'static str },
+
+    /// The index type cannot count as high as the input's length.
+    #[error("`{index}` cannot hold the indices of {len} elements. Use a 64-bit index type")]
+    IndexOverflow { index: &'static str, len: usize },
+
+    /// A buffer was allocated in another CUDA context.
+    #[error("a buffer belongs to another GPU or CUDA context than the stream does")]
+    OtherContext,
+
+    /// The call would allocate or wait, and its stream is capturing a graph.
+    #[error("the stream is capturing a graph, where only the enqueue-only `_into` calls work")]
+    Capturing,
+
+    /// A buffer cannot change hands while a graph may still use it.
+    #[error("a graph has captured this buffer. Destroy the graph first")]
+    HeldByGraph,
+
+    /// A kernel was launched on a GPU that has no PTX for it.
+    #[error(
+        "no PTX for kernel `{kernel}` of `{package}`. List these types in its `#[kernel(..)]`, \
+         rebuild the PTX, and pass it to `with_ptx`"
+    )]
+    MissingPtx { package: &'static str, kernel: &'static str },
+
+    /// The driver could not compile a kernel's PTX.
+    #[error("the driver cannot compile `{entry}`: {cause}")]
+    Jit { entry: &'static str, cause: String },
+
+    /// A driver call failed. After a kernel's fault, every later call fails until the process ends.
+    #[error("{call} failed with error {code}: {description}")]
+    Driver { call: &'static str, code: u32, description: String },
+
+    /// A launch broke its kernel's contract, or failed on the CPU executor.
+    #[error(transparent)]
+    Launch(#[from] LaunchError),
+}
+
+impl Error {
+    pub(crate) fn check_len(argument: &'static str, len: usize, expected: usize) -> Result<()> {
+        if len == expected { Ok(()) } else { Err(Self::LengthMismatch { argument, len, expected }) }
+    }
+}

@@ -1,0 +1,49 @@
+//! GPU parallel primitives that are fast, give the same bits on every run, and need only the driver.
+//!
+//! ```no_run
+//! use warpwright::Gpu;
+//!
+//! let gpu = Gpu::new(0)?; // or `Gpu::on_stream(stream)`, with your own cudarc stream
+//! let prices = gpu.upload(&[9.5f32, 20.0, 0.5])?; // or your own `CudaSlice`
+//! assert_eq!(gpu.sum(&prices)?, 30.0);
+//!
+//! let mut dearest = gpu.zeros::<u32>(1)?;
+//! gpu.argmax_into(&prices, &mut dearest)?; // stays on the GPU, and does not wait
+//! # Ok::<(), warpwright::Error>(())
+//! ```
+//!
+//! The primitives are the methods of [`Device`]. Code that is generic over the [`Backend`] also runs
+//! on the [`Cpu`], from the same kernel source, so it can be tested with no GPU:
+//!
+//! ```
+//! use warpwright::{Backend, Cpu, Device, Result};
+//!
+//! fn norm<B: Backend>(device: &Device<B>, data: &[f32]) -> Result<f32> {
+//!     let data = device.upload(data)?;
+//!     Ok(device.dot(&data, &data)?.sqrt())
+//! }
+//!
+//! assert_eq!(norm(&Cpu::new(), &[3.0, 4.0])?, 5.0);
+//! # Ok::<(), warpwright::Error>(())
+//! ```
+
+mod backend;
+mod device;
+mod error;
+mod index;
+mod map;
+pub mod memory;
+mod ptx;
+mod reduce;
+
+pub use backend::cuda::{DriverInfo, GpuInfo, IntoSliceError};
+pub use backend::{Backend, CachedMemory, Cuda, Executor};
+pub use cuda_device::ext::{LaunchConfig, LaunchError};
+pub use cudarc;
+pub use device::{Cpu, Device, Gpu};
+pub use error::{Error, Result};
+pub use index::Index;
+#[doc(inline)]
+pub use memory::{Buffer, Input, Output, View, ViewMut};
+pub use ptx::Ptx;
+pub use warpwright_kernels::element::{Element, Float, bf16, f16};

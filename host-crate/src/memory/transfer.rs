@@ -1,0 +1,110 @@
+//! Copies between buffers, and between a buffer and ordinary host memory.
+//!
+//! The driver is never given ordinary memory. It would copy it slowly, and might still be doing so
+//! when the borrow ends. Several threads copy it through pinned buffers instead.
+
+use super::{Buffer, Input, Output, Pinned, Value};
+use crate::backend::{Backend, Class};
+use crate::{Device, Error, Result};
+use rayon::prelude::*;
+
+/// Small enough to be still in the host's cache when the GPU reads it.
+const STAGE_BYTES: usize = 8 << 20;
+/// One for the host to work on, and one for the bus.
+const STAGES: usize = 2;
+const BYTES_PER_TASK: usize = 256 << 10;
+
+/// Transfers.
+impl<B: Backend> Device<B> {
+    /// A copy of `data` in the device's own memory.
+    pub fn upload<T: Value>(&self, data: &[T]) -> Result<Buffer<T, B>> {
+        self.produce(data.len(), |out| self.upload_into(data, out))
+    }
+
+    /// Copies `data` to `out`. It returns once it has read `data`, so a graph cannot capture it.
+    pub fn upload_into<T: Value>(
+        &self,
+        data: &[T],
+        out: &mut (impl Output<T, B> + ?Sized),
+    ) -> Result<()> {
+        let mut out = out.view_mut();
+        Error::check_len("out", out.len(), data.len())?;
+        let (mut stages, step) = self.stages::<T>(data.len())?;
+        for (i, part) in data.chunks(step).enumerate() {
+            let stage = &mut stages[i % STAGES];
+            copy_in_parallel(part, &mut stage.as_mut_slice()?[..part.len()]);
+            let mut out = out.slice_mut(i * step..i * step + part.len())?;
+            self.copy_into(&stage.slice(..part.len())?, &mut out)?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the elements of `input`.
+    pub fn download<T: Value>(&self, input: &(impl Input<T, B> + ?Sized)) -> Result<Vec<T>> {
+        let mut data = host_zeros(input.view().len())?;
+        self.download_into(input, &mut data)?;
+        Ok(data)
+    }
+
+    /// Waits for the elements of `input`, and copies them to `out`. A graph cannot capture it.
+    pub fn download_into<T: Value>(
+        &self,
+        input: &(impl Input<T, B> + ?Sized),
+        out: &mut [T],
+    ) -> Result<()> {
+        let (input, len) = (input.view(), out.len());
+        Error::check_len("out", len, input.len())?;
+        let (mut stages, step) = self.stages::<T>(len)?;
+        let fetch = |i: usize, stage: &mut Buffer<T, B, Pinned>| {
+            let part = input.slice(len.min(i * step)..len.min((i + 1) * step))?;
+            self.copy_into(&part, &mut stage.slice_mut(..part.len())?)
+        };
+        stages.iter_mut().enumerate().try_for_each(|(i, stage)| fetch(i, stage))?;
+        for (i, part) in out.chunks_mut(step).enumerate() {
+            let stage = &mut stages[i % STAGES];
+            copy_in_parallel(&stage.as_slice()?[..part.len()], part);
+            fetch(i + STAGES, stage)?;
+        }
+        Ok(())
+    }
+
+    /// Enqueues a copy of `input` to `out`, in any kinds of memory.
+    pub fn copy_into<T: Value>(
+        &self,
+        input: &(impl Input<T, B> + ?Sized),
+        out: &mut (impl Output<T, B> + ?Sized),
+    ) -> Result<()> {
+        let (input, out) = (input.view(), out.view_mut());
+        Error::check_len("out", out.len(), input.len())?;
+        if input.is_empty() {
+            return Ok(());
+        }
+        let mut call = self.backend.begin()?;
+        let (from, to) = (input.lend_to(&mut call)?, out.lend_to(&mut call)?);
+        // SAFETY: both are lent and have this length, and `out` is borrowed mutably.
+        unsafe { B::copy(call, from.cast(), to.cast(), input.len() * size_of::<T>()) }
+    }
+
+    /// Pinned buffers to pass `len` elements through, and how many go at a time.
+    fn stages<T: Value>(&self, len: usize) -> Result<(Vec<Buffer<T, B, Pinned>>, usize)> {
+        let step = len.min(STAGE_BYTES / size_of::<T>()).max(1);
+        let stages =
+            (0..len.div_ceil(step).min(STAGES)).map(|_| Buffer::new(self, Class::Pinned, step));
+        Ok((stages.collect::<Result<_>>()?, step))
+    }
+}
+
+/// One core cannot copy as fast as the bus does.
+pub(crate) fn copy_in_parallel<T: Value>(from: &[T], to: &mut [T]) {
+    let (from, to): (&[u8], &mut [u8]) = (bytemuck::cast_slice(from), bytemuck::cast_slice_mut(to));
+    if from.len() <= BYTES_PER_TASK {
+        return to.copy_from_slice(from);
+    }
+    let tasks = to.par_chunks_mut(BYTES_PER_TASK).zip(from.par_chunks(BYTES_PER_TASK));
+    tasks.for_each(|(to, from)| to.copy_from_slice(from));
+}
+
+pub(crate) fn host_zeros<T: Value>(len: usize) -> Result<Vec<T>> {
+    let bytes = len as u128 * size_of::<T>() as u128;
+    bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory { bytes, memory: "host memory" })
+}

@@ -1,0 +1,61 @@
+//! Compiled kernels, embedded in the program.
+
+use flate2::read::GzDecoder;
+use std::io::{BufRead, BufReader};
+
+pub(crate) static BUILT_IN: Ptx = include!("../ptx/index.rs");
+
+/// The PTX of one crate of kernels. `warpwright-build` writes an `index.rs` that makes one.
+pub struct Ptx {
+    package: &'static str,
+    kernels: &'static [(&'static str, &'static [u8])],
+}
+
+impl Ptx {
+    #[doc(hidden)]
+    pub const fn new(
+        package: &'static str,
+        kernels: &'static [(&'static str, &'static [u8])],
+    ) -> Self {
+        Self { package, kernels }
+    }
+
+    pub(crate) fn archive(&self, package: &str, kernel: &str) -> Option<Archive> {
+        let (_, bytes) = self.kernels.iter().find(|(name, _)| *name == kernel)?;
+        (self.package == package).then_some(Archive(bytes))
+    }
+}
+
+/// The compressed modules of one kernel, each after a line `// module ENTRY`.
+#[derive(Clone, Copy)]
+pub(crate) struct Archive(&'static [u8]);
+
+impl Archive {
+    /// Tells this archive from every other in the program.
+    pub fn id(self) -> usize {
+        self.0.as_ptr().addr()
+    }
+
+    /// The text of the module that holds `entry`.
+    pub fn module(self, entry: &str) -> Option<String> {
+        const HEADING: &str = "// module ";
+        let mut lines = BufReader::new(GzDecoder::new(self.0)).lines().map_while(Result::ok);
+        lines.find(|line| line.strip_prefix(HEADING) == Some(entry))?;
+        Some(lines.take_while(|line| !line.starts_with(HEADING)).map(|line| line + "\n").collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_holds_its_own_entry_alone() {
+        let archive = BUILT_IN.archive("warpwright-kernels", "add").unwrap();
+        let module = archive.module("add_i8").unwrap();
+        assert!(module.contains(".target sm_80") && module.contains(".entry add_i8("));
+        assert_eq!(module.matches(".entry").count(), 1);
+        assert_eq!(archive.module("add_i"), None);
+        assert!(BUILT_IN.archive("another-package", "add").is_none());
+    }
+}

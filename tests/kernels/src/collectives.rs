@@ -1,0 +1,46 @@
+//! The collectives, in shapes that no primitive uses.
+
+use cuda_device::atomic::DeviceAtomicU64;
+use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
+use warpwright_kernels::collective::{block, grid::Tree};
+
+/// The function `x * a + b`, as `[a, b]`.
+pub type Affine = [u32; 2];
+
+/// One function and then another. The order matters.
+#[inline(always)]
+pub fn compose([a, b]: Affine, [c, d]: Affine) -> Affine {
+    [a.wrapping_mul(c), b.wrapping_mul(c).wrapping_add(d)]
+}
+
+/// Composes the functions of a block whose last warp is short.
+#[kernel]
+#[launch_contract(domain = 1, block = (48, 1, 1), requires = (input.len() == 48))]
+pub fn compose_48(input: &[Affine], mut out: DisjointSlice<Affine>) {
+    let total = block::reduce::<_, 48>(input[thread::threadIdx_x() as usize], compose);
+    if let (Some(total), Some(out)) = (total, out.get_mut(thread::index_1d())) {
+        *out = total;
+    }
+}
+
+/// A tree with three children to a node, so that a few blocks make many levels.
+pub type NarrowTree<'a> = Tree<'a, Affine, 3>;
+
+/// Composes the functions of a whole grid.
+///
+/// # Safety
+/// `scratch` is the zeros that the [`NarrowTree`] of this grid needs.
+#[kernel]
+#[launch_contract(domain = 1, block = (3, 1, 1), requires = (out.len() == 1))]
+pub unsafe fn compose_grid(
+    input: &[Affine],
+    scratch: &[DeviceAtomicU64],
+    mut out: DisjointSlice<Affine>,
+) {
+    let tree =
+        NarrowTree::join(scratch, thread::blockIdx_x() as usize, thread::gridDim_x() as usize);
+    if let Some(total) = tree.reduce(input[thread::index_1d().get()], [1, 0], compose) {
+        // SAFETY: only one thread gets the total.
+        unsafe { *out.get_unchecked_mut(0) = total };
+    }
+}

@@ -1,0 +1,188 @@
+//! The functions that the library exports. Every argument is an integer or a pointer, and is taken
+//! as a `usize`; [`small`] gives one that has only 32 bits.
+
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+use crate::{Call, Driver, stand_in_state};
+use std::cell::Cell;
+use std::ffi::CStr;
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+
+const INJECTED: u32 = 999;
+const CONTEXT: usize = 0xC0;
+
+thread_local! {
+    static CURRENT: Cell<usize> = const { Cell::new(0) };
+}
+
+fn small(argument: usize) -> u32 {
+    argument as u32
+}
+
+fn put<T>(pointer: usize, value: T) {
+    // SAFETY: the driver's caller gives a pointer that has room.
+    unsafe { with_exposed_provenance_mut::<T>(pointer).write_unaligned(value) }
+}
+
+fn get<T>(pointer: usize) -> T {
+    // SAFETY: the driver's caller gives a pointer to such a value.
+    unsafe { with_exposed_provenance::<T>(pointer).read_unaligned() }
+}
+
+fn put_text(pointer: usize, text: &str) {
+    text.bytes().chain([0]).enumerate().for_each(|(i, byte)| put(pointer + i, byte));
+}
+
+fn get_text(pointer: usize) -> String {
+    // SAFETY: the driver's caller gives a C string.
+    unsafe { CStr::from_ptr(with_exposed_provenance(pointer)) }.to_string_lossy().into()
+}
+
+fn call(
+    name: &'static str,
+    arguments: Vec<usize>,
+    body: impl FnOnce(&mut Driver) -> Result<(), u32>,
+) -> u32 {
+    let driver = &mut *stand_in_state().lock().unwrap();
+    let fails = driver.fail_at == Some(driver.calls.len());
+    driver.calls.push(Call { name, arguments });
+    let needs_context = ["cuMem", "cuStream", "cuEvent", "cuModule", "cuLaunch"];
+    if needs_context.iter().any(|prefix| name.starts_with(prefix)) && CURRENT.get() != CONTEXT {
+        driver.faults.push(format!("{name} is called with no context"));
+    }
+    if fails { INJECTED } else { body(driver).err().unwrap_or(0) }
+}
+
+macro_rules! functions {
+    ($driver:ident: $($name:ident($($argument:ident),*) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        #[allow(unused_variables)]
+        extern "system" fn $name($($argument: usize),*) -> u32 {
+            call(stringify!($name), vec![$($argument),*], |$driver| {
+                $body;
+                Ok(())
+            })
+        }
+    )*};
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn cuGetErrorString(_code: u32, text: usize) -> u32 {
+    put(text, c"as the stand-in was told".as_ptr());
+    0
+}
+
+functions! { driver:
+    cuDriverGetVersion(version) { put(version, driver.machine.version) }
+    cuInit(flags) {
+        if driver.machine.init_code != 0 {
+            return Err(driver.machine.init_code);
+        }
+    }
+    cuDeviceGetCount(count) { put(count, driver.machine.gpus) }
+    cuDeviceGet(device, ordinal) { put(device, small(ordinal)) }
+    cuDeviceGetName(name, len, device) { put_text(name, "Stand-in GPU") }
+    cuDeviceTotalMem_v2(bytes, device) { put(bytes, driver.machine.memory_bytes) }
+    cuDeviceGetAttribute(value, attribute, device) {
+        let machine = &driver.machine;
+        put(value, match small(attribute) {
+            75 => machine.compute_capability.0,
+            76 => machine.compute_capability.1,
+            115 => machine.has_memory_pools.into(),
+            _ => return Err(1),
+        })
+    }
+
+    cuDevicePrimaryCtxRetain(context, device) {
+        if driver.free_bytes() == 0 {
+            return Err(2);
+        }
+        put(context, CONTEXT)
+    }
+    cuDevicePrimaryCtxRelease_v2(device) {}
+    cuCtxGetId(context, id) { put(id, 1u64) }
+    cuCtxGetCurrent(context) { put(context, CURRENT.get()) }
+    cuCtxSetCurrent(context) { CURRENT.set(context) }
+    cuThreadExchangeStreamCaptureMode(mode) {}
+
+    cuModuleLoadDataEx(module, ptx, options, names, values) {
+        if let Some((code, log)) = driver.machine.jit_failure {
+            put_text(get(values), log);
+            return Err(code);
+        }
+        let handle = driver.new_handle();
+        driver.modules.insert(handle, entry(&get_text(ptx)));
+        put(module, handle)
+    }
+    cuModuleUnload(module) { driver.modules.remove(&module).ok_or(400u32)? }
+    cuModuleGetFunction(function, module, name) {
+        if driver.modules[&module].0 != get_text(name) {
+            return Err(500);
+        }
+        put(function, module)
+    }
+    cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra) {
+        let kinds = driver.modules[&function].1.iter().enumerate();
+        let words = kinds.filter(|(_, is_word)| **is_word).map(|(i, _)| get(get(parameters + 8 * i)));
+        let words: Vec<usize> = words.collect();
+        driver.enqueue(stream, &words)
+    }
+
+    cuStreamCreate(stream, flags) {
+        let handle = driver.new_handle();
+        driver.clock(handle);
+        put(stream, handle)
+    }
+    cuStreamDestroy_v2(stream) { driver.streams.remove(&stream).ok_or(400u32)? }
+    cuStreamGetId(stream, id) { put(id, stream as u64) }
+    cuStreamGetCaptureInfo_v2(stream, status, id, graph, nodes, count) { put(status, 0u32) }
+    cuStreamSynchronize(stream) { driver.host = driver.clock(stream).clone() }
+    cuStreamWaitEvent(stream, event, flags) {
+        let event = driver.events[&event].clone();
+        driver.clock(stream).join(&event)
+    }
+
+    cuEventCreate(event, flags) {
+        let handle = driver.new_handle();
+        driver.events.insert(handle, Default::default());
+        put(event, handle)
+    }
+    cuEventDestroy_v2(event) { driver.events.remove(&event).ok_or(400u32)? }
+    cuEventRecordWithFlags(event, stream, flags) {
+        let now = driver.clock(stream).clone();
+        driver.events.insert(event, now)
+    }
+    cuEventQuery(event) {
+        if !driver.host.covers(&driver.events[&event]) {
+            return Err(600);
+        }
+    }
+    cuEventSynchronize(event) { driver.host.join(&driver.events[&event]) }
+
+    cuMemAlloc_v2(address, bytes) { put(address, driver.allocate("cuMemAlloc", bytes)?) }
+    cuMemAllocAsync(address, bytes, stream) { put(address, driver.allocate("cuMemAllocAsync", bytes)?) }
+    cuMemHostAlloc(address, bytes, flags) { put(address, driver.allocate("cuMemHostAlloc", bytes)?) }
+    cuMemFree_v2(address) { driver.free(address, &driver.host.clone()) }
+    cuMemFreeHost(address) { driver.free(address, &driver.host.clone()) }
+    cuMemFreeAsync(address, stream) {
+        let now = driver.clock(stream).clone();
+        driver.free(address, &now)
+    }
+    cuMemsetD8Async(address, value, bytes, stream) { driver.enqueue(stream, &[address]) }
+    cuMemcpyAsync(to, from, bytes, stream) {
+        if driver.block_of(to, bytes).is_none() || driver.block_of(from, bytes).is_none() {
+            driver.faults.push("a copy reaches outside the driver's memory".into());
+            return Err(1);
+        }
+        // SAFETY: both ranges lie in blocks.
+        unsafe { with_exposed_provenance_mut::<u8>(to).copy_from(with_exposed_provenance(from), bytes) };
+        driver.enqueue(stream, &[to, from])
+    }
+}
+
+/// The name of a module's entry, and which of its parameters may be addresses.
+fn entry(ptx: &str) -> (String, Vec<bool>) {
+    let (_, signature) = ptx.split_once(".entry ").unwrap();
+    let (name, parameters) = signature.split_once(')').unwrap().0.split_once('(').unwrap();
+    (name.into(), parameters.split(',').map(|parameter| parameter.contains(".u64")).collect())
+}

@@ -1,0 +1,97 @@
+//! A stand-in for `libcuda`, for what real hardware cannot be made to do.
+//!
+//! It records every call, and fails any one on request. It runs no kernels, and its GPU is as slow
+//! as one can be: no work is over until the host has waited for it. So it can tell exactly when
+//! memory is freed under work that may still use it.
+
+mod api;
+mod order;
+
+use order::Clock;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{LazyLock, Mutex};
+
+/// The state of the driver that is loaded as `libcuda`. A test reaches it through this symbol, since
+/// its own copy of this crate has other statics.
+#[unsafe(no_mangle)]
+pub fn stand_in_state() -> &'static Mutex<Driver> {
+    static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(Mutex::default);
+    &DRIVER
+}
+
+/// All that the driver knows.
+#[derive(Default)]
+pub struct Driver {
+    /// What it pretends to be.
+    pub machine: Machine,
+    /// Every call so far.
+    pub calls: Vec<Call>,
+    /// The position in `calls` of one that is to fail.
+    pub fail_at: Option<usize>,
+    /// What the caller has done wrong.
+    pub faults: Vec<String>,
+    /// Live allocations, by address.
+    pub blocks: BTreeMap<usize, Block>,
+    /// What is over when each stream's next work starts.
+    streams: HashMap<usize, Clock>,
+    events: HashMap<usize, Clock>,
+    /// Each module's entry, and which of its parameters may be addresses.
+    modules: HashMap<usize, (String, Vec<bool>)>,
+    /// What the host knows to be over.
+    host: Clock,
+    handles: usize,
+}
+
+impl Driver {
+    /// How many streams, events and modules have been made and not destroyed.
+    pub fn live_handles(&self) -> [usize; 3] {
+        [self.streams.len(), self.events.len(), self.modules.len()]
+    }
+}
+
+/// The driver's version and its GPU.
+#[allow(missing_docs)]
+pub struct Machine {
+    pub version: u32,
+    /// What `cuInit` returns.
+    pub init_code: u32,
+    pub gpus: u32,
+    pub compute_capability: (u32, u32),
+    pub memory_bytes: usize,
+    pub has_memory_pools: bool,
+    /// What loading a module returns, and writes in its log.
+    pub jit_failure: Option<(u32, &'static str)>,
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Self {
+            version: 13_000,
+            init_code: 0,
+            gpus: 1,
+            compute_capability: (9, 0),
+            memory_bytes: 256 << 20,
+            has_memory_pools: true,
+            jit_failure: None,
+        }
+    }
+}
+
+/// One call, with its arguments as integers.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Call {
+    pub name: &'static str,
+    pub arguments: Vec<usize>,
+}
+
+/// One allocation. All are host memory underneath.
+pub struct Block {
+    /// The call that made it.
+    pub made_by: &'static str,
+    /// Its size.
+    pub bytes: usize,
+    /// The last work of each stream that uses it.
+    uses: Clock,
+    _storage: Vec<u8>,
+}
