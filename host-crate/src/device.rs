@@ -42,6 +42,11 @@ impl<B: Backend> Device<B> {
     pub fn release_cached_memory(&self) -> Result<()> {
         self.backend.release_cached_memory()
     }
+
+    /// Sets the most pinned memory that this GPU's context keeps for later. It starts at 256 MiB.
+    pub fn set_pinned_cache_cap(&self, bytes: usize) {
+        self.backend.set_pinned_cap(bytes);
+    }
 }
 
 // SAFETY: each back end runs the kernel as configured, and orders it after the conflicting uses of

@@ -55,6 +55,14 @@ pub enum Error {
     #[error("`{index}` cannot hold the indices of {len} elements. Use a 64-bit index type")]
     IndexOverflow { index: &'static str, len: usize },
 
+    /// A pipeline's budget has no room for its smallest chunks.
+    #[error("a budget of {budget} bytes is too small for this pipeline, which needs {needed}")]
+    BudgetTooSmall { budget: usize, needed: usize },
+
+    /// A pipeline's source or sink failed.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+
     /// A buffer was allocated in another CUDA context.
     #[error("a buffer belongs to another GPU or CUDA context than the stream does")]
     OtherContext,

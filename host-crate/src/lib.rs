@@ -33,6 +33,7 @@ mod error;
 mod index;
 mod map;
 pub mod memory;
+pub mod pipeline;
 mod ptx;
 mod reduce;
 

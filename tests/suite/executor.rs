@@ -56,6 +56,7 @@ fn a_panic_ends_the_blocks_that_wait_for_it(cpu: &Cpu) -> Result<()> {
 fn a_barrier_that_cannot_complete(cpu: &Cpu) -> Result<()> {
     #[kernel]
     #[launch_contract(domain = 1, block = (64, 1, 1))]
+    #[allow(clippy::if_same_then_else)]
     fn divergent(others_wait_too: u32) {
         if thread::threadIdx_x() < 10 {
             thread::sync_threads();

@@ -102,7 +102,7 @@ fn sums_and_means<T: Sample<Sum: Sample, Mean: Sample>, B: Backend>(
         check_sum_and_mean(device, &data[range.clone()], &there.slice(range)?)?;
     }
     for extreme in [T::LOWEST, T::HIGHEST] {
-        check_sum_and_mean(device, &vec![extreme; 70_000], &device.fill(extreme, 70_000)?)?;
+        check_sum_and_mean(device, &[extreme].repeat(70_000), &device.fill(extreme, 70_000)?)?;
     }
     check_sum_and_mean(device, &specials::<T>(), &device.upload(&specials::<T>())?)
 }
@@ -192,7 +192,7 @@ fn empty_input<T: Sample<Sum: Sample, Mean: Sample>, B: Backend>(device: &Device
 fn dot<T: Sample<Sum: Sample> + Float, B: Backend>(device: &Device<B>) -> Result<()> {
     let (a, b) = (numbers::<T>(8, longest::<T>()), numbers::<T>(9, longest::<T>()));
     let (a_there, b_there) = (device.upload(&a)?, device.upload(&b)?);
-    for range in ranges::<T>().into_iter().chain([0..0]) {
+    for range in ranges::<T>().into_iter().chain(Some(0..0)) {
         let products = a[range.clone()].iter().zip(&b).map(|(a, b)| a.to_f64() * b.to_f64());
         let found = device.dot(&a_there.slice(range.clone())?, &b_there.slice(..range.len())?)?;
         assert_same(&[found], &[tree_sum::<T, _>(products)], range);

@@ -1,3 +1,75 @@
-pub fn run() -> anyhow::Result<()> {
+//! `cargo xtask bundle`.
+
+use crate::{in_workspace, peer, tools};
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+const MAX_BYTES: u64 = 40 << 20;
+
+/// Cargo's name for each target that goes in, and whether it is a test.
+const TARGETS: [(&str, bool); 6] = [
+    ("warpwright", false),
+    ("wall-time", false),
+    ("warpwright_benches", false),
+    ("warpwright_stand_in_driver", false),
+    ("suite", true),
+    ("cli", true),
+];
+
+pub fn run() -> Result<()> {
+    let mut files = vec![(peer::build()?, PathBuf::from("libcub_peer.so"))];
+    files.extend(build_targets()?);
+    files.push((in_workspace("xtask/dist-run.sh"), "run".into()));
+    for file in in_workspace("benches/harness").read_dir()? {
+        let file = file?;
+        if file.file_type()?.is_file() {
+            files.push((file.path(), Path::new("harness").join(file.file_name())));
+        }
+    }
+
+    let dist = in_workspace("dist");
+    tools::empty_folder(&dist)?;
+    fs::create_dir(dist.join("harness"))?;
+    let bytes = files.iter().map(|(from, name)| fs::copy(from, dist.join(name)));
+    let bytes = bytes.sum::<Result<u64, _>>()?;
+    ensure!(bytes < MAX_BYTES, "dist/ has grown to {bytes} bytes");
+    println!("{}: {} MiB", dist.display(), bytes >> 20);
     Ok(())
+}
+
+/// The file of each of the [`TARGETS`], and its name in `dist/`.
+fn build_targets() -> Result<Vec<(PathBuf, PathBuf)>> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .args(["build", "--profile=dist", "--message-format=json-render-diagnostics"])
+        .args(
+            ["warpwright-cli", "warpwright-benches", "warpwright-tests"]
+                .map(|name| format!("--package={name}")),
+        )
+        .args(["--lib", "--bins", "--test=suite", "--test=cli"])
+        .current_dir(in_workspace(""))
+        .stderr(Stdio::inherit());
+    let messages = String::from_utf8(tools::output(&mut cargo)?.stdout)?;
+    let messages = messages.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
+
+    let locate = |(name, is_test): (&str, bool)| {
+        let artifacts = messages.iter().filter(|message| message["target"]["name"] == name);
+        let found = artifacts.filter(|artifact| artifact["profile"]["test"] == is_test).find_map(
+            |artifact| {
+                if let Some(executable) = artifact["executable"].as_str() {
+                    return Some((executable.into(), name.into()));
+                }
+                let mut files = artifact["filenames"].as_array()?.iter().filter_map(Value::as_str);
+                Some((
+                    files.find(|file| file.ends_with(".so"))?.into(),
+                    format!("lib{name}.so").into(),
+                ))
+            },
+        );
+        found.ok_or_else(|| anyhow::anyhow!("cargo did not build `{name}`"))
+    };
+    TARGETS.into_iter().map(locate).collect()
 }

@@ -4,6 +4,7 @@ mod build;
 mod bundle;
 mod check;
 mod miscompiles;
+mod peer;
 mod tools;
 
 use clap::Parser;

@@ -1,6 +1,7 @@
 //! The CPU executor as a back end. Every class of memory is the heap, and nothing is ever pending.
 
 use super::{ALIGNMENT, Access, CachedMemory, Class, Lend, LendMut, Machine};
+use crate::memory::{Advice, Place};
 use crate::{Cpu, Error, Result};
 use cuda_device::ext::{Executor, Launch, Launcher};
 use std::ops::Range;
@@ -50,6 +51,18 @@ impl Machine for Executor {
         Ok(())
     }
 
+    fn prefetch(&self, _: &Allocation, _: Range<usize>, _: Place) -> Result<()> {
+        Ok(())
+    }
+
+    fn advise(&self, _: &Allocation, _: Range<usize>, _: Advice) -> Result<()> {
+        Ok(())
+    }
+
+    fn fork(&self) -> Result<Self> {
+        Ok(Self)
+    }
+
     fn synchronize(&self) -> Result<()> {
         Ok(())
     }
@@ -61,6 +74,8 @@ impl Machine for Executor {
     fn release_cached_memory(&self) -> Result<()> {
         Ok(())
     }
+
+    fn set_pinned_cap(&self, _: usize) {}
 }
 
 pub struct Allocation {

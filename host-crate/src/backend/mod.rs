@@ -31,6 +31,7 @@ pub(crate) const ALIGNMENT: usize = 256;
 mod sealed {
     use super::CachedMemory;
     use crate::Result;
+    use crate::memory::{Advice, Place};
     use cuda_device::ext::Launch;
     use std::fmt::Debug;
     use std::ops::Range;
@@ -64,17 +65,42 @@ mod sealed {
             bytes: usize,
         ) -> Result<()>;
 
+        /// Enqueues a move of the pages that hold `bytes`, if the memory is managed.
+        fn prefetch(
+            &self,
+            allocation: &Self::Allocation,
+            bytes: Range<usize>,
+            to: Place,
+        ) -> Result<()>;
+
+        fn advise(
+            &self,
+            allocation: &Self::Allocation,
+            bytes: Range<usize>,
+            advice: Advice,
+        ) -> Result<()>;
+
+        /// Another stream of the same device, which must never reach the caller.
+        fn fork(&self) -> Result<Self>;
+
         fn synchronize(&self) -> Result<()>;
 
         fn cached_memory(&self) -> CachedMemory;
 
         fn release_cached_memory(&self) -> Result<()>;
+
+        fn set_pinned_cap(&self, bytes: usize);
     }
 
     /// Memory that a call can read.
     pub trait Lend<B: Machine>: Send + Sync {
         /// Orders `call` after the last write, and gives the address of `bytes`.
         fn lend<'a>(&'a self, call: &mut B::Call<'a>, bytes: Range<usize>) -> Result<*const u8>;
+
+        /// The memory as an allocation of ours, if it is managed.
+        fn as_managed(&self) -> Option<&B::Allocation> {
+            None
+        }
     }
 
     /// Memory that a call can write.
@@ -91,6 +117,9 @@ mod sealed {
     pub enum Access {
         Read,
         Write,
+        /// Moving pages, which keeps their contents. Only a free must wait for it.
+        Move,
+        Free,
     }
 
     /// Where an allocation lies, and whether it is cached.
@@ -103,5 +132,7 @@ mod sealed {
         ZeroedScratch,
         /// Cached host memory that the GPU can reach.
         Pinned,
+        Mapped,
+        Managed,
     }
 }

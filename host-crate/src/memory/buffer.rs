@@ -1,6 +1,10 @@
 //! Memory that we own.
 
-use super::{Input, Output, Value, View, ViewMut, arguments};
+use super::transfer::zero_in_parallel;
+use super::{
+    HostVisible, Input, Kind, Managed, Mapped, OnDevice, Output, Pinned, Value, View, ViewMut,
+    arguments,
+};
 use crate::backend::{ALIGNMENT, Access, Backend, Class, Cuda};
 use crate::{Device, Error, Result};
 use std::marker::PhantomData;
@@ -15,29 +19,6 @@ pub struct Buffer<T, B: Backend = Cuda, K: Kind = OnDevice> {
     len: usize,
     contents: PhantomData<(T, K)>,
 }
-
-/// Where a [`Buffer`] lies.
-pub trait Kind: Sealed + Send + Sync {}
-
-/// A [`Kind`] of memory that the host can read and write in place.
-pub trait HostVisible: Kind {}
-
-/// The GPU's own memory, where primitives are fastest.
-pub enum OnDevice {}
-
-/// Host memory that is locked in place, so that copies run at the speed of the bus.
-pub enum Pinned {}
-
-mod sealed {
-    pub trait Sealed {}
-}
-use sealed::Sealed;
-
-impl Sealed for OnDevice {}
-impl Kind for OnDevice {}
-impl Sealed for Pinned {}
-impl Kind for Pinned {}
-impl HostVisible for Pinned {}
 
 impl<T: Value, B: Backend, K: Kind> Buffer<T, B, K> {
     /// The number of elements.
@@ -115,6 +96,49 @@ impl<B: Backend> Device<B> {
     /// `len` elements of the device's own memory, with all bits zero.
     pub fn zeros<T: Value>(&self, len: usize) -> Result<Buffer<T, B>> {
         self.produce(len, |out| self.fill_into(0u8, &mut out.view_mut().cast()))
+    }
+
+    /// `len` zeros in [`Pinned`] memory.
+    ///
+    /// ```
+    /// # let device = warpwright::Cpu::new();
+    /// let mut numbers = device.pinned::<f32>(3)?;
+    /// numbers.as_mut_slice()?.copy_from_slice(&[1.0, 2.0, 3.0]);
+    /// let squares = device.square(&numbers)?;
+    /// device.copy_into(&squares, &mut numbers)?;
+    /// assert_eq!(numbers.as_slice()?, [1.0, 4.0, 9.0]); // waits for the copy
+    /// # Ok::<(), warpwright::Error>(())
+    /// ```
+    pub fn pinned<T: Value>(&self, len: usize) -> Result<Buffer<T, B, Pinned>> {
+        self.host_zeros(Class::Pinned, len)
+    }
+
+    /// `len` zeros in [`Mapped`] memory.
+    pub fn mapped<T: Value>(&self, len: usize) -> Result<Buffer<T, B, Mapped>> {
+        self.host_zeros(Class::Mapped, len)
+    }
+
+    /// `len` zeros in [`Managed`] memory.
+    ///
+    /// It is refused unless the GPU has room for it and for all other managed buffers of ours,
+    /// wherever they are now: a GPU that must evict pages to go on can all but hang.
+    pub fn managed<T: Value>(&self, len: usize) -> Result<Buffer<T, B, Managed>> {
+        self.host_zeros(Class::Managed, len)
+    }
+
+    fn host_zeros<T: Value, K: HostVisible>(
+        &self,
+        class: Class,
+        len: usize,
+    ) -> Result<Buffer<T, B, K>> {
+        let mut buffer = Buffer::new(self, class, len)?;
+        zero_in_parallel(buffer.as_mut_slice()?);
+        Ok(buffer)
+    }
+
+    /// Working memory.
+    pub(crate) fn scratch<T: Value>(&self, len: usize) -> Result<Buffer<T, B>> {
+        Buffer::new(self, Class::Scratch, len)
     }
 
     /// A new buffer, of which `write` sets every element.

@@ -1,10 +1,15 @@
 //! Buffers, views of them, and the traits through which primitives take both.
 
 mod buffer;
+mod kind;
+mod managed;
 mod transfer;
 mod view;
 
-pub use buffer::{Buffer, HostVisible, Kind, OnDevice, Pinned};
+pub use buffer::Buffer;
+pub use kind::{HostVisible, Kind, Managed, Mapped, OnDevice, Pinned};
+pub use managed::{Advice, Place};
+pub(crate) use transfer::copy_in_parallel;
 pub use view::{View, ViewMut};
 
 use crate::backend::{Backend, Cuda, Executor};

@@ -29,7 +29,7 @@ impl<B: Backend> Device<B> {
     ) -> Result<()> {
         let mut out = out.view_mut();
         Error::check_len("out", out.len(), data.len())?;
-        let (mut stages, step) = self.stages::<T>(data.len())?;
+        let (mut stages, step) = (self.stages(data.len())?, step::<T>(data.len()));
         for (i, part) in data.chunks(step).enumerate() {
             let stage = &mut stages[i % STAGES];
             copy_in_parallel(part, &mut stage.as_mut_slice()?[..part.len()]);
@@ -41,7 +41,7 @@ impl<B: Backend> Device<B> {
 
     /// Waits for the elements of `input`.
     pub fn download<T: Value>(&self, input: &(impl Input<T, B> + ?Sized)) -> Result<Vec<T>> {
-        let mut data = host_zeros(input.view().len())?;
+        let mut data = zeroed_vec(input.view().len())?;
         self.download_into(input, &mut data)?;
         Ok(data)
     }
@@ -54,7 +54,7 @@ impl<B: Backend> Device<B> {
     ) -> Result<()> {
         let (input, len) = (input.view(), out.len());
         Error::check_len("out", len, input.len())?;
-        let (mut stages, step) = self.stages::<T>(len)?;
+        let (mut stages, step) = (self.stages(len)?, step::<T>(len));
         let fetch = |i: usize, stage: &mut Buffer<T, B, Pinned>| {
             let part = input.slice(len.min(i * step)..len.min((i + 1) * step))?;
             self.copy_into(&part, &mut stage.slice_mut(..part.len())?)
@@ -85,13 +85,16 @@ impl<B: Backend> Device<B> {
         unsafe { B::copy(call, from.cast(), to.cast(), input.len() * size_of::<T>()) }
     }
 
-    /// Pinned buffers to pass `len` elements through, and how many go at a time.
-    fn stages<T: Value>(&self, len: usize) -> Result<(Vec<Buffer<T, B, Pinned>>, usize)> {
-        let step = len.min(STAGE_BYTES / size_of::<T>()).max(1);
-        let stages =
-            (0..len.div_ceil(step).min(STAGES)).map(|_| Buffer::new(self, Class::Pinned, step));
-        Ok((stages.collect::<Result<_>>()?, step))
+    /// The pinned buffers that `len` elements pass through.
+    fn stages<T: Value>(&self, len: usize) -> Result<Vec<Buffer<T, B, Pinned>>> {
+        let stage = |_| Buffer::new(self, Class::Pinned, step::<T>(len));
+        (0..len.div_ceil(step::<T>(len)).min(STAGES)).map(stage).collect()
     }
+}
+
+/// How many of `len` elements go through a stage at a time.
+fn step<T>(len: usize) -> usize {
+    len.min(STAGE_BYTES / size_of::<T>()).max(1)
 }
 
 /// One core cannot copy as fast as the bus does.
@@ -104,7 +107,12 @@ pub(crate) fn copy_in_parallel<T: Value>(from: &[T], to: &mut [T]) {
     tasks.for_each(|(to, from)| to.copy_from_slice(from));
 }
 
-pub(crate) fn host_zeros<T: Value>(len: usize) -> Result<Vec<T>> {
+pub(super) fn zero_in_parallel<T: Value>(data: &mut [T]) {
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(data);
+    bytes.par_chunks_mut(BYTES_PER_TASK).for_each(|bytes| bytes.fill(0));
+}
+
+fn zeroed_vec<T: Value>(len: usize) -> Result<Vec<T>> {
     let bytes = len as u128 * size_of::<T>() as u128;
     bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory { bytes, memory: "host memory" })
 }

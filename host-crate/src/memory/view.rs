@@ -46,6 +46,11 @@ impl<'a, T: Value, B: Backend> View<'a, T, B> {
         Self { owner: None, span: Span::at(first, len) }
     }
 
+    /// The allocation and the bytes within it, if the memory is managed.
+    pub(crate) fn as_managed(&self) -> Option<(&'a B::Allocation, Range<usize>)> {
+        Some((self.owner?.as_managed()?, self.span.bytes()))
+    }
+
     pub(crate) fn lend_to(self, call: &mut B::Call<'a>) -> Result<*const T> {
         match self.owner {
             Some(owner) => Ok(owner.lend(call, self.span.bytes())?.cast()),

@@ -88,6 +88,7 @@ functions! { driver:
         put(value, match small(attribute) {
             75 => machine.compute_capability.0,
             76 => machine.compute_capability.1,
+            89 => machine.has_concurrent_managed_access.into(),
             115 => machine.has_memory_pools.into(),
             _ => return Err(1),
         })
@@ -162,6 +163,21 @@ functions! { driver:
     cuMemAlloc_v2(address, bytes) { put(address, driver.allocate("cuMemAlloc", bytes)?) }
     cuMemAllocAsync(address, bytes, stream) { put(address, driver.allocate("cuMemAllocAsync", bytes)?) }
     cuMemHostAlloc(address, bytes, flags) { put(address, driver.allocate("cuMemHostAlloc", bytes)?) }
+    cuMemAllocManaged(address, bytes, flags) { put(address, driver.allocate("cuMemAllocManaged", bytes)?) }
+    cuMemGetInfo_v2(free, total) {
+        put(free, driver.free_bytes());
+        put(total, driver.machine.memory_bytes)
+    }
+    cuMemPrefetchAsync(address, bytes, device, stream) {
+        check_managed(driver, address, bytes, 8_000)?;
+        driver.enqueue(stream, &[address])
+    }
+    cuMemPrefetchAsync_v2(address, bytes, location, flags, stream) {
+        check_managed(driver, address, bytes, 12_020)?;
+        driver.enqueue(stream, &[address])
+    }
+    cuMemAdvise(address, bytes, advice, device) { check_managed(driver, address, bytes, 8_000)? }
+    cuMemAdvise_v2(address, bytes, advice, location) { check_managed(driver, address, bytes, 12_020)? }
     cuMemFree_v2(address) { driver.free(address, &driver.host.clone()) }
     cuMemFreeHost(address) { driver.free(address, &driver.host.clone()) }
     cuMemFreeAsync(address, stream) {
@@ -178,6 +194,14 @@ functions! { driver:
         unsafe { with_exposed_provenance_mut::<u8>(to).copy_from(with_exposed_provenance(from), bytes) };
         driver.enqueue(stream, &[to, from])
     }
+}
+
+/// Refuses what a real driver would, for a call that came with version `since`.
+fn check_managed(driver: &mut Driver, address: usize, bytes: usize, since: u32) -> Result<(), u32> {
+    let is_managed =
+        driver.block_of(address, bytes).is_some_and(|block| block.made_by == "cuMemAllocManaged");
+    let can = driver.machine.version >= since && driver.machine.has_concurrent_managed_access;
+    if is_managed && can && bytes > 0 { Ok(()) } else { Err(1) }
 }
 
 /// The name of a module's entry, and which of its parameters may be addresses.

@@ -59,6 +59,7 @@ pub struct Machine {
     pub compute_capability: (u32, u32),
     pub memory_bytes: usize,
     pub has_memory_pools: bool,
+    pub has_concurrent_managed_access: bool,
     /// What loading a module returns, and writes in its log.
     pub jit_failure: Option<(u32, &'static str)>,
 }
@@ -72,6 +73,7 @@ impl Default for Machine {
             compute_capability: (9, 0),
             memory_bytes: 256 << 20,
             has_memory_pools: true,
+            has_concurrent_managed_access: true,
             jit_failure: None,
         }
     }

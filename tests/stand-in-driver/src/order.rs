@@ -20,6 +20,11 @@ impl Clock {
     }
 }
 
+/// Managed memory takes no room until its pages move, and here they never do.
+fn is_on_gpu(made_by: &str) -> bool {
+    matches!(made_by, "cuMemAlloc" | "cuMemAllocAsync")
+}
+
 impl Driver {
     pub(crate) fn new_handle(&mut self) -> usize {
         self.handles += 1;
@@ -52,7 +57,7 @@ impl Driver {
 
     /// The bytes of the GPU's own memory that are not allocated.
     pub(crate) fn free_bytes(&self) -> usize {
-        let on_gpu = self.blocks.values().filter(|block| block.made_by.starts_with("cuMemAlloc"));
+        let on_gpu = self.blocks.values().filter(|block| is_on_gpu(block.made_by));
         self.machine.memory_bytes.saturating_sub(on_gpu.map(|block| block.bytes).sum())
     }
 
@@ -60,7 +65,7 @@ impl Driver {
         if bytes == 0 {
             return Err(1);
         }
-        if bytes > 1 << 34 || made_by.starts_with("cuMemAlloc") && bytes > self.free_bytes() {
+        if bytes > 1 << 34 || is_on_gpu(made_by) && bytes > self.free_bytes() {
             return Err(2);
         }
         let mut storage = vec![0; bytes + 256];

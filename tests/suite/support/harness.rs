@@ -35,15 +35,23 @@ impl Suite {
         self.add("cpu", name, true, move || test(&Cpu::new()));
     }
 
-    /// The test gets a stream of its own.
+    /// The test gets a stream of its own. Those of the module `managed` run only on request.
     pub fn gpu(&mut self, name: &str, is_alone: bool, test: fn(&Gpu) -> Result<()>) {
         let gpu = self.gpu.clone().ok();
-        self.add("gpu", name, gpu.is_some(), move || {
-            let _turn = (is_alone.then(|| GPU_TURN.write()), (!is_alone).then(|| GPU_TURN.read()));
-            let gpu = another_stream(&gpu.expect("there is no GPU"))?;
-            test(&gpu)?;
-            Ok(gpu.synchronize()?)
-        });
+        let allows_managed =
+            std::env::var_os("WARPWRIGHT_TEST_MANAGED").is_some_and(|value| value == "1");
+        self.add(
+            "gpu",
+            name,
+            gpu.is_some() && (allows_managed || !name.contains("::managed::")),
+            move || {
+                let _turn =
+                    (is_alone.then(|| GPU_TURN.write()), (!is_alone).then(|| GPU_TURN.read()));
+                let gpu = another_stream(&gpu.expect("there is no GPU"))?;
+                test(&gpu)?;
+                Ok(gpu.synchronize()?)
+            },
+        );
     }
 
     pub fn stand_in(&mut self, name: &str, test: fn() -> Result<()>) {

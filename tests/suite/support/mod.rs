@@ -9,7 +9,7 @@ pub(crate) use harness::{alone_on_gpu, on_both, on_cpu, on_each_type, on_gpu, on
 pub use samples::*;
 
 pub use anyhow::Result;
-pub use warpwright::{Backend, Cpu, Device, Error, Gpu, LaunchConfig, bf16, f16};
+pub use warpwright::{Backend, Cpu, Cuda, Device, Error, Gpu, LaunchConfig, bf16, f16};
 
 /// Asserts that a result is an error of this pattern, and gives its message.
 macro_rules! assert_error {

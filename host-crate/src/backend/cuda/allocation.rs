@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::driver::*;
 use super::fence::{Origin, Uses};
+use super::managed::Managed;
 use super::stream::Stream;
 use crate::backend::{ALIGNMENT, Access, Class};
 use crate::{Error, Result};
@@ -19,6 +20,8 @@ pub struct Allocation {
     pub address: Address,
     pub bytes: usize,
     pub uses: Mutex<Uses>,
+    /// For memory of [`Class::Managed`].
+    pub managed: Option<Managed>,
     /// For memory from the stream-ordered allocator. Freeing it on the stream that it came from lets
     /// that stream have it again at once.
     home: Option<Arc<CudaStream>>,
@@ -33,6 +36,13 @@ impl Allocation {
         stream: &Arc<CudaStream>,
     ) -> Result<Self> {
         const PORTABLE_AND_MAPPED: u32 = 1 | 2;
+        const ATTACH_GLOBAL: u32 = 1;
+        // Without concurrent access, the host faults on managed memory while any kernel at all runs.
+        // Mapped memory does the same job there, and never moves.
+        let is_mapped = class == Class::Managed && !context.has_concurrent_managed_access;
+        let class = if is_mapped { Class::Mapped } else { class };
+        let managed =
+            (class == Class::Managed).then(|| Managed::reserve(context, bytes)).transpose()?;
         let is_ordered = class == Class::Device && context.has_ordered_allocator;
         // SAFETY: each writes one address.
         let address = output(|address| unsafe {
@@ -46,19 +56,27 @@ impl Allocation {
                 Class::Device | Class::Scratch | Class::ZeroedScratch => {
                     cuMemAlloc_v2(address, bytes)
                 }
-                Class::Pinned => cuMemHostAlloc(address, bytes, PORTABLE_AND_MAPPED),
+                // Addresses are unified wherever we run, so the GPU uses the host's own.
+                Class::Pinned | Class::Mapped => {
+                    cuMemHostAlloc(address, bytes, PORTABLE_AND_MAPPED)
+                }
+                Class::Managed => cuMemAllocManaged(address, bytes, ATTACH_GLOBAL),
             }
         });
         if code(&address) == Some(OUT_OF_MEMORY) {
-            let memory = if class == Class::Pinned { "pinned memory" } else { "GPU memory" };
+            let memory = match class {
+                Class::Pinned | Class::Mapped => "pinned memory",
+                Class::Managed => "managed memory",
+                _ => "GPU memory",
+            };
             return Err(Error::OutOfMemory { bytes: bytes as u128, memory });
         }
         let (context, home) = (context.clone(), is_ordered.then(|| stream.clone()));
-        Ok(Self { context, class, address: address?, bytes, uses: Mutex::default(), home })
+        Ok(Self { context, class, address: address?, bytes, uses: Mutex::default(), managed, home })
     }
 
-    pub fn is_on_host(&self) -> bool {
-        self.class == Class::Pinned
+    pub fn is_host_visible(&self) -> bool {
+        matches!(self.class, Class::Pinned | Class::Mapped | Class::Managed)
     }
 
     /// Makes `stream`, whose id is given, wait for other streams' work that conflicts with `access`.
@@ -77,7 +95,7 @@ impl Allocation {
 
     /// Gives up the memory to an owner that will use and free it on `stream`.
     pub fn leak(&mut self, stream: Stream) -> Result<Address> {
-        self.order_stream(stream, stream.running_id()?, Access::Write)?;
+        self.order_stream(stream, stream.running_id()?, Access::Free)?;
         self.bytes = 0;
         Ok(self.address)
     }
@@ -95,18 +113,18 @@ impl Allocation {
             Ok(id) => (home, id),
             Err(_) => (side, side.running_id()?),
         };
-        self.order_stream(stream, id, Access::Write)?;
+        self.order_stream(stream, id, Access::Free)?;
         // SAFETY: the memory is ours, and the free comes after every use.
         unsafe { cuMemFreeAsync(self.address, stream.handle()) }
     }
 
     fn free_after_waiting(&self) -> Result<()> {
         let _current = self.context.enter()?;
-        self.order_host(Access::Write)?;
+        self.order_host(Access::Free)?;
         // SAFETY: the memory is ours, and every use is over.
         unsafe {
             match self.class {
-                Class::Pinned => cuMemFreeHost(self.address),
+                Class::Pinned | Class::Mapped => cuMemFreeHost(self.address),
                 _ => cuMemFree_v2(self.address),
             }
         }

@@ -6,10 +6,13 @@ use super::capture::Capture;
 use super::context::Current;
 use super::driver::Address;
 use super::fence::{Fence, Origin};
+use super::managed;
 use super::slices::Borrowed;
 use super::stream::{Mode, Stream};
 use crate::backend::Access;
+use crate::memory::Place;
 use crate::{Error, Result};
+use std::ops::Range;
 use std::sync::Arc;
 
 pub struct Call<'a> {
@@ -18,6 +21,7 @@ pub struct Call<'a> {
     pub(super) target: Target,
     pub(super) borrowed: Borrowed<'a>,
     loans: Vec<(&'a Arc<Allocation>, Access)>,
+    prefetches: Vec<(&'a Allocation, Range<usize>)>,
     // Last, so that the context is current while the other fields drop.
     _current: Current,
 }
@@ -41,7 +45,15 @@ impl<'a> Call<'a> {
             }
         };
         let (borrowed, loans) = (Borrowed::default(), Vec::new());
-        Ok(Self { cuda, stream, target, borrowed, loans, _current: current })
+        Ok(Self {
+            cuda,
+            stream,
+            target,
+            borrowed,
+            loans,
+            prefetches: Vec::new(),
+            _current: current,
+        })
     }
 
     pub(super) fn lend(
@@ -62,15 +74,36 @@ impl<'a> Call<'a> {
         Ok(allocation.address)
     }
 
+    /// If the lent `allocation` is managed, brings `bytes` of it to the GPU ahead of a launch.
+    pub(super) fn prefetch_before_work(&mut self, allocation: &'a Allocation, bytes: Range<usize>) {
+        if allocation.managed.is_some() {
+            self.prefetches.push((allocation, bytes));
+        }
+    }
+
+    /// [`run`](Self::run) for a kernel, which would otherwise fetch managed pages fault by fault.
+    pub(super) fn run_kernel(mut self, launch: impl FnOnce(Stream) -> Result<()>) -> Result<()> {
+        let (prefetches, is_running) = (std::mem::take(&mut self.prefetches), self.is_running());
+        self.run(|stream| {
+            for (allocation, bytes) in prefetches.into_iter().filter(|_| is_running) {
+                managed::enqueue_move(allocation, bytes, Place::Gpu, stream)?;
+            }
+            launch(stream)
+        })
+    }
+
     /// Enqueues `work`, and notes it as a use of all that was lent.
     pub(super) fn run(mut self, work: impl FnOnce(Stream) -> Result<()>) -> Result<()> {
-        work(self.stream)?;
-        let noted = self.note_uses();
-        if noted.is_err() && matches!(self.target, Target::Stream { .. }) {
-            // Nothing else would keep the memory from being reused under the work.
+        let outcome = work(self.stream).and_then(|()| self.note_uses());
+        if outcome.is_err() && self.is_running() {
+            // Nothing else would keep the memory from being reused under what was enqueued.
             self.stream.synchronize()?;
         }
-        noted
+        outcome
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        matches!(self.target, Target::Stream { .. })
     }
 
     fn note_uses(&mut self) -> Result<()> {

@@ -100,7 +100,8 @@ impl Capture {
                 .and_modify(|held| held.1.add(&fence, *access));
         }
         // The host must be able to wait for a replay. That costs a node, so only its memory gets one.
-        let mut on_host = loans.iter().filter(|(allocation, _)| allocation.is_on_host()).peekable();
+        let mut on_host =
+            loans.iter().filter(|(allocation, _)| allocation.is_host_visible()).peekable();
         if on_host.peek().is_some() {
             let fence = Fence::record(context, stream, Origin::Replay)?;
             on_host.for_each(|(allocation, access)| allocation.uses.lock().add(&fence, *access));

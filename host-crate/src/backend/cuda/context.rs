@@ -5,7 +5,7 @@
 
 use super::capture::Captures;
 use super::driver::*;
-use super::info::{GpuInfo, MEMORY_POOLS_SUPPORTED, attribute};
+use super::info::{CONCURRENT_MANAGED_ACCESS, GpuInfo, MEMORY_POOLS_SUPPORTED, attribute};
 use super::modules::Modules;
 use super::pool::Pool;
 use super::stream::OwnedStream;
@@ -24,7 +24,9 @@ pub struct Context {
     id: u64,
     is_destroyed: AtomicBool,
     pub info: GpuInfo,
+    pub device: i32,
     pub has_ordered_allocator: bool,
+    pub has_concurrent_managed_access: bool,
     pub modules: Modules,
     pub pool: Pool,
     pub captures: Captures,
@@ -46,13 +48,15 @@ impl Context {
 
         let info = GpuInfo::query(cudarc.ordinal())?;
         info.check_supported()?;
-        let _current = Current::enter(handle)?;
+        let (device, _current) = (cudarc.cu_device(), Current::enter(handle)?);
         let context = Arc::new(Self {
             handle,
             id,
             is_destroyed: AtomicBool::new(false),
             info,
-            has_ordered_allocator: attribute(cudarc.cu_device(), MEMORY_POOLS_SUPPORTED)? != 0,
+            device,
+            has_concurrent_managed_access: attribute(device, CONCURRENT_MANAGED_ACCESS)? != 0,
+            has_ordered_allocator: attribute(device, MEMORY_POOLS_SUPPORTED)? != 0,
             modules: Modules::default(),
             pool: Pool::default(),
             captures: Captures::default(),

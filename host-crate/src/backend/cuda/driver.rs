@@ -24,6 +24,14 @@ pub type Handle = usize;
 /// A place in the address space that the host and the GPUs share.
 pub type Address = usize;
 
+/// `CUmemLocation`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Location {
+    pub kind: u32,
+    pub id: i32,
+}
+
 macro_rules! functions {
     ($($name:ident($($argument:ident: $ty:ty),*);)*) => {
         struct Functions {
@@ -87,6 +95,12 @@ functions! {
     cuMemFreeAsync(address: Address, stream: Handle);
     cuMemHostAlloc(address: *mut Address, bytes: usize, flags: u32);
     cuMemFreeHost(address: Address);
+    cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    cuMemAllocManaged(address: *mut Address, bytes: usize, flags: u32);
+    cuMemPrefetchAsync(address: Address, bytes: usize, device: i32, stream: Handle);
+    cuMemPrefetchAsync_v2(address: Address, bytes: usize, to: Location, flags: u32, stream: Handle);
+    cuMemAdvise(address: Address, bytes: usize, advice: u32, device: i32);
+    cuMemAdvise_v2(address: Address, bytes: usize, advice: u32, location: Location);
     cuMemcpyAsync(to: Address, from: Address, bytes: usize, stream: Handle);
     cuMemsetD8Async(address: Address, value: u8, bytes: usize, stream: Handle);
 

@@ -79,9 +79,8 @@ impl Drop for Fence {
 /// The work on one allocation that may not have finished.
 #[derive(Default)]
 pub struct Uses {
-    write: Option<Arc<Fence>>,
-    /// The last read of each stream since that write.
-    reads: Vec<Arc<Fence>>,
+    /// The last write, and each stream's last use of each other kind that it does not follow.
+    pending: Vec<(Arc<Fence>, Access)>,
     /// Graphs that can use it again at any time.
     replays: Vec<Weak<Fence>>,
 }
@@ -89,8 +88,8 @@ pub struct Uses {
 impl Uses {
     /// What must be over before a new `access`.
     pub fn conflicts(&self, access: Access) -> impl Iterator<Item = Arc<Fence>> {
-        let reads = if access == Access::Write { &self.reads[..] } else { &[] };
-        self.write.iter().chain(reads).cloned().chain(self.replays.iter().filter_map(Weak::upgrade))
+        let pending = self.pending.iter().filter(move |(_, earlier)| must_follow(access, *earlier));
+        pending.map(|(fence, _)| fence.clone()).chain(self.replays.iter().filter_map(Weak::upgrade))
     }
 
     /// Notes work that was ordered after its [`conflicts`](Self::conflicts).
@@ -98,27 +97,32 @@ impl Uses {
         if fence.origin == Origin::Replay {
             self.replays.retain(|replay| replay.strong_count() > 0);
             self.replays.push(Arc::downgrade(fence));
-        } else if access == Access::Write {
-            self.write = Some(fence.clone());
-            self.reads.clear();
-        } else {
-            self.reads.retain(|read| read.origin != fence.origin);
-            self.reads.push(fence.clone());
+            return;
         }
+        self.pending.retain(|(earlier, kind)| {
+            let is_repeated = *kind == access && earlier.origin == fence.origin;
+            !(is_repeated || access == Access::Write && must_follow(access, *kind))
+        });
+        self.pending.push((fence.clone(), access));
     }
 
     /// Forgets the finished work of streams other than `here`, and tells whether that was all of it.
     pub fn settle(&mut self, here: Option<Origin>) -> Result<bool> {
-        let is_here = |fence: &Fence| Some(fence.origin) == here;
-        let is_over = |fence: &Fence| Ok::<_, crate::Error>(!is_here(fence) && fence.has_passed()?);
-        if self.write.as_deref().map_or(Ok(false), is_over)? {
-            self.write = None;
-        }
-        for read in (0..self.reads.len()).rev() {
-            if is_over(&self.reads[read])? {
-                self.reads.swap_remove(read);
+        let mut is_settled = true;
+        for i in (0..self.pending.len()).rev() {
+            let (fence, _) = &self.pending[i];
+            if Some(fence.origin) != here {
+                match fence.has_passed()? {
+                    true => drop(self.pending.swap_remove(i)),
+                    false => is_settled = false,
+                }
             }
         }
-        Ok(self.write.iter().chain(&self.reads).all(|fence| is_here(fence)))
+        Ok(is_settled)
     }
+}
+
+fn must_follow(access: Access, earlier: Access) -> bool {
+    use Access::*;
+    matches!((access, earlier), (Read, Write) | (Write, Read | Write) | (Free, _))
 }

@@ -75,6 +75,7 @@ impl<T: Value> Buffer<T, Cuda> {
     /// Hands the memory to cudarc, with no copy. The slice is on the stream that allocated it.
     ///
     /// If that fails, the buffer comes back with the error.
+    #[allow(clippy::result_large_err)]
     pub fn into_cuda_slice(mut self) -> Result<CudaSlice<T>, IntoSliceError<T>> {
         let (len, stream) = (self.len(), self.allocation.home.stream.clone());
         let convert = |buffer: &mut Self| {

@@ -6,6 +6,7 @@ use std::ffi::CStr;
 
 const COMPUTE_CAPABILITY_MAJOR: u32 = 75;
 const COMPUTE_CAPABILITY_MINOR: u32 = 76;
+pub const CONCURRENT_MANAGED_ACCESS: u32 = 89;
 pub const MEMORY_POOLS_SUPPORTED: u32 = 115;
 
 /// The NVIDIA driver, and the GPUs that it sees.

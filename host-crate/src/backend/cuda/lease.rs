@@ -5,7 +5,7 @@ use super::allocation::{Allocation, NOWHERE};
 use super::call::{Call, Target};
 use super::driver::*;
 use super::pool::{Pool, Taker};
-use crate::backend::{Access, Class, Lend, LendMut};
+use crate::backend::{Access, Class, Lend, LendMut, Machine};
 use crate::{Error, Result};
 use std::ops::Range;
 use std::sync::Arc;
@@ -28,7 +28,7 @@ impl Lease {
             Target::Stream { .. } => Taker::Host,
         };
         let context = &cuda.context;
-        let is_running = !matches!(taker, Taker::Graph(_));
+        let is_running = call.is_running();
         if is_running {
             context.captures.sweep();
         }
@@ -78,7 +78,7 @@ fn prepare(call: &Call, allocation: &Arc<Allocation>) -> Result<()> {
     if bytes == 0 || !matches!(class, Class::Device | Class::ZeroedScratch) {
         return Ok(());
     }
-    let beside = matches!(call.target, Target::Graph(_)).then(|| call.cuda.fork()).transpose()?;
+    let beside = (!call.is_running()).then(|| call.cuda.fork()).transpose()?;
     let mut call = Call::begin(beside.as_ref().unwrap_or(call.cuda))?;
     call.lend(allocation, Access::Write)?;
     call.run(|stream| match class {
@@ -97,14 +97,31 @@ impl Drop for Lease {
     }
 }
 
+impl Lease {
+    fn lend_as<'a>(
+        &'a self,
+        call: &mut Call<'a>,
+        bytes: Range<usize>,
+        access: Access,
+    ) -> Result<*mut u8> {
+        let address = call.lend(self.get(), access)? + bytes.start;
+        call.prefetch_before_work(self.get(), bytes);
+        Ok(std::ptr::without_provenance_mut(address))
+    }
+}
+
 impl Lend<Cuda> for Lease {
     fn lend<'a>(&'a self, call: &mut Call<'a>, bytes: Range<usize>) -> Result<*const u8> {
-        Ok(std::ptr::without_provenance(call.lend(self.get(), Access::Read)? + bytes.start))
+        Ok(self.lend_as(call, bytes, Access::Read)?)
+    }
+
+    fn as_managed(&self) -> Option<&Self> {
+        self.get().managed.is_some().then_some(self)
     }
 }
 
 impl LendMut<Cuda> for Lease {
     fn lend_mut<'a>(&'a mut self, call: &mut Call<'a>, bytes: Range<usize>) -> Result<*mut u8> {
-        Ok(std::ptr::without_provenance_mut(call.lend(self.get(), Access::Write)? + bytes.start))
+        self.lend_as(call, bytes, Access::Write)
     }
 }

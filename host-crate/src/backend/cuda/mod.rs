@@ -13,6 +13,7 @@ mod fence;
 mod gpu;
 mod info;
 mod lease;
+mod managed;
 mod modules;
 mod pool;
 mod slices;
@@ -22,13 +23,15 @@ pub use gpu::IntoSliceError;
 pub use info::{DriverInfo, GpuInfo};
 
 use super::{Access, CachedMemory, Class, Machine};
+use crate::memory::{Advice, Place};
 use crate::{Ptx, Result};
-use call::{Call, Target};
+use call::Call;
 use context::Context;
 use cuda_device::ext::Launch;
 use cudarc::driver::CudaStream;
 use driver::*;
 use lease::Lease;
+use std::ops::Range;
 use std::sync::Arc;
 use stream::OwnedStream;
 
@@ -40,18 +43,6 @@ pub struct Cuda {
     /// For a stream of our own, which `stream` only borrows. It drops while the context is alive.
     _owner: Option<Arc<OwnedStream>>,
     stream: Arc<CudaStream>,
-}
-
-impl Cuda {
-    /// Another stream of the same context, which must never reach the caller.
-    fn fork(&self) -> Result<Self> {
-        let _current = self.context.enter()?;
-        let owner = OwnedStream::new(&self.context)?;
-        let handle = std::ptr::without_provenance_mut(owner.get().handle());
-        // SAFETY: the wrapper is kept beside its owner.
-        let stream = unsafe { self.stream.context().wrap_borrowed_stream(handle) };
-        Ok(Self { stream, _owner: Some(Arc::new(owner)), ..self.clone() })
-    }
 }
 
 impl std::fmt::Debug for Cuda {
@@ -72,6 +63,7 @@ impl Machine for Cuda {
     fn host_address(lease: &Lease, access: Access) -> Result<*mut u8> {
         let _current = lease.home.context.enter()?;
         lease.get().order_host(access)?;
+        managed::bring_back(&lease.home, lease.get())?;
         Ok(std::ptr::with_exposed_provenance_mut(lease.get().address))
     }
 
@@ -84,7 +76,7 @@ impl Machine for Cuda {
         let ([gx, gy, gz], [bx, by, bz]) = (launch.config.grid, launch.config.block);
         let (parameters, none) = (launch.parameters.as_mut_ptr(), std::ptr::null_mut());
         // SAFETY: the caller's; the function was compiled from the kernel that `launch` describes.
-        call.run(|stream| unsafe {
+        call.run_kernel(|stream| unsafe {
             cuLaunchKernel(function, gx, gy, gz, bx, by, bz, 0, stream.handle(), parameters, none)
         })
     }
@@ -94,9 +86,26 @@ impl Machine for Cuda {
         call.run(|stream| unsafe { cuMemcpyAsync(to.addr(), from.addr(), bytes, stream.handle()) })
     }
 
+    fn prefetch(&self, lease: &Lease, bytes: Range<usize>, to: Place) -> Result<()> {
+        managed::prefetch(self, lease.get(), bytes, to)
+    }
+
+    fn advise(&self, lease: &Lease, bytes: Range<usize>, advice: Advice) -> Result<()> {
+        managed::advise(self, lease.get(), bytes, advice)
+    }
+
+    fn fork(&self) -> Result<Self> {
+        let _current = self.context.enter()?;
+        let owner = OwnedStream::new(&self.context)?;
+        let handle = std::ptr::without_provenance_mut(owner.get().handle());
+        // SAFETY: the wrapper is kept beside its owner.
+        let stream = unsafe { self.stream.context().wrap_borrowed_stream(handle) };
+        Ok(Self { stream, _owner: Some(Arc::new(owner)), ..self.clone() })
+    }
+
     fn synchronize(&self) -> Result<()> {
         let call = Call::begin(self)?;
-        if let Target::Graph(_) = call.target {
+        if !call.is_running() {
             return Err(crate::Error::Capturing);
         }
         call.stream.synchronize()?;
@@ -112,5 +121,9 @@ impl Machine for Cuda {
         self.synchronize()?;
         self.context.pool.release();
         Ok(())
+    }
+
+    fn set_pinned_cap(&self, bytes: usize) {
+        self.context.pool.set_pinned_cap(bytes);
     }
 }

@@ -98,6 +98,13 @@ impl Pool {
         drop(blocks);
     }
 
+    pub fn set_pinned_cap(&self, bytes: usize) {
+        let mut blocks = self.0.lock();
+        blocks.pinned_cap = bytes;
+        let _excess = blocks.take_excess();
+        drop(blocks);
+    }
+
     pub fn cached(&self) -> CachedMemory {
         let blocks = self.0.lock();
         let scratch_bytes = blocks.bytes(Class::Scratch) + blocks.bytes(Class::ZeroedScratch);

@@ -1,0 +1,41 @@
+// CUB's calls behind one C function. With no scratch, it only reports how much the call needs.
+
+#include <cub/cub.cuh>
+#include <cuda_bf16.h>
+#include <string_view>
+
+struct Tensor {
+    void* address;
+    size_t len;
+};
+
+template <class T>
+static T* as(const Tensor& tensor) { return static_cast<T*>(tensor.address); }
+
+struct Widen {
+    __device__ float operator()(__nv_bfloat16 value) const { return __bfloat162float(value); }
+};
+
+struct WideningPlus {
+    template <class A, class B>
+    __device__ float operator()(A a, B b) const { return static_cast<float>(a) + static_cast<float>(b); }
+};
+
+extern "C" int enqueue(const char* name, const Tensor* t, cudaStream_t stream, void* scratch, size_t* bytes) {
+    const std::string_view operation = name;
+    // CUB is fastest with 32-bit lengths.
+    const int n = static_cast<int>(t[0].len);
+
+    if (operation == "sum/f32")
+        return cub::DeviceReduce::Sum(scratch, *bytes, as<float>(t[0]), as<float>(t[1]), n, stream);
+    if (operation == "sum/bf16")
+        return cub::DeviceReduce::Reduce(
+            scratch, *bytes, as<__nv_bfloat16>(t[0]), as<float>(t[1]), n, WideningPlus{}, 0.0f, stream);
+    if (operation == "sum/bf16/transform")
+        return cub::DeviceReduce::TransformReduce(
+            scratch, *bytes, as<__nv_bfloat16>(t[0]), as<float>(t[1]), n, cuda::std::plus<>{}, Widen{}, 0.0f, stream);
+    if (operation == "argmax/f32")
+        return cub::DeviceReduce::ArgMax(
+            scratch, *bytes, as<float>(t[0]), as<float>(t[2]), as<int64_t>(t[1]), n, stream);
+    return cudaErrorNotSupported;
+}

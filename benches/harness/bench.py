@@ -1,0 +1,55 @@
+"""Times us beside the peers, prints a table and writes bench.json. Usage: bench.py [FILTER]"""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import torch
+from cases import CASES
+from native import DIST
+from timing import Timing, measure
+
+ROW = "{:<34} {:>10} {:>7} {:>10} {:>7} {:>6} {:>8}  {}"
+
+
+def timings(wanted: str) -> Iterator[Timing]:
+    torch.set_default_device("cuda")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for name, make in CASES.items():
+            if wanted in name:
+                torch.manual_seed(0)
+                yield measure(name, make())
+    torch.cuda.empty_cache()
+    # With no cache of compiled kernels, a first call costs what it does on a new machine.
+    environment = {**os.environ, "CUDA_CACHE_DISABLE": "1"}
+    lines = subprocess.check_output([DIST / "wall-time", wanted], env=environment).splitlines()
+    yield from (Timing(**json.loads(line)) for line in lines)
+
+
+def spread(times: list[float]) -> str:
+    return f"{(max(times) - min(times)) / median(times):.1%}"
+
+
+def main() -> None:
+    gpu, records = torch.cuda.get_device_name(), []
+    print(f"{gpu}, {os.cpu_count()} cores. Medians in microseconds; ratio = peer / ours; host = our call's own cost.")
+    print(ROW.format("case", "ours", "spread", "peer", "spread", "ratio", "host", "peer"))
+    for timing in timings(sys.argv[1] if len(sys.argv) > 1 else ""):
+        ours, theirs = median(timing.ours), median(timing.theirs)
+        sides = f"{ours:.2f}", spread(timing.ours), f"{theirs:.2f}", spread(timing.theirs)
+        host = "" if timing.host_us is None else f"{timing.host_us:.1f}"
+        print(ROW.format(timing.case, *sides, f"{theirs / ours:.3f}", host, timing.peer), flush=True)
+        records.append(
+            {"case": timing.case, "ours_us": ours, "peer": timing.peer, "peer_us": theirs, "gpu": gpu}
+        )
+    if not records:
+        sys.exit("no case matches that filter")
+    Path("bench.json").write_text(json.dumps(records, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

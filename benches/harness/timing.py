@@ -1,0 +1,66 @@
+"""Times both sides of a case on the GPU's own clock."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from native import Ours
+
+ROUNDS = 9
+Call = Callable[[], object]
+
+
+@dataclass
+class Case:
+    """The calls of one round for each side. A peer with several forms is judged by its fastest."""
+
+    ours: Sequence[Ours]
+    peer: str
+    forms: Sequence[Sequence[Call]]
+    # Raises unless both sides' last results are right.
+    check: Callable[[], None]
+
+
+@dataclass
+class Timing:
+    """Microseconds a call, for each round."""
+
+    case: str
+    ours: list[float]
+    peer: str
+    theirs: list[float]
+    host_us: float | None = None
+
+
+def behind_a_delay(work: Call) -> tuple[float, float]:
+    """The microseconds that `work` takes on the GPU, and to enqueue, with the GPU held meanwhile."""
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    for doubling in range(12):
+        torch.cuda._sleep(2_000_000 << doubling)
+        start.record()
+        began = time.perf_counter()
+        work()
+        enqueued = time.perf_counter()
+        end.record()
+        was_held = not start.query()
+        end.synchronize()
+        if was_held:
+            return start.elapsed_time(end) * 1e3, (enqueued - began) * 1e6
+    raise RuntimeError("a timed call waits for the GPU")
+
+
+def one_round(calls: Sequence[Call]) -> float:
+    return behind_a_delay(lambda: [call() for call in calls])[0] / len(calls)
+
+
+def measure(name: str, case: Case) -> Timing:
+    sides = [case.ours, *case.forms]
+    for side in sides:
+        side[0]()
+    rounds = [[one_round(side) for side in sides] for _ in range(ROUNDS)]
+    ours, *forms = (list(times) for times in zip(*rounds, strict=True))
+    case.check()
+    host_us = min(behind_a_delay(lambda: case.ours[0](20))[1] for _ in range(3)) / 20
+    return Timing(name, ours, case.peer, min(forms, key=statistics.median), host_us)

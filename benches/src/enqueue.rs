@@ -1,0 +1,61 @@
+//! Our enqueue-only calls behind one C function, so that the harness times them as it does the peers'.
+
+use anyhow::{Result, bail};
+use std::ffi::{CStr, c_char, c_void};
+use warpwright::{Element, Gpu, View, ViewMut, bf16};
+
+/// A tensor's device address and its number of elements.
+#[repr(C)]
+pub struct Tensor {
+    address: u64,
+    len: usize,
+}
+
+/// Enqueues `operation` on `stream`, `repeats` times, and tells whether it could.
+///
+/// # Safety
+/// `tensors` are the arguments of `operation` in order, with its types, and outlive its work.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn enqueue(
+    operation: *const c_char,
+    tensors: *const Tensor,
+    count: usize,
+    stream: *mut c_void,
+    repeats: usize,
+) -> bool {
+    let run = || -> Result<()> {
+        // SAFETY: the caller's.
+        let (operation, tensors, gpu) = unsafe {
+            let tensors = Arguments(std::slice::from_raw_parts(tensors, count));
+            (CStr::from_ptr(operation).to_str()?, tensors, Gpu::on_raw_stream(0, stream)?)
+        };
+        (0..repeats).try_for_each(|_| call(&gpu, operation, &tensors))
+    };
+    run().inspect_err(|error| eprintln!("error: {error:#}")).is_ok()
+}
+
+fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
+    match operation {
+        "add/f32" => gpu.add_into::<f32>(&t.input(0), &t.input(1), &mut t.output(2))?,
+        "sum/f32" => gpu.sum_into::<f32>(&t.input(0), &mut t.output(1))?,
+        "sum/bf16" => gpu.sum_into::<bf16>(&t.input(0), &mut t.output(1))?,
+        "argmax/f32" => gpu.argmax_into::<f32, i64>(&t.input(0), &mut t.output(1))?,
+        _ => bail!("no operation `{operation}`"),
+    }
+    Ok(())
+}
+
+/// Tensors for which the caller of [`enqueue`] has vouched.
+struct Arguments<'a>(&'a [Tensor]);
+
+impl Arguments<'_> {
+    fn input<T: Element>(&self, i: usize) -> View<'_, T> {
+        // SAFETY: as the type says.
+        unsafe { View::from_raw_parts(self.0[i].address, self.0[i].len) }
+    }
+
+    fn output<T: Element>(&self, i: usize) -> ViewMut<'_, T> {
+        // SAFETY: as the type says.
+        unsafe { ViewMut::from_raw_parts(self.0[i].address, self.0[i].len) }
+    }
+}

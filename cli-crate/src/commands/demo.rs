@@ -1,0 +1,24 @@
+//! `demo`: a first run that needs no files.
+
+use super::say;
+use anyhow::{Result, ensure};
+use warpwright::{Backend, Device};
+
+pub fn run<B: Backend>(device: &Device<B>) -> Result<()> {
+    let (a, b) = (device.iota(0f32, 1024)?, device.fill(0.5, 1024)?);
+    let sums = device.download(&device.add(&a, &b)?)?;
+    report("add two vectors of 1,024", sums.into_iter().eq((0..1024).map(|i| i as f32 + 0.5)))?;
+
+    let numbers: Vec<f32> = (0..1_000_000).map(|i| i as f32 / 1e6).collect();
+    let squares = device.square(&device.upload(&numbers)?)?;
+    let expected: Vec<f32> = numbers.iter().map(|x| x * x).collect();
+    report("square a million floats", device.download(&squares)? == expected)?;
+
+    let (sum, exact) = (device.sum(&squares)?, expected.iter().map(|&x| f64::from(x)).sum::<f64>());
+    report(&format!("sum them to {sum}"), (f64::from(sum) / exact - 1.0).abs() < 1e-6)
+}
+
+fn report(step: &str, is_right: bool) -> Result<()> {
+    ensure!(is_right, "{step}: the result differs from plain Rust's");
+    Ok(say!("{step}: ok")?)
+}

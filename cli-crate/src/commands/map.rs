@@ -1,0 +1,28 @@
+//! `add` and `square`.
+
+use crate::array::{Array, Dtype, Output, broadcast, with_type};
+use anyhow::Result;
+use std::path::Path;
+use warpwright::{Backend, Device};
+
+pub fn add<B: Backend>(device: &Device<B>, a: &Path, b: &Path, output: &Path) -> Result<()> {
+    let (a, b) = (Array::open(a)?, Array::open(b)?);
+    let (dtype, shape) = (a.dtype.promote(b.dtype), broadcast(&a.shape, &b.shape)?);
+    let mut output = Output::create(output, dtype, &shape)?;
+    with_type!(dtype, |T| {
+        let (a, b) = (a.into_source::<T, B>(&shape, true)?, b.into_source(&shape, false)?);
+        device.pipeline().add_into(a, b, output.sink())?;
+    });
+    output.commit()
+}
+
+pub fn square<B: Backend>(device: &Device<B>, input: &Path, output: &Path) -> Result<()> {
+    let input = Array::open(input)?;
+    let dtype = if input.dtype == Dtype::Bool { Dtype::of::<i8>() } else { input.dtype.in_numpy() };
+    let shape = input.shape.clone();
+    let mut output = Output::create(output, dtype, &shape)?;
+    with_type!(dtype, |T| {
+        device.pipeline().square_into(input.into_source::<T, B>(&shape, true)?, output.sink())?;
+    });
+    output.commit()
+}

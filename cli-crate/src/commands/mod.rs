@@ -1,0 +1,90 @@
+//! The commands, one module to a family.
+
+mod demo;
+mod doctor;
+mod map;
+mod reduce;
+
+pub use doctor::doctor;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use reduce::{Operation, reduce};
+use std::path::PathBuf;
+use warpwright::{Backend, Device};
+
+/// The commands that run on a device.
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print the sum of the elements
+    Sum(In),
+    /// Print the least element
+    Min(In),
+    /// Print the greatest element
+    Max(In),
+    /// Print the mean of the elements
+    Mean(In),
+    /// Print the flat index of the first least element
+    Argmin(In),
+    /// Print the flat index of the first greatest element
+    Argmax(In),
+    /// Add two arrays, with NumPy's broadcasting and result type
+    Add {
+        /// FILE.npy or FILE.safetensors:TENSOR
+        a: PathBuf,
+        /// FILE.npy or FILE.safetensors:TENSOR
+        b: PathBuf,
+        #[command(flatten)]
+        out: Out,
+    },
+    /// Square each element
+    Square(InOut),
+    /// Run a few primitives, and check their results
+    Demo,
+}
+
+#[derive(Args)]
+pub struct In {
+    /// FILE.npy or FILE.safetensors:TENSOR
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Out {
+    /// The .npy file to write
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct InOut {
+    #[command(flatten)]
+    from: In,
+    #[command(flatten)]
+    to: Out,
+}
+
+impl Command {
+    pub fn run<B: Backend>(&self, device: &Device<B>) -> Result<()> {
+        match self {
+            Self::Sum(In { input }) => reduce(device, Operation::Sum, input),
+            Self::Min(In { input }) => reduce(device, Operation::Min, input),
+            Self::Max(In { input }) => reduce(device, Operation::Max, input),
+            Self::Mean(In { input }) => reduce(device, Operation::Mean, input),
+            Self::Argmin(In { input }) => reduce(device, Operation::Argmin, input),
+            Self::Argmax(In { input }) => reduce(device, Operation::Argmax, input),
+            Self::Add { a, b, out } => map::add(device, a, b, &out.output),
+            Self::Square(InOut { from, to }) => map::square(device, &from.input, &to.output),
+            Self::Demo => demo::run(device),
+        }
+    }
+}
+
+/// As `println!`, but a closed pipe is an error and not a panic.
+macro_rules! say {
+    ($($arguments:tt)*) => {
+        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($arguments)*)))
+    };
+}
+use say;

@@ -1,0 +1,137 @@
+//! Streams host data of any size through the GPU, at the speed of the bus.
+//!
+//! The data goes in chunks. While one is computed on the device's own stream, the next is uploaded on
+//! a second stream and the last is downloaded on a third. Each call returns when its work is over.
+//!
+//! ```
+//! # let device = warpwright::Cpu::new();
+//! let data = vec![0.5f32; 1 << 20];
+//! let mut squares = vec![0.0; data.len()];
+//!
+//! let pipeline = device.pipeline().with_budget(1 << 20);
+//! pipeline.square_into(&data, &mut squares)?;
+//! assert_eq!(pipeline.sum(&squares)?, 262_144.0);
+//! # Ok::<(), warpwright::Error>(())
+//! ```
+
+mod plan;
+mod reduce;
+mod sink;
+mod source;
+
+pub use sink::Sink;
+pub use source::Source;
+
+use crate::memory::Value;
+use crate::{Backend, Cuda, Device, Element, Error, Result, View, ViewMut};
+use plan::Plan;
+use sink::Drain;
+use source::Feed;
+
+/// Chunks are then large enough to hide the gaps between copies, and small enough that the first and
+/// the last, which overlap with nothing, cost little.
+const DEFAULT_BUDGET: usize = 96 << 20;
+
+/// Runs maps, reductions or the caller's own work on a [`Source`]. [`Device::pipeline`] makes one.
+#[derive(Clone, Debug)]
+pub struct Pipeline<B: Backend = Cuda> {
+    device: Device<B>,
+    budget: usize,
+}
+
+impl<B: Backend> Device<B> {
+    /// A [`Pipeline`] that computes on this device's stream, with a budget of 96 MiB.
+    pub fn pipeline(&self) -> Pipeline<B> {
+        Pipeline { device: self.clone(), budget: DEFAULT_BUDGET }
+    }
+}
+
+impl<B: Backend> Pipeline<B> {
+    /// Sets the most GPU memory for chunks. Ordinary host memory passes through as much pinned
+    /// memory again. The budget changes no result.
+    pub fn with_budget(self, bytes: usize) -> Self {
+        Self { budget: bytes, ..self }
+    }
+
+    /// Calls `work(device, chunk, start)` for each chunk in turn, where `start` is its position.
+    ///
+    /// `work` should only enqueue, on `device`. Waiting is right, but stops the overlap.
+    ///
+    /// ```
+    /// # let device = warpwright::Cpu::new();
+    /// let mut maxima = Vec::new();
+    /// device.pipeline().for_each(&vec![7u8; 1000], |device, chunk, _start| {
+    ///     maxima.push(device.zeros(1)?);
+    ///     device.max_into(&chunk, maxima.last_mut().unwrap())
+    /// })?;
+    /// assert_eq!(device.download(&maxima[0])?, [7]);
+    /// # Ok::<(), warpwright::Error>(())
+    /// ```
+    pub fn for_each<'a, T: Value, E: From<Error>>(
+        &self,
+        input: impl Into<Source<'a, T, B>>,
+        mut work: impl FnMut(&Device<B>, View<T, B>, usize) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let input = input.into();
+        let plan = Plan::new(self, input.len(), &[size_of::<T>()])?;
+        let mut input = Feed::new(&plan, input)?;
+        plan.run(|chunk| work(&self.device, input.get(chunk)?, plan.range(chunk).start))
+    }
+
+    /// Calls `work(device, chunk, out, start)` for each chunk in turn, as [`for_each`](Self::for_each)
+    /// does. It must set every element of `out`, which has the chunk's length.
+    ///
+    /// After an error, part of the output may have been written.
+    pub fn map_into<'a, T: Value, U: Value, E: From<Error>>(
+        &self,
+        input: impl Into<Source<'a, T, B>>,
+        out: impl Into<Sink<'a, U, B>>,
+        mut work: impl FnMut(&Device<B>, View<T, B>, &mut ViewMut<U, B>, usize) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (input, out) = (input.into(), out.into());
+        Error::check_len("out", out.len(), input.len())?;
+        let plan = Plan::new(self, input.len(), &[size_of::<T>(), size_of::<U>()])?;
+        let (mut input, mut out) = (Feed::new(&plan, input)?, Drain::new(&plan, out)?);
+        plan.run(|chunk| {
+            let input = input.get(chunk)?;
+            out.put(chunk, |out| work(&self.device, input, out, plan.range(chunk).start))
+        })
+    }
+
+    /// Streams [`Device::add`].
+    pub fn add_into<'a, T: Element>(
+        &self,
+        a: impl Into<Source<'a, T, B>>,
+        b: impl Into<Source<'a, T, B>>,
+        out: impl Into<Sink<'a, T, B>>,
+    ) -> Result<()> {
+        let (a, b, out) = (a.into(), b.into(), out.into());
+        Error::check_len("b", b.len(), a.len())?;
+        Error::check_len("out", out.len(), a.len())?;
+        let plan = Plan::new(self, a.len(), &[size_of::<T>(); 3])?;
+        let (mut a, mut b) = (Feed::new(&plan, a)?, Feed::new(&plan, b)?);
+        let mut out = Drain::new(&plan, out)?;
+        plan.run(|chunk| {
+            let (a, b) = (a.get(chunk)?, b.get(chunk)?);
+            out.put(chunk, |out| self.device.add_into(&a, &b, out))
+        })
+    }
+
+    /// Streams [`Device::square`].
+    pub fn square_into<'a, T: Element>(
+        &self,
+        input: impl Into<Source<'a, T, B>>,
+        out: impl Into<Sink<'a, T, B>>,
+    ) -> Result<()> {
+        self.map_into(input, out, |device, input, out, _| device.square_into(&input, out))
+    }
+
+    /// Streams [`Device::cast`].
+    pub fn cast_into<'a, To: Element, From: Element>(
+        &self,
+        input: impl Into<Source<'a, From, B>>,
+        out: impl Into<Sink<'a, To, B>>,
+    ) -> Result<()> {
+        self.map_into(input, out, |device, input, out, _| device.cast_into(&input, out))
+    }
+}
