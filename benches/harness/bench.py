@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import torch
+
 from cases import CASES
 from native import DIST
 from timing import Timing, measure
@@ -36,15 +37,25 @@ def spread(times: list[float]) -> str:
 
 def main() -> None:
     gpu, records = torch.cuda.get_device_name(), []
-    print(f"{gpu}, {os.cpu_count()} cores. Medians in microseconds; ratio = peer / ours; host = our call's own cost.")
+    print(
+        f"{gpu}, {os.cpu_count()} cores. Medians in microseconds; ratio = peer / ours; host = our call's own cost."
+    )
     print(ROW.format("case", "ours", "spread", "peer", "spread", "ratio", "host", "peer"))
     for timing in timings(sys.argv[1] if len(sys.argv) > 1 else ""):
         ours, theirs = median(timing.ours), median(timing.theirs)
         sides = f"{ours:.2f}", spread(timing.ours), f"{theirs:.2f}", spread(timing.theirs)
         host = "" if timing.host_us is None else f"{timing.host_us:.1f}"
-        print(ROW.format(timing.case, *sides, f"{theirs / ours:.3f}", host, timing.peer), flush=True)
+        print(
+            ROW.format(timing.case, *sides, f"{theirs / ours:.3f}", host, timing.peer), flush=True
+        )
         records.append(
-            {"case": timing.case, "ours_us": ours, "peer": timing.peer, "peer_us": theirs, "gpu": gpu}
+            {
+                "case": timing.case,
+                "ours_us": ours,
+                "peer": timing.peer,
+                "peer_us": theirs,
+                "gpu": gpu,
+            }
         )
     if not records:
         sys.exit("no case matches that filter")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+
 from native import Cub, Ours
 from timing import Case
 
@@ -46,7 +47,10 @@ def total(operations: list[str], dtype: torch.dtype, length: int) -> Case:
     return Case(
         [Ours(operations[0], data, ours) for data in inputs],
         "CUB",
-        [[Cub(form, data, out) for data in inputs] for form, out in zip(operations, theirs, strict=True)],
+        [
+            [Cub(form, data, out) for data in inputs]
+            for form, out in zip(operations, theirs, strict=True)
+        ],
         lambda: assert_close(inputs[-1].sum(0, True, dtype=torch.float64), ours, *theirs),
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
+
 from native import Ours
 
 ROUNDS = 9
@@ -56,7 +57,7 @@ def one_round(calls: Sequence[Call]) -> float:
 
 
 def measure(name: str, case: Case) -> Timing:
-    sides = [case.ours, *case.forms]
+    sides: list[Sequence[Call]] = [case.ours, *case.forms]
     for side in sides:
         side[0]()
     rounds = [[one_round(side) for side in sides] for _ in range(ROUNDS)]

@@ -9,6 +9,7 @@ import sys
 import ml_dtypes
 import numpy as np
 import safetensors.numpy
+
 from harness import COMMAND, Case
 
 

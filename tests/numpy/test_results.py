@@ -5,6 +5,7 @@ import itertools
 import ml_dtypes
 import numpy as np
 import safetensors.numpy
+
 from harness import DTYPES, Case, sample
 
 

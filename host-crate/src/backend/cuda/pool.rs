@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use std::sync::Arc;
 
 /// Blocks are powers of two up to this size, and multiples of it beyond.
-const LARGE: usize = 1 << 20;
+const LARGE: usize = 128 << 10;
 const SMALLEST: usize = 4 << 10;
 const DEFAULT_PINNED_CAP: usize = 256 << 20;
 
