@@ -5,26 +5,18 @@ dist=$(cd "$(dirname "$0")" && pwd)
 filter=${2:-}
 export WARPWRIGHT_REQUIRE_GPU=1 WARPWRIGHT_BINARY="$dist/warpwright"
 
-# The suite reports every failed driver call itself, and causes some on purpose.
-sanitize() {
-    compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no \
-        "$dist/suite" --quiet --skip cpu:: --skip stand_in:: --skip large "$filter" 2>&1 | sed -u "s/^/$1: /"
-}
-
 case ${1:-} in
 test)
     "$dist/suite" "$filter"
     "$dist/cli" "$filter"
     ;;
 sanitize)
-    jobs=()
-    for tool in memcheck racecheck synccheck; do
-        sanitize $tool &
-        jobs+=($!)
+    # The suite reports every failed driver call itself, and causes some on purpose.
+    for tool in ${WARPWRIGHT_SANITIZERS:-memcheck racecheck synccheck}; do
+        echo "== $tool"
+        WARPWRIGHT_TEST_SANITIZED=1 compute-sanitizer --tool "$tool" --error-exitcode 1 \
+            --report-api-errors no "$dist/suite" --skip cpu:: --skip stand_in:: --skip large "$filter"
     done
-    status=0
-    for job in "${jobs[@]}"; do wait "$job" || status=1; done
-    exit $status
     ;;
 bench)
     exec python3 "$dist/harness/bench.py" "$filter"

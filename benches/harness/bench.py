@@ -37,9 +37,8 @@ def spread(times: list[float]) -> str:
 
 def main() -> None:
     gpu, records = torch.cuda.get_device_name(), []
-    print(
-        f"{gpu}, {os.cpu_count()} cores. Medians in microseconds; ratio = peer / ours; host = our call's own cost."
-    )
+    print(f"{gpu}, {os.cpu_count()} cores. Times are medians, in microseconds.")
+    print("ratio = peer / ours; spread = range / median; host = the cost of enqueuing our call.")
     print(ROW.format("case", "ours", "spread", "peer", "spread", "ratio", "host", "peer"))
     for timing in timings(sys.argv[1] if len(sys.argv) > 1 else ""):
         ours, theirs = median(timing.ours), median(timing.theirs)

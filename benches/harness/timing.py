@@ -36,7 +36,7 @@ class Timing:
 
 
 def behind_a_delay(work: Call) -> tuple[float, float]:
-    """The microseconds that `work` takes on the GPU, and to enqueue, with the GPU held meanwhile."""
+    """Microseconds to run `work` and to enqueue it. The GPU is held until all is enqueued."""
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     for doubling in range(12):
         torch.cuda._sleep(2_000_000 << doubling)

@@ -22,7 +22,7 @@ fn a_block_with_a_short_warp<B: Backend>(device: &Device<B>) -> Result<()> {
 }
 
 fn a_grid_of_many_levels<B: Backend>(device: &Device<B>) -> Result<()> {
-    for blocks in (1..=30).chain(around(&[81, 243, 6561])) {
+    for blocks in thinned(around(&[6561, 243, 81]).into_iter().chain(1..=30)) {
         let (input, mut out) = (functions(3 * blocks), device.zeros(1)?);
         let mut scratch = device.zeros(NarrowTree::scratch_len(blocks))?;
         let config = LaunchConfig::new(blocks, 3);

@@ -15,7 +15,7 @@ fn cases<T>() -> Vec<(usize, [usize; 3])> {
         [vec![0, 1, 1024], around(&[lanes, 32 * lanes, 256 * lanes, 512 * lanes])].concat();
     let offsets =
         [[0, 0, 0], [1, 1, 1], [1, 0, 0], [0, 3, 0], [0, 0, 1], [2, lanes / 2, lanes - 1]];
-    lengths.into_iter().flat_map(|len| offsets.map(|offsets| (len, offsets))).collect()
+    thinned(lengths.into_iter().flat_map(|len| offsets.map(|offsets| (len, offsets))))
 }
 
 /// Checks that `write` gives `expected` in a view at `offset`, and touches nothing around it.
@@ -87,7 +87,7 @@ fn fill<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
     for (len, [_, _, k]) in cases::<T>() {
         check(device, k, vec![T::of(7.0); len], |out| device.fill_into(T::of(7.0), out))?;
     }
-    for value in specials::<T>() {
+    for value in thinned(specials::<T>()) {
         assert_bits(&device.download(&device.fill(value, 37)?)?, &[value; 37], "special");
     }
     Ok(())
@@ -105,7 +105,7 @@ fn iota<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
     for (len, [_, _, k]) in cases::<T>() {
         check(device, k, counted(start, len), |out| device.iota_into(start, out))?;
     }
-    for start in specials::<T>() {
+    for start in thinned(specials::<T>()) {
         assert_same(&device.download(&device.iota(start, 300)?)?, &counted(start, 300), start);
     }
     Ok(())
@@ -129,7 +129,8 @@ fn cast_to<From: Sample, To: Sample, B: Backend>(
     input: &[From],
     there: &impl Input<From, B>,
 ) -> Result<()> {
-    for (i, k, len) in [(0, 0, 4200), (1, 0, 4097), (0, 1, 100), (2, 3, 17), (5, 5, 1), (0, 0, 0)] {
+    let cases = [(0, 1, 100), (2, 3, 17), (5, 5, 1), (0, 0, 0), (1, 0, 4097), (0, 0, 4200)];
+    for (i, k, len) in cases.into_iter().skip(if is_sanitized() { 4 } else { 0 }) {
         let expected = input[i..i + len].iter().map(|x| To::from_exact(x.exact())).collect();
         check(device, k, expected, |out| device.cast_into(&there.view().slice(i..i + len)?, out))?;
     }

@@ -78,6 +78,12 @@ fn each_kind_of_source_and_sink<B: Backend>(device: &Device<B>) -> Result<()> {
     });
     pipeline.cast_into(source, sink)?;
     assert_same(&copy, &data, "after five trips");
+
+    let (mut squares, mut sums) = (device.mapped(len)?, device.pinned(len)?);
+    pipeline.square_into(&pinned, &mut squares)?;
+    pipeline.add_into(&pinned, &squares, &mut sums)?;
+    let expected: Vec<_> = data.iter().map(|&x| x.wrapping_mul(x).wrapping_add(x)).collect();
+    assert_same(sums.as_slice()?, &expected, "with no copies");
     Ok(())
 }
 

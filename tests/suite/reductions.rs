@@ -30,7 +30,7 @@ const THREADS: usize = 512;
 fn ranges<T>() -> Vec<std::ops::Range<usize>> {
     let (lanes, tile) = (16 / size_of::<T>(), TILE_BYTES / size_of::<T>());
     let lengths = around(&[lanes, 32 * lanes, THREADS * lanes, tile, 2 * tile, 3 * tile + 5]);
-    lengths.into_iter().flat_map(|len| [0, 1, lanes - 1].map(|start| start..start + len)).collect()
+    thinned(lengths.into_iter().flat_map(|len| [0, 1, lanes - 1].map(|start| start..start + len)))
 }
 
 fn longest<T>() -> usize {
@@ -134,10 +134,9 @@ fn extremes<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
     for range in ranges::<T>() {
         check_extremes(device, &data[range.clone()], &there.slice(range)?)?;
     }
-    for a in specials::<T>() {
-        for b in specials::<T>() {
-            check_extremes(device, &[a, b], &device.upload(&[a, b])?)?;
-        }
+    let specials = specials::<T>();
+    for pair in thinned(specials.iter().flat_map(|&a| specials.iter().map(move |&b| [a, b]))) {
+        check_extremes(device, &pair, &device.upload(&pair)?)?;
     }
     Ok(())
 }
@@ -148,7 +147,7 @@ fn special_values_at_each_edge<T: Sample, B: Backend>(device: &Device<B>) -> Res
     let places =
         [vec![0, 2 * tile + 2], around(&[lanes, 32 * lanes, THREADS * lanes, tile])].concat();
     let (specials, mut random) = (specials::<T>(), Random(7));
-    for &place in places.iter().chain(&places) {
+    for &place in thinned(places.iter().chain(&places)) {
         let mut data = vec![T::of(3.0); 2 * tile + 3];
         data[place] = specials[random.below(specials.len())];
         let other =

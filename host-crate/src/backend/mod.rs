@@ -97,6 +97,11 @@ mod sealed {
         /// Orders `call` after the last write, and gives the address of `bytes`.
         fn lend<'a>(&'a self, call: &mut B::Call<'a>, bytes: Range<usize>) -> Result<*const u8>;
 
+        /// Whether it is pinned or mapped memory of ours.
+        fn is_locked(&self) -> bool {
+            false
+        }
+
         /// The memory as an allocation of ours, if it is managed.
         fn as_managed(&self) -> Option<&B::Allocation> {
             None

@@ -46,6 +46,11 @@ impl<'a, T: Value, B: Backend> View<'a, T, B> {
         Self { owner: None, span: Span::at(first, len) }
     }
 
+    /// Whether it is locked host memory that a kernel can cross the bus for in whole vectors.
+    pub(crate) fn suits_zero_copy(&self) -> bool {
+        self.owner.is_some_and(Lend::is_locked) && self.span.start.is_multiple_of(16)
+    }
+
     /// The allocation and the bytes within it, if the memory is managed.
     pub(crate) fn as_managed(&self) -> Option<(&'a B::Allocation, Range<usize>)> {
         Some((self.owner?.as_managed()?, self.span.bytes()))

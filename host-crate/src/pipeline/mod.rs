@@ -105,7 +105,10 @@ impl<B: Backend> Pipeline<B> {
         b: impl Into<Source<'a, T, B>>,
         out: impl Into<Sink<'a, T, B>>,
     ) -> Result<()> {
-        let (a, b, out) = (a.into(), b.into(), out.into());
+        let (a, b, mut out) = (a.into(), b.into(), out.into());
+        if let (Some(a), Some(b), Some(out)) = (a.zero_copy(), b.zero_copy(), out.zero_copy()) {
+            return self.over_the_bus(|| self.device.add_into(&a, &b, out));
+        }
         Error::check_len("b", b.len(), a.len())?;
         Error::check_len("out", out.len(), a.len())?;
         let plan = Plan::new(self, a.len(), &[size_of::<T>(); 3])?;
@@ -123,7 +126,9 @@ impl<B: Backend> Pipeline<B> {
         input: impl Into<Source<'a, T, B>>,
         out: impl Into<Sink<'a, T, B>>,
     ) -> Result<()> {
-        self.map_into(input, out, |device, input, out, _| device.square_into(&input, out))
+        self.map_elements(input.into(), out.into(), |input, out| {
+            self.device.square_into(&input, out)
+        })
     }
 
     /// Streams [`Device::cast`].
@@ -132,6 +137,27 @@ impl<B: Backend> Pipeline<B> {
         input: impl Into<Source<'a, From, B>>,
         out: impl Into<Sink<'a, To, B>>,
     ) -> Result<()> {
-        self.map_into(input, out, |device, input, out, _| device.cast_into(&input, out))
+        self.map_elements(input.into(), out.into(), |input, out| self.device.cast_into(&input, out))
+    }
+
+    fn map_elements<'a, T: Value, U: Value>(
+        &self,
+        input: Source<'a, T, B>,
+        mut out: Sink<'a, U, B>,
+        map: impl Fn(View<T, B>, &mut ViewMut<U, B>) -> Result<()>,
+    ) -> Result<()> {
+        match (input.zero_copy(), out.zero_copy()) {
+            (Some(input), Some(out)) => self.over_the_bus(|| map(input, out)),
+            _ => self.map_into(input, out, |_, input, out, _| map(input, out)),
+        }
+    }
+
+    /// A map touches each element once. With locked memory on both sides its kernel is a pipeline
+    /// by itself, and keeps both directions of the bus busier than the copy engines do.
+    fn over_the_bus(&self, map: impl FnOnce() -> Result<()>) -> Result<()> {
+        // The first wait refuses a capturing stream.
+        self.device.synchronize()?;
+        map()?;
+        self.device.synchronize()
     }
 }

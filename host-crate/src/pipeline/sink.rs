@@ -22,6 +22,13 @@ impl<'a, T: Value, B: Backend> Sink<'a, T, B> {
         Self(Destination::Write { len, write: Box::new(write) })
     }
 
+    pub(super) fn zero_copy(&mut self) -> Option<&mut ViewMut<'a, T, B>> {
+        match &mut self.0 {
+            Destination::View(view) if view.view().suits_zero_copy() => Some(view),
+            _ => None,
+        }
+    }
+
     pub(super) fn len(&self) -> usize {
         match &self.0 {
             Destination::View(view) => view.len(),

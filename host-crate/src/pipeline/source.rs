@@ -26,6 +26,13 @@ impl<'a, T: Value, B: Backend> Source<'a, T, B> {
         Self(Origin::Read { len, read: Box::new(read) })
     }
 
+    pub(super) fn zero_copy(&self) -> Option<View<'a, T, B>> {
+        match self.0 {
+            Origin::View(view) if view.suits_zero_copy() => Some(view),
+            _ => None,
+        }
+    }
+
     pub(super) fn len(&self) -> usize {
         match &self.0 {
             Origin::View(view) => view.len(),

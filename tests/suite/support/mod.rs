@@ -22,10 +22,23 @@ macro_rules! assert_error {
 }
 pub(crate) use assert_error;
 
+/// Under `compute-sanitizer`, each launch and each access takes a hundred times as long.
+pub fn is_sanitized() -> bool {
+    std::env::var_os("WARPWRIGHT_TEST_SANITIZED").is_some()
+}
+
+/// All of `cases`, or under the sanitizer the last one and a few others, evenly spread.
+pub fn thinned<T>(cases: impl IntoIterator<Item = T>) -> Vec<T> {
+    let cases: Vec<_> = cases.into_iter().collect();
+    // A step that shares no factor with the short lists that cases are products of.
+    let step = (cases.len() / 4..).find(|step| [2, 3, 5].iter().all(|factor| step % factor != 0));
+    cases.into_iter().rev().step_by(step.filter(|_| is_sanitized()).unwrap_or(1)).collect()
+}
+
 /// Holds up the stream of `gpu` for some tens of milliseconds.
 pub fn delay(gpu: &Gpu) -> Result<()> {
-    let mut counter = gpu.zeros(1)?;
-    Ok(warpwright_test_kernels::delay(gpu, LaunchConfig::new(1, 1), 100_000, &mut counter)?)
+    let (mut counter, steps) = (gpu.zeros(1)?, if is_sanitized() { 10 } else { 100_000 });
+    Ok(warpwright_test_kernels::delay(gpu, LaunchConfig::new(1, 1), steps, &mut counter)?)
 }
 
 /// A new stream in the context of `gpu`.

@@ -115,6 +115,10 @@ impl Lend<Cuda> for Lease {
         Ok(self.lend_as(call, bytes, Access::Read)?)
     }
 
+    fn is_locked(&self) -> bool {
+        matches!(self.get().class, Class::Pinned | Class::Mapped)
+    }
+
     fn as_managed(&self) -> Option<&Self> {
         self.get().managed.is_some().then_some(self)
     }
