@@ -21,6 +21,10 @@ struct WideningPlus {
     __device__ float operator()(A a, B b) const { return static_cast<float>(a) + static_cast<float>(b); }
 };
 
+struct BelowHalf {
+    __device__ bool operator()(float value) const { return value < 0.5f; }
+};
+
 extern "C" int enqueue(const char* name, const Tensor* t, cudaStream_t stream, void* scratch, size_t* bytes) {
     const std::string_view operation = name;
     // CUB is fastest with 32-bit lengths.
@@ -37,5 +41,31 @@ extern "C" int enqueue(const char* name, const Tensor* t, cudaStream_t stream, v
     if (operation == "argmax/f32")
         return cub::DeviceReduce::ArgMax(
             scratch, *bytes, as<float>(t[0]), as<float>(t[2]), as<int64_t>(t[1]), n, stream);
+
+    if (operation == "scan/u32")
+        return cub::DeviceScan::InclusiveSum(scratch, *bytes, as<uint32_t>(t[0]), as<uint32_t>(t[1]), n, stream);
+    if (operation == "scan/f32")
+        return cub::DeviceScan::InclusiveSum(scratch, *bytes, as<float>(t[0]), as<float>(t[1]), n, stream);
+    if (operation == "scan/i64")
+        return cub::DeviceScan::InclusiveSum(scratch, *bytes, as<int64_t>(t[0]), as<int64_t>(t[1]), n, stream);
+    if (operation == "select/f32")
+        return cub::DeviceSelect::If(
+            scratch, *bytes, as<float>(t[0]), as<float>(t[1]), as<int>(t[2]), n, BelowHalf{}, stream);
+    if (operation == "run-length/u32")
+        return cub::DeviceRunLengthEncode::Encode(
+            scratch, *bytes, as<uint32_t>(t[0]), as<uint32_t>(t[1]), as<uint32_t>(t[2]), as<int>(t[3]), n, stream);
+    if (operation == "reduce-by-key/f32")
+        return cub::DeviceReduce::ReduceByKey(
+            scratch, *bytes, as<uint32_t>(t[0]), as<uint32_t>(t[1]), as<float>(t[4]), as<float>(t[2]), as<int>(t[3]),
+            cuda::std::plus<>{}, n, stream);
+
+    // Its counts have 32 bits, which is its fastest.
+    const int levels = static_cast<int>(t[1].len) + 1;
+    if (operation == "histogram/u8")
+        return cub::DeviceHistogram::HistogramEven(
+            scratch, *bytes, as<uint8_t>(t[0]), as<int>(t[1]), levels, 0, 256, n, stream);
+    if (operation == "histogram/f32")
+        return cub::DeviceHistogram::HistogramEven(
+            scratch, *bytes, as<float>(t[0]), as<int>(t[1]), levels, 0.0f, 1.0f, n, stream);
     return cudaErrorNotSupported;
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use std::ffi::{CStr, c_char, c_void};
-use warpwright::{Element, Gpu, View, ViewMut, bf16};
+use warpwright::{Bins, Element, Gpu, Is, View, ViewMut, bf16, op};
 
 /// A tensor's device address and its number of elements.
 #[repr(C)]
@@ -40,6 +40,37 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
         "sum/f32" => gpu.sum_into::<f32>(&t.input(0), &mut t.output(1))?,
         "sum/bf16" => gpu.sum_into::<bf16>(&t.input(0), &mut t.output(1))?,
         "argmax/f32" => gpu.argmax_into::<f32, i64>(&t.input(0), &mut t.output(1))?,
+        "scan/u32" => gpu.inclusive_scan_into::<u32, _>(&t.input(0), op::Sum, &mut t.output(1))?,
+        "scan/f32" => gpu.inclusive_scan_into::<f32, _>(&t.input(0), op::Sum, &mut t.output(1))?,
+        "scan/i64" => gpu.inclusive_scan_into::<i64, _>(&t.input(0), op::Sum, &mut t.output(1))?,
+        "select/f32" => {
+            gpu.select_into(&t.input(0), Is::Less(0.5f32), &mut t.output(1), &mut t.output(2))?
+        }
+        "run-length/u32" => {
+            let (mut keys, mut lengths) = (t.output::<u32>(1), t.output::<u32>(2));
+            gpu.run_length_encode_into(&t.input(0), &mut keys, &mut lengths, &mut t.output(3))?
+        }
+        "reduce-by-key/f32" => {
+            let (values, mut keys, mut sums) = (t.input::<f32>(4), t.output::<u32>(1), t.output(2));
+            gpu.reduce_by_key_into(
+                &t.input(0),
+                &values,
+                op::Sum,
+                &mut keys,
+                &mut sums,
+                &mut t.output(3),
+            )?
+        }
+        "histogram/u8" => gpu.histogram_into::<u8>(
+            &t.input(0),
+            Bins::even(t.0[1].len, 0.0, 256.0),
+            &mut t.output(1),
+        )?,
+        "histogram/f32" => gpu.histogram_into::<f32>(
+            &t.input(0),
+            Bins::even(t.0[1].len, 0.0, 1.0),
+            &mut t.output(1),
+        )?,
         _ => bail!("no operation `{operation}`"),
     }
     Ok(())

@@ -5,6 +5,7 @@
 //! | Shared storage goes in address space 3, undefined | Keep a shared value in each thread's register |
 //! | Every function is `convergent` | Copy a helper's barrier into both arms of a branch |
 //! | `noalias` is dropped | Carry a `&mut` parameter's value across a barrier |
+//! | Asynchronous copies get their address spaces | Have no way to be called |
 //! | Entries get their launch bounds | Let ptxas use up to 255 registers |
 
 use crate::Error;
@@ -34,8 +35,18 @@ patterns! {
     VARIABLE = r"(?m)^(@\S+) = (?:\w+ )*global (.*)\n";
     SHARED_STATIC = r#"^\[32 x i8\] c"warpwright\.share((?:\\\\|\\\w\w|[^\\]){16})""#;
     STRING_BYTE = r"\\\\|\\(\w\w)|.";
+    COPY = r"(?m)^declare void @warpwright\.copy\.(\w+)\.(\d+)\(.*$";
     SYMBOL = r"@[\w.$]+";
 }
+
+const DEFINE_COPY: &str = "\
+declare void @llvm.nvvm.cp.async.${1}.shared.global.${2}(ptr addrspace(3), ptr addrspace(1))
+define internal void @warpwright.copy.${1}.${2}(ptr %to, ptr %from) alwaysinline {
+  %shared = addrspacecast ptr %to to ptr addrspace(3)
+  %global = addrspacecast ptr %from to ptr addrspace(1)
+  call void @llvm.nvvm.cp.async.${1}.shared.global.${2}(ptr addrspace(3) %shared, ptr addrspace(1) %global)
+  ret void
+}";
 
 pub fn edit(ir: &str) -> Result<Edited, Error> {
     let mut edited = Edited { text: String::with_capacity(ir.len()), entries: BTreeMap::new() };
@@ -70,7 +81,7 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
     }
     edited.text.push_str(rest);
     edited.text.extend(slots.into_values());
-    edited.text = move_statics_to_shared(&edited.text)?;
+    edited.text = move_statics_to_shared(&COPY.replace_all(&edited.text, DEFINE_COPY))?;
     edited.entries.values_mut().for_each(|entries| entries.sort());
     Ok(edited)
 }

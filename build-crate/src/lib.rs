@@ -44,9 +44,22 @@ impl Toolchain {
         package: &str,
         work_dir: &Path,
     ) -> Result<Package, Error> {
+        self.compile_some(manifest, package, work_dir, |_| true)
+    }
+
+    /// [`compile`](Self::compile), for only the entries whose names are `wanted`.
+    pub fn compile_some(
+        &self,
+        manifest: &Path,
+        package: &str,
+        work_dir: &Path,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Package, Error> {
         let work_dir = std::path::absolute(work_dir).map_err(Error::io(work_dir))?;
         let unoptimised = rustc::emit_ir(self, manifest, package, &work_dir)?;
-        let edited = ir::edit(&unoptimised)?;
+        let mut edited = ir::edit(&unoptimised)?;
+        edited.entries.values_mut().for_each(|entries| entries.retain(|entry| wanted(entry)));
+        edited.entries.retain(|_, entries| !entries.is_empty());
         let kernels = llvm::lower(self, &edited, &work_dir.join(package))?;
         Ok(Package { name: package.to_owned(), kernels })
     }

@@ -58,6 +58,23 @@ impl<'a, T, S> DisjointSlice<'a, T, S> {
         self.ptr
     }
 
+    /// Shortens this thread's view of the slice to at most `len` elements.
+    #[inline(always)]
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    /// The elements in `range` that the slice has, to read: the input of a kernel that works in place.
+    ///
+    /// # Safety
+    /// No thread may write them until the last use of the result.
+    #[inline(always)]
+    pub unsafe fn read_only(&self, range: core::ops::Range<usize>) -> &[T] {
+        let (start, end) = (range.start.min(self.len), range.end.min(self.len));
+        // SAFETY: they are within the slice, and the rest is the caller's.
+        unsafe { core::slice::from_raw_parts(self.ptr.add(start), end.saturating_sub(start)) }
+    }
+
     /// Any element, for writes whose place depends on data.
     ///
     /// # Safety

@@ -20,7 +20,7 @@
 //! }
 //!
 //! let mut y = vec![10.0, 20.0, 30.0];
-//! axpy(&Executor, LaunchConfig::covering(3, 256), 2.0, &vec![1.0, 2.0, 3.0], &mut y)?;
+//! axpy(&Executor::new(), LaunchConfig::covering(3, 256), 2.0, &vec![1.0, 2.0, 3.0], &mut y)?;
 //! assert_eq!(y, [12.0, 24.0, 36.0]);
 //! # Ok::<(), cuda_device::ext::LaunchError>(())
 //! ```
@@ -47,6 +47,6 @@ pub use warpwright_macros::{device, kernel, launch_bounds, launch_contract};
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::ext::launch::check::{Contract, Relation, Term, by_value};
+    pub use crate::ext::launch::check::{Contract, Relation, Term, by_value, parameters};
     pub use warpwright_macros::instance;
 }

@@ -22,7 +22,7 @@ use core::ops::{Index, IndexMut};
 ///     *mine = unsafe { TILE[3 - t] };
 /// }
 /// # let mut data = vec![0, 1, 2, 3, 4, 5, 6, 7];
-/// # reverse_blocks(&Executor, LaunchConfig::new(2, 4), &mut data).unwrap();
+/// # reverse_blocks(&Executor::new(), LaunchConfig::new(2, 4), &mut data).unwrap();
 /// # assert_eq!(data, [3, 2, 1, 0, 7, 6, 5, 4]);
 /// ```
 ///

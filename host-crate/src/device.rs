@@ -1,7 +1,7 @@
 //! A place to run primitives.
 
 use crate::backend::{Backend, CachedMemory, Cuda, Executor};
-use crate::{Error, Result};
+use crate::{Error, Result, ViewMut};
 use cuda_device::ext::{Launch, Launcher};
 
 /// A stream of an NVIDIA GPU. Work runs in the order that it was enqueued.
@@ -27,7 +27,7 @@ pub struct Device<B: Backend> {
 }
 
 impl<B: Backend> Device<B> {
-    /// Waits until all that was enqueued has run.
+    /// Waits until all that was enqueued has run, and returns any [`Error::BadData`] that it met.
     pub fn synchronize(&self) -> Result<()> {
         self.backend.synchronize()
     }
@@ -49,6 +49,21 @@ impl<B: Backend> Device<B> {
     }
 }
 
+impl<B: Backend> Device<B> {
+    /// Gives `launch` a status word for its kernels, or an empty one unless they `can_fault`.
+    pub(crate) fn watch(
+        &self,
+        can_fault: bool,
+        launch: impl FnOnce(&mut ViewMut<u32, B>) -> Result<()>,
+    ) -> Result<()> {
+        if can_fault {
+            self.backend.watch(|status| launch(&mut ViewMut::new(status, 1)))
+        } else {
+            launch(&mut ViewMut::none())
+        }
+    }
+}
+
 // SAFETY: each back end runs the kernel as configured, and orders it after the conflicting uses of
 // what was lent to the call.
 unsafe impl<B: Backend> Launcher for Device<B> {
@@ -61,6 +76,6 @@ unsafe impl<B: Backend> Launcher for Device<B> {
 
     unsafe fn launch(call: B::Call<'_>, launch: Launch<'_>, thread: impl Fn()) -> Result<()> {
         // SAFETY: the caller's.
-        unsafe { B::launch(call, launch, &thread) }
+        unsafe { B::launch(call, launch, thread) }
     }
 }

@@ -2,6 +2,7 @@
 
 use cuda_device::ext::LaunchError;
 use std::ops::Range;
+use warpwright_kernels::fault::Fault;
 
 /// The result of a call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -55,6 +56,14 @@ pub enum Error {
     #[error("`{index}` cannot hold the indices of {len} elements. Use a 64-bit index type")]
     IndexOverflow { index: &'static str, len: usize },
 
+    /// A kernel found bad data. On a GPU, the stream's next wait returns this, once.
+    #[error("bad data on the device: {0}")]
+    BadData(#[from] Fault),
+
+    /// A histogram cannot have these bins.
+    #[error("cannot make these bins: {reason}")]
+    BadBins { reason: &'static str },
+
     /// A pipeline's budget has no room for its smallest chunks.
     #[error("a budget of {budget} bytes is too small for this pipeline, which needs {needed}")]
     BudgetTooSmall { budget: usize, needed: usize },
@@ -96,6 +105,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn check_status(word: u32) -> Result<()> {
+        Fault::from_word(word).map_or(Ok(()), |fault| Err(fault.into()))
+    }
+
     pub(crate) fn check_len(argument: &'static str, len: usize, expected: usize) -> Result<()> {
         if len == expected { Ok(()) } else { Err(Self::LengthMismatch { argument, len, expected }) }
     }

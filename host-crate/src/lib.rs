@@ -30,12 +30,18 @@
 mod backend;
 mod device;
 mod error;
+mod histogram;
 mod index;
 mod map;
 pub mod memory;
+pub mod op;
+mod permute;
 pub mod pipeline;
 mod ptx;
 mod reduce;
+mod runs;
+mod scan;
+mod select;
 
 pub use backend::cuda::{DriverInfo, GpuInfo, IntoSliceError};
 pub use backend::{Backend, CachedMemory, Cuda, Executor};
@@ -43,8 +49,12 @@ pub use cuda_device::ext::{LaunchConfig, LaunchError};
 pub use cudarc;
 pub use device::{Cpu, Device, Gpu};
 pub use error::{Error, Result};
+pub use histogram::Bins;
 pub use index::Index;
 #[doc(inline)]
-pub use memory::{Buffer, Input, Output, View, ViewMut};
+pub use memory::{Buffer, Counted, CountedView, Input, Output, Sequence, View, ViewMut};
 pub use ptx::Ptx;
+pub use runs::Runs;
+pub use select::{Is, Keep};
 pub use warpwright_kernels::element::{Element, Float, bf16, f16};
+pub use warpwright_kernels::fault::Fault;

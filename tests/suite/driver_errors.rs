@@ -79,7 +79,7 @@ fn no_memory() -> Result<()> {
         assert_error!(gpu.square(&input), Error::OutOfMemory { .. }),
         ["1048576 bytes", "Free some"],
     );
-    let launches = || driver().calls.iter().filter(|call| call.name == "cuLaunchKernel").count();
+    let launches = || driver().calls.iter().filter(|call| call.name == "cuLaunchKernelEx").count();
     assert_error!(gpu.sum(&input), Error::OutOfMemory { .. });
     assert_eq!((launches(), gpu.download(&input)?), (0, vec![7; 1 << 18]));
 

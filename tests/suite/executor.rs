@@ -12,6 +12,8 @@ pub fn register(suite: &mut Suite) {
         a_barrier_that_cannot_complete,
         a_mask_that_names_a_missing_lane,
         blocks_run_side_by_side,
+        a_seed_fixes_the_order_of_blocks,
+        a_seed_finds_a_wait_for_an_unstarted_block,
     );
 }
 
@@ -99,5 +101,42 @@ fn blocks_run_side_by_side(cpu: &Cpu) -> Result<()> {
     let (blocks, mut arrived) = (std::thread::available_parallelism()?.get().min(2), [0]);
     meet(cpu, LaunchConfig::new(blocks, 1), &mut arrived)?;
     assert_eq!(arrived, [blocks as u32]);
+    Ok(())
+}
+
+fn a_seed_fixes_the_order_of_blocks(_: &Cpu) -> Result<()> {
+    #[kernel]
+    #[launch_contract(domain = 1, block = (1, 1, 1))]
+    fn sign_twice(log: &[DeviceAtomicU32]) {
+        for _ in 0..2 {
+            log[1 + log[0].fetch_add(1, Relaxed) as usize].store(thread::blockIdx_x(), Relaxed);
+        }
+    }
+    let order = |seed| -> Result<Vec<u32>> {
+        let mut log = vec![0; 13];
+        sign_twice(&Cpu::seeded(seed), LaunchConfig::new(6, 1), &mut log)?;
+        Ok(log.split_off(1))
+    };
+    let orders = (0..30).map(order).collect::<Result<Vec<_>>>()?;
+    assert_eq!(orders, (0..30).map(order).collect::<Result<Vec<_>>>()?);
+    assert!((0..6).all(|block| orders.iter().any(|order| order[0] == block)));
+    assert!(
+        orders.iter().any(|order| order.chunks(2).any(|pair| pair[0] != pair[1])),
+        "none interleaves"
+    );
+    Ok(())
+}
+
+fn a_seed_finds_a_wait_for_an_unstarted_block(_: &Cpu) -> Result<()> {
+    /// It trusts blocks to start in order, which no GPU promises.
+    #[kernel]
+    #[launch_contract(domain = 1, block = (1, 1, 1))]
+    fn in_turn(turn: &[DeviceAtomicU32]) {
+        while turn[0].load(Relaxed) != thread::blockIdx_x() {}
+        turn[0].fetch_add(1, Relaxed);
+    }
+    let launch = in_turn(&Cpu::seeded(1), LaunchConfig::new(200, 1), &mut [0]);
+    let message = assert_error!(launch, Error::Launch(LaunchError::Deadlock { .. }));
+    assert!(message.contains("cannot start until one ends"), "{message}");
     Ok(())
 }

@@ -10,6 +10,7 @@ pub fn register(suite: &mut Suite) {
         resident_work_without_memory_pools,
         host_memory,
         a_pipeline,
+        scans_and_permutations,
         the_first_load_of_a_kernel,
     );
 }
@@ -131,6 +132,16 @@ fn a_pipeline() -> Result<()> {
     let (input, pipeline) = (vec![1u32; 70_000], gpu.pipeline().with_budget(400 << 10));
     fail_each_call(&gpu, || pipeline.square_into(&input, &mut vec![0; input.len()]))?;
     fail_each_call(&gpu, || pipeline.sum(&input))
+}
+
+fn scans_and_permutations() -> Result<()> {
+    let (gpu, _) = two_streams()?;
+    let data = gpu.zeros::<u32>(1000)?;
+    fail_each_call(&gpu, || {
+        let kept = gpu.nonzero::<u32, _>(&data)?;
+        let scanned = gpu.inclusive_scan(&kept, warpwright::op::Sum)?;
+        Ok((gpu.scatter(&data, &kept, 10)?, kept, scanned))
+    })
 }
 
 fn the_first_load_of_a_kernel() -> Result<()> {

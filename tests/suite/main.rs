@@ -11,17 +11,23 @@
 
 mod buffers;
 mod collectives;
+mod counts;
 mod driver_errors;
 mod executor;
 mod failures;
 mod graphs;
+mod histograms;
 mod kinds;
 mod language;
 mod large;
 mod managed;
 mod maps;
+mod permutations;
 mod pipeline;
 mod reductions;
+mod runs;
+mod scans;
+mod selections;
 mod streams;
 mod support;
 mod threads;
@@ -31,17 +37,23 @@ fn main() -> std::process::ExitCode {
     for register in [
         buffers::register,
         collectives::register,
+        counts::register,
         driver_errors::register,
         executor::register,
         failures::register,
         graphs::register,
+        histograms::register,
         kinds::register,
         language::register,
         large::register,
         managed::register,
         maps::register,
+        permutations::register,
         pipeline::register,
         reductions::register,
+        runs::register,
+        scans::register,
+        selections::register,
         streams::register,
         threads::register,
     ] {

@@ -26,26 +26,8 @@ fn check<T: Sample, B: Backend>(
     expected: Vec<T>,
     write: impl FnOnce(&mut ViewMut<T, B>) -> warpwright::Result<()>,
 ) -> Result<()> {
-    let range = offset..offset + expected.len();
-    let mut whole = numbers::<T>(99, range.end + 20);
-    let mut buffer = device.upload(&whole)?;
-    write(&mut buffer.slice_mut(range.clone())?)?;
-    whole[range.clone()].copy_from_slice(&expected);
-    assert_same(&device.download(&buffer)?, &whole, (T::NAME, range));
+    assert_same(&written(device, offset, expected.len(), write)?, &expected, (T::NAME, offset));
     Ok(())
-}
-
-fn combine<T: Sample>(
-    a: T,
-    b: T,
-    integers: fn(i128, i128) -> i128,
-    floats: fn(f64, f64) -> f64,
-) -> T {
-    // `f64` has over twice the digits of each narrower float, so rounding through it is exact.
-    T::from_exact(match (a.exact(), b.exact()) {
-        (Exact::Integer(a), Exact::Integer(b)) => Exact::Integer(integers(a, b)),
-        _ => Exact::Float(floats(a.to_f64(), b.to_f64())),
-    })
 }
 
 /// Every pair of special values, and then random ones.
@@ -59,7 +41,7 @@ fn operands<T: Sample>() -> [Vec<T>; 2] {
 fn add<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
     let [a, b] = operands::<T>();
     let (a_there, b_there) = (device.upload(&a)?, device.upload(&b)?);
-    let sum = |i: usize, j: usize| combine(a[i], b[j], i128::wrapping_add, |a, b| a + b);
+    let sum = |i: usize, j: usize| plus(a[i], b[j]);
     for (len, [i, j, k]) in cases::<T>() {
         let (a, b) = (a_there.slice(i..i + len)?, b_there.slice(j..j + len)?);
         let expected = (0..len).map(|n| sum(i + n, j + n)).collect();
@@ -73,7 +55,7 @@ fn add<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
 fn square<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
     let [_, input] = operands::<T>();
     let there = device.upload(&input)?;
-    let squares = input.iter().map(|&x| combine(x, x, i128::wrapping_mul, |a, b| a * b));
+    let squares = input.iter().map(|&x| times(x, x));
     let squares: Vec<_> = squares.collect();
     for (len, [i, _, k]) in cases::<T>() {
         let input = there.slice(i..i + len)?;

@@ -1,7 +1,6 @@
 //! `sum`, `mean`, `min`, `max`, `argmin`, `argmax` and `dot`.
 
 use crate::support::*;
-use std::cmp::Ordering;
 use warpwright::{Float, Input};
 
 pub fn register(suite: &mut Suite) {
@@ -122,8 +121,7 @@ fn check_extremes<T: Sample, B: Backend>(
     let case = (data.len(), &data[..data.len().min(4)]);
     assert_eq!(device.argmin(there)?, Some(first_by(data, |a, b| a < b)), "argmin of {case:?}");
     assert_eq!(device.argmax(there)?, Some(first_by(data, |a, b| a > b)), "argmax of {case:?}");
-    let is_below = |a: T, b: T| a < b || a.to_f64().total_cmp(&b.to_f64()) == Ordering::Less;
-    let (min, max) = (data[first_by(data, is_below)], data[first_by(data, |a, b| is_below(b, a))]);
+    let [min, max] = [least, greatest].map(|pick| data.iter().copied().reduce(pick).unwrap());
     assert_same(&[device.min(there)?.unwrap(), device.max(there)?.unwrap()], &[min, max], case);
     Ok(())
 }

@@ -11,21 +11,24 @@ const KERNEL_CRATES: [(&str, &str); 2] =
     [("warpwright-kernels", "host-crate/ptx"), ("warpwright-test-kernels", "tests/ptx")];
 
 pub fn run() -> Result<()> {
-    for (package, folder) in compile()? {
+    for (package, folder) in compile(|_| true)? {
         package.write(&folder)?;
         println!("{}: {} entries in {}", package.name, package.modules().count(), folder.display());
     }
     Ok(())
 }
 
-/// Compiles every crate of kernels, and writes the readable copies. Each package comes with the
+/// Compiles the `wanted` entries of every crate of kernels, and writes the readable copies. Each package comes with the
 /// folder where it is committed.
-pub fn compile() -> Result<Vec<(Package, PathBuf)>> {
+pub fn compile(wanted: impl Fn(&str) -> bool) -> Result<Vec<(Package, PathBuf)>> {
     let toolchain = Toolchain::find()?;
     let (manifest, work_dir) = (in_workspace("Cargo.toml"), in_workspace("target/ptx/work"));
     let mut packages = Vec::new();
     for (name, folder) in KERNEL_CRATES {
-        packages.push((toolchain.compile(&manifest, name, &work_dir)?, in_workspace(folder)));
+        packages.push((
+            toolchain.compile_some(&manifest, name, &work_dir, &wanted)?,
+            in_workspace(folder),
+        ));
     }
     crate::tools::empty_folder(&in_workspace(READABLE))?;
     for module in packages.iter().flat_map(|(package, _)| package.modules()) {

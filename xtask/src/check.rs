@@ -8,11 +8,11 @@ use std::process::Command;
 
 const MAX_COMPRESSED_BYTES: usize = 5 << 20;
 /// The oldest GPU that the PTX is for, and the one that it is tuned on.
-const ARCHITECTURES: [&str; 2] = [warpwright_build::ARCHITECTURE, "sm_90"];
+pub const ARCHITECTURES: [&str; 2] = [warpwright_build::ARCHITECTURE, "sm_90"];
 
 pub fn run() -> Result<()> {
-    let ptxas = tools::nvidia_tool("ptxas", "cuda-nvcc-tools=13.0")?;
-    let packages = build::compile()?;
+    let ptxas = tools::ptxas()?;
+    let packages = build::compile(|_| true)?;
     for (package, folder) in &packages {
         let stale = package.stale_files(folder)?;
         let folder = folder.display();
@@ -24,7 +24,7 @@ pub fn run() -> Result<()> {
 
     let modules: Vec<_> = packages.iter().flat_map(|(package, _)| package.modules()).collect();
     let assembled = modules.par_iter().flat_map(|module| {
-        ARCHITECTURES.map(|architecture| assemble(&ptxas, &module.entry, architecture))
+        ARCHITECTURES.map(|architecture| stays_in_registers(&ptxas, &module.entry, architecture))
     });
     let faults: Vec<_> = assembled.filter_map(|result| Some(result.err()?.to_string())).collect();
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
@@ -35,18 +35,26 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-fn assemble(ptxas: &Path, entry: &str, architecture: &str) -> Result<()> {
+fn stays_in_registers(ptxas: &Path, entry: &str, architecture: &str) -> Result<()> {
+    const NONE: &str = "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads";
+    let report = assemble(ptxas, entry, architecture)?;
+    let frames: Vec<_> = report.iter().filter(|line| line.contains("frame")).collect();
+    let is_clean = !frames.is_empty() && frames.iter().all(|frame| *frame == NONE);
+    ensure!(is_clean, "{entry} uses local memory on {architecture}: {frames:?}");
+    Ok(())
+}
+
+/// The lines in which `ptxas` tells what an entry uses.
+pub fn assemble(ptxas: &Path, entry: &str, architecture: &str) -> Result<Vec<String>> {
     let ptx = build::readable_copy(entry);
     let cubin = ptx.with_extension(format!("{architecture}.cubin"));
     let mut command = Command::new(ptxas);
     let output =
         tools::output(command.args(["-v", "-arch", architecture, "-o"]).args([cubin, ptx]))?;
     let report = String::from_utf8_lossy(&output.stderr);
-    let frames: Vec<_> =
-        report.lines().map(str::trim).filter(|line| line.contains("frame")).collect();
-    ensure!(
-        frames == ["0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"],
-        "{entry} uses local memory on {architecture}: {frames:?}"
-    );
-    Ok(())
+    let lines = report.lines().map(|line| line.trim_start_matches("ptxas info    :").trim());
+    Ok(lines
+        .filter(|line| line.contains("frame") || line.starts_with("Used"))
+        .map(String::from)
+        .collect())
 }

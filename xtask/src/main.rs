@@ -3,6 +3,7 @@
 mod build;
 mod bundle;
 mod check;
+mod inspect;
 mod miscompiles;
 mod peer;
 mod tools;
@@ -18,6 +19,12 @@ enum Task {
     Build,
     /// Check that the committed PTX is fresh, assembles, stays in registers and is not miscompiled
     Check,
+    /// Compile some entries to target/ptx/readable, and show their registers and memory
+    Inspect {
+        /// The start of an entry's name, such as scan_Plus_f32
+        #[arg(required = true)]
+        entries: Vec<String>,
+    },
     /// Put the tests, the benchmark and the CLI in dist/, to run on a machine with no Rust
     Bundle,
 }
@@ -26,6 +33,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Build => build::run(),
         Task::Check => check::run(),
+        Task::Inspect { entries } => inspect::run(&entries),
         Task::Bundle => bundle::run(),
     };
     if let Err(error) = &outcome {

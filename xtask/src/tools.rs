@@ -6,9 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use warpwright_build::Toolchain;
 
+pub fn ptxas() -> Result<PathBuf> {
+    nvidia_tool("ptxas", "cuda-nvcc-tools=13.0")
+}
+
 /// An NVIDIA tool, from the project's conda environment or else from `PATH`. If it is in neither,
 /// the error says how to install `packages`.
-pub fn nvidia_tool(name: &str, packages: &str) -> Result<PathBuf> {
+fn nvidia_tool(name: &str, packages: &str) -> Result<PathBuf> {
     let prefix = Toolchain::prefix();
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = [prefix.join("bin")].into_iter().chain(std::env::split_paths(&path));

@@ -4,7 +4,7 @@ use super::{Array, Dtype, with_type};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::io::{self, Read};
 use warpwright::pipeline::Source;
-use warpwright::{Backend, Element};
+use warpwright::{Backend, Buffer, Device, Element};
 use warpwright_kernels::element::convert;
 
 impl Array {
@@ -35,6 +35,21 @@ impl Array {
             bar.inc((chunk.len() * self.dtype.size()) as u64);
             Ok(())
         }))
+    }
+
+    /// All the elements as `T`, in C order, on `device`.
+    pub fn upload<T: Element, B: Backend>(
+        self,
+        device: &Device<B>,
+    ) -> anyhow::Result<Buffer<T, B>> {
+        let (mut buffer, shape) = (device.zeros(self.len())?, self.shape.clone());
+        device.pipeline().for_each(
+            self.into_source::<T, B>(&shape, true)?,
+            |device, chunk, start| {
+                device.copy_into(&chunk, &mut buffer.slice_mut(start..start + chunk.len())?)
+            },
+        )?;
+        Ok(buffer)
     }
 
     fn read_all<T: Element>(&mut self) -> io::Result<Vec<T>> {

@@ -6,7 +6,7 @@ use atomic_write_file::AtomicWriteFile;
 use std::io::{self, Write};
 use std::path::Path;
 use warpwright::pipeline::Sink;
-use warpwright::{Backend, Element};
+use warpwright::{Backend, Device, Element, View};
 
 pub struct Output {
     failure: String,
@@ -35,8 +35,21 @@ impl Output {
         Sink::from_fn(self.len, |chunk| self.write(chunk))
     }
 
+    /// Writes all the elements from `device`, and puts the file in place.
+    pub fn save<T: Element, B: Backend>(
+        mut self,
+        device: &Device<B>,
+        elements: View<T, B>,
+    ) -> Result<()> {
+        let pipeline = device.pipeline();
+        pipeline.map_into(elements, self.sink(), |device, chunk, out, _| {
+            device.copy_into(&chunk, out)
+        })?;
+        self.commit()
+    }
+
     /// Appends elements of the file's type. For bools, any byte but zero is true.
-    pub fn write<T: Element>(&mut self, elements: &[T]) -> io::Result<()> {
+    fn write<T: Element>(&mut self, elements: &[T]) -> io::Result<()> {
         let bytes: &[u8] = bytemuck::cast_slice(elements);
         let written = match self.dtype {
             Dtype::Bool => {

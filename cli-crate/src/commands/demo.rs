@@ -2,7 +2,7 @@
 
 use super::say;
 use anyhow::{Result, ensure};
-use warpwright::{Backend, Device};
+use warpwright::{Backend, Device, Is, op};
 
 pub fn run<B: Backend>(device: &Device<B>) -> Result<()> {
     let (a, b) = (device.iota(0f32, 1024)?, device.fill(0.5, 1024)?);
@@ -15,7 +15,17 @@ pub fn run<B: Backend>(device: &Device<B>) -> Result<()> {
     report("square a million floats", device.download(&squares)? == expected)?;
 
     let (sum, exact) = (device.sum(&squares)?, expected.iter().map(|&x| f64::from(x)).sum::<f64>());
-    report(&format!("sum them to {sum}"), (f64::from(sum) / exact - 1.0).abs() < 1e-6)
+    report(&format!("sum them to {sum}"), (f64::from(sum) / exact - 1.0).abs() < 1e-6)?;
+
+    let small = device.select(&squares, Is::Less(0.25))?;
+    report("select those below 0.25", device.download(&small)? == expected[..500_000])?;
+
+    let totals =
+        device.download(&device.inclusive_scan(&device.iota(1u32, 1_000_000)?, op::WideSum)?)?;
+    report(
+        "scan a million integers",
+        totals.into_iter().eq((1..=1_000_000).map(|n| n * (n + 1) / 2)),
+    )
 }
 
 fn report(step: &str, is_right: bool) -> Result<()> {

@@ -2,8 +2,10 @@
 
 mod demo;
 mod doctor;
+mod histogram;
 mod map;
 mod reduce;
+mod scan;
 
 pub use doctor::doctor;
 
@@ -39,6 +41,12 @@ pub enum Command {
     },
     /// Square each element
     Square(InOut),
+    /// Write the running sum of the flattened array
+    Cumsum(InOut),
+    /// Write the flat indices of the elements that are not zero
+    Nonzero(InOut),
+    /// Count the elements in bins of equal width
+    Histogram(histogram::Arguments),
     /// Run a few primitives, and check their results
     Demo,
 }
@@ -76,6 +84,9 @@ impl Command {
             Self::Argmax(In { input }) => reduce(device, Operation::Argmax, input),
             Self::Add { a, b, out } => map::add(device, a, b, &out.output),
             Self::Square(InOut { from, to }) => map::square(device, &from.input, &to.output),
+            Self::Cumsum(InOut { from, to }) => scan::cumsum(device, &from.input, &to.output),
+            Self::Nonzero(InOut { from, to }) => scan::nonzero(device, &from.input, &to.output),
+            Self::Histogram(arguments) => histogram::run(device, arguments),
             Self::Demo => demo::run(device),
         }
     }

@@ -84,7 +84,9 @@ pub fn expand(list: TokenStream, function: ItemFn) -> Result<TokenStream> {
                 kernel: #kernel,
                 entry: __entry(::core::any::TypeId::of::<(#(#types,)*)>()),
                 config: #config,
-                parameters: &mut [#((&raw const #raw_names).cast_mut().cast()),*],
+                parameters: &mut ::cuda_device::__private::parameters([
+                    #(((&raw const #raw_names).cast(), ::core::mem::size_of_val(&#raw_names))),*
+                ]),
             };
             unsafe {
                 <__L as ::cuda_device::ext::Launcher>::launch(#call, #launch, || {

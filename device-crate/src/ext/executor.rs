@@ -10,24 +10,46 @@ use super::{Argument, Launch, LaunchError, Launcher, Readable, Writable};
 /// It is stricter than the hardware in one way: a thread that has ended still counts as missing
 /// from a barrier, or from a warp operation whose mask names it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Executor;
+pub struct Executor {
+    seed: Option<u64>,
+}
 
-// SAFETY: `run_grid` runs each thread once, and is over before the borrows are.
-unsafe impl Launcher for Executor {
-    type Error = LaunchError;
-    type Call<'a> = ();
-
-    fn begin(&self) -> Result<(), LaunchError> {
-        Ok(())
+impl Executor {
+    /// Runs each block to its end, on as many cores as there are.
+    pub const fn new() -> Self {
+        Self { seed: None }
     }
 
-    unsafe fn launch((): (), launch: Launch<'_>, thread: impl Fn()) -> Result<(), LaunchError> {
+    /// Runs on one core, in an order that follows from `seed` alone. It is for testing kernels whose
+    /// blocks wait for each other.
+    ///
+    /// The seed picks the order in which blocks start, how many run at once, and which of them goes
+    /// on after each atomic access. A block that waits for one that cannot start is an error.
+    pub const fn seeded(seed: u64) -> Self {
+        Self { seed: Some(seed) }
+    }
+}
+
+// SAFETY: either way each thread runs once, and all is over before the borrows are.
+unsafe impl Launcher for Executor {
+    type Error = LaunchError;
+    type Call<'a> = Self;
+
+    fn begin(&self) -> Result<Self, LaunchError> {
+        Ok(*self)
+    }
+
+    unsafe fn launch(this: Self, launch: Launch<'_>, thread: impl Fn()) -> Result<(), LaunchError> {
         struct Shareable<F>(F);
         // SAFETY: the caller promises that `thread` can be called from several threads at once.
         unsafe impl<F> Sync for Shareable<F> {}
 
         let thread = &Shareable(thread);
-        crate::arch::run_grid(launch.kernel, launch.config, &move || (thread.0)())
+        let (Launch { kernel, config, .. }, thread) = (launch, &move || (thread.0)());
+        match this.seed {
+            Some(seed) => crate::arch::run_seeded(kernel, config, seed, thread),
+            None => crate::arch::run_grid(kernel, config, thread),
+        }
     }
 }
 
@@ -42,14 +64,14 @@ macro_rules! host_buffers {
 
         // SAFETY: it is borrowed until the launch is over.
         unsafe impl<T: Sync> Readable<Executor, T> for $buffer {
-            fn lend(&self, (): &mut ()) -> Result<*const T, LaunchError> {
+            fn lend(&self, _: &mut Executor) -> Result<*const T, LaunchError> {
                 Ok(self.as_ptr())
             }
         }
 
         // SAFETY: it is borrowed mutably until the launch is over.
         unsafe impl<T: Send> Writable<Executor, T> for $buffer {
-            fn lend_mut(&mut self, (): &mut ()) -> Result<*mut T, LaunchError> {
+            fn lend_mut(&mut self, _: &mut Executor) -> Result<*mut T, LaunchError> {
                 Ok(self.as_mut_ptr())
             }
         }

@@ -36,6 +36,33 @@ pub fn shuffle_down_value<T: bytemuck::Pod>(mask: u32, value: T, n: u32) -> T {
     crate::warp::shuffle_words(Shuffle::Down, mask, value, n)
 }
 
+/// [`shuffle_up_sync`](crate::warp::shuffle_up_sync) for a value of any size.
+#[inline(always)]
+#[track_caller]
+pub fn shuffle_up_value<T: bytemuck::Pod>(mask: u32, value: T, n: u32) -> T {
+    crate::warp::shuffle_words(Shuffle::Up, mask, value, n)
+}
+
+/// [`shuffle_sync`](crate::warp::shuffle_sync) for a value of any size.
+#[inline(always)]
+#[track_caller]
+pub fn shuffle_value<T: bytemuck::Pod>(mask: u32, value: T, lane: u32) -> T {
+    crate::warp::shuffle_words(Shuffle::Index, mask, value, lane)
+}
+
+/// Waits until each [`Shared::copy_async`] of this thread is over.
+#[inline(always)]
+pub fn wait_for_copies() {
+    arch::wait_for_copies();
+}
+
+/// Starts to bring the memory at `address` into the L2 cache. It is only a hint, so the address need
+/// not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    arch::prefetch(address.cast());
+}
+
 /// The value of the IEEE half-precision float with these bits.
 #[inline(always)]
 pub fn f16_to_f32(bits: u16) -> f32 {

@@ -72,4 +72,69 @@ impl<T: Pod, const N: usize> Shared<T, N> {
         // SAFETY: the caller's.
         unsafe { self.0.add(index).write(value) }
     }
+
+    /// [`read`](Self::read) for a `U` that starts at `byte`, to keep several types in one array.
+    ///
+    /// # Safety
+    /// As for `read`, for each byte of it. It is aligned.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read_as<U: Pod>(self, byte: usize) -> U {
+        // SAFETY: the caller's.
+        unsafe { self.place::<U>(byte).read() }
+    }
+
+    /// [`write`](Self::write) for a `U` that starts at `byte`.
+    ///
+    /// # Safety
+    /// As for `write`, for each byte of it. It is aligned.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn write_as<U: Pod>(self, byte: usize, value: U) {
+        // SAFETY: the caller's.
+        unsafe { self.place::<U>(byte).write(value) }
+    }
+
+    /// [`write_as`](Self::write_as) from global memory. A value whose size and alignment are both 4,
+    /// 8 or 16 bytes passes through no register, and the thread goes on while it travels.
+    ///
+    /// # Safety
+    /// As for `write_as`. The write, and the read of `value`, last until this thread calls
+    /// [`wait_for_copies`](super::wait_for_copies).
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn copy_async<U: Pod>(self, byte: usize, value: &U) {
+        // SAFETY: the caller's.
+        unsafe {
+            if matches!(size_of::<U>(), 4 | 8 | 16) && size_of::<U>() == align_of::<U>() {
+                let from = core::ptr::from_ref(value);
+                arch::copy_async(self.place::<U>(byte).cast(), from.cast(), size_of::<U>());
+            } else {
+                self.write_as(byte, *value);
+            }
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn place<U>(self, byte: usize) -> *mut U {
+        arch::check_index(byte + size_of::<U>() - 1, size_of::<[T; N]>());
+        // SAFETY: the caller keeps it within the array.
+        unsafe { self.0.byte_add(byte).cast() }
+    }
+}
+
+impl<const N: usize> Shared<u32, N> {
+    /// Adds `value` to one element atomically, with relaxed ordering, and returns the old value.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read) and [`write`](Self::write), except that other threads' atomic
+    /// accesses need no barrier.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn fetch_add(self, index: usize, value: u32) -> u32 {
+        arch::check_index(index, N);
+        // SAFETY: the caller's.
+        unsafe { arch::shared_add(self.0.add(index), value) }
+    }
 }

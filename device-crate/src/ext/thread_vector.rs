@@ -23,7 +23,7 @@ use core::marker::PhantomData;
 ///
 /// let (x, mut out) = (vec![3.0; 1001], vec![0.0; 1001]);
 /// let config = LaunchConfig::covering(Vectors::threads::<f32>(out.len()), 256);
-/// halve(&Executor, config, &x, &mut out)?;
+/// halve(&Executor::new(), config, &x, &mut out)?;
 /// assert_eq!(out, [1.5; 1001]);
 /// # Ok::<(), cuda_device::ext::LaunchError>(())
 /// ```
@@ -50,6 +50,20 @@ impl<T: Pod> DisjointSlice<'_, T, Vectors> {
             start: (index.get() * lanes).wrapping_sub(lanes_before_slice),
             borrow: PhantomData,
         })
+    }
+}
+
+impl<T: Pod, S> DisjointSlice<'_, T, S> {
+    /// Writes the elements from `start` on, in one access.
+    ///
+    /// # Safety
+    /// They are in bounds and aligned to 16 bytes, and no other thread uses them meanwhile.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn write_vector(&mut self, start: usize, vector: Vector<T>) {
+        crate::arch::check_index(start + Vector::<T>::LANES - 1, self.len());
+        // SAFETY: the caller's.
+        unsafe { self.as_mut_ptr().add(start).cast::<Vector<T>>().write(vector) }
     }
 }
 

@@ -17,6 +17,11 @@ pub struct Vector<T> {
     lanes: PhantomData<T>,
 }
 
+// SAFETY: it is four words, with no padding.
+unsafe impl<T: Pod> bytemuck::Zeroable for Vector<T> {}
+// SAFETY: as above.
+unsafe impl<T: Pod> Pod for Vector<T> {}
+
 impl<T: Pod> Vector<T> {
     /// The number of elements in a vector.
     pub const LANES: usize = {
@@ -35,19 +40,25 @@ impl<T: Pod> Vector<T> {
     pub fn from_fn(mut element: impl FnMut(usize) -> T) -> Self {
         let mut vector = Self::ZERO;
         for lane in 0..Self::LANES {
-            let (value, byte) = (element(lane), lane * size_of::<T>());
-            let bits: u64 = match size_of::<T>() {
-                1 => bytemuck::cast::<T, u8>(value).into(),
-                2 => bytemuck::cast::<T, u16>(value).into(),
-                4 => bytemuck::cast::<T, u32>(value).into(),
-                _ => bytemuck::cast(value),
-            };
-            vector.words[byte / 4] |= (bits as u32) << (8 * (byte % 4));
-            if size_of::<T>() == 8 {
-                vector.words[byte / 4 + 1] = (bits >> 32) as u32;
-            }
+            vector.fill_lane(lane, element(lane));
         }
         vector
+    }
+
+    /// Puts `value` in a lane whose bits are all zero.
+    #[inline(always)]
+    pub fn fill_lane(&mut self, lane: usize, value: T) {
+        let byte = lane * size_of::<T>();
+        let bits: u64 = match size_of::<T>() {
+            1 => bytemuck::cast::<T, u8>(value).into(),
+            2 => bytemuck::cast::<T, u16>(value).into(),
+            4 => bytemuck::cast::<T, u32>(value).into(),
+            _ => bytemuck::cast(value),
+        };
+        self.words[byte / 4] |= (bits as u32) << (8 * (byte % 4));
+        if size_of::<T>() == 8 {
+            self.words[byte / 4 + 1] = (bits >> 32) as u32;
+        }
     }
 
     /// The element in `lane`.

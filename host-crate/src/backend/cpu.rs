@@ -9,7 +9,13 @@ use std::ops::Range;
 impl Cpu {
     /// The CPU executor. The library never picks it by itself.
     pub fn new() -> Self {
-        Self { backend: Executor }
+        Self { backend: Executor::new() }
+    }
+
+    /// An executor whose blocks start and interleave in an order that follows from `seed`. See
+    /// [`Executor::seeded`].
+    pub fn seeded(seed: u64) -> Self {
+        Self { backend: Executor::seeded(seed) }
     }
 }
 
@@ -21,7 +27,8 @@ impl Default for Cpu {
 
 impl Machine for Executor {
     type Allocation = Allocation;
-    type Call<'a> = ();
+    type Status = Allocation;
+    type Call<'a> = Self;
 
     fn allocate(&self, _: Class, bytes: usize) -> Result<Allocation> {
         // Aligned by hand: at its usual alignment, the heap gives zeros without touching the pages.
@@ -29,23 +36,40 @@ impl Machine for Executor {
         let mut storage: Vec<u8> = storage
             .map_err(|()| Error::OutOfMemory { bytes: bytes as u128, memory: "host memory" })?;
         let start = storage.as_mut_ptr().map_addr(|address| address.next_multiple_of(ALIGNMENT));
-        Ok(Allocation { start, _storage: storage })
+        Ok(Allocation { start, bytes, _storage: storage })
+    }
+
+    fn capacity(allocation: &Allocation) -> usize {
+        allocation.bytes
+    }
+
+    fn discard(_: Allocation) {}
+
+    fn watch(&self, launch: impl FnOnce(&mut Allocation) -> Result<()>) -> Result<()> {
+        let mut status = self.allocate(Class::ZeroedScratch, size_of::<u32>())?;
+        launch(&mut status)?;
+        // SAFETY: it is an aligned word, and the launch is over.
+        Error::check_status(unsafe { status.start.cast::<u32>().read() })
+    }
+
+    fn processors(&self) -> usize {
+        rayon::current_num_threads()
     }
 
     fn host_address(allocation: &Allocation, _: Access) -> Result<*mut u8> {
         Ok(allocation.start)
     }
 
-    fn begin(&self) -> Result<()> {
-        Ok(())
+    fn begin(&self) -> Result<Self> {
+        Ok(*self)
     }
 
-    unsafe fn launch((): (), launch: Launch<'_>, thread: &dyn Fn()) -> Result<()> {
+    unsafe fn launch(this: Self, launch: Launch<'_>, thread: impl Fn()) -> Result<()> {
         // SAFETY: the caller's.
-        Ok(unsafe { <Self as Launcher>::launch((), launch, thread) }?)
+        Ok(unsafe { <Self as Launcher>::launch(this, launch, thread) }?)
     }
 
-    unsafe fn copy((): (), from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+    unsafe fn copy(_: Self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
         // SAFETY: the caller's.
         unsafe { to.copy_from_nonoverlapping(from, bytes) };
         Ok(())
@@ -60,7 +84,7 @@ impl Machine for Executor {
     }
 
     fn fork(&self) -> Result<Self> {
-        Ok(Self)
+        Ok(*self)
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -80,6 +104,7 @@ impl Machine for Executor {
 
 pub struct Allocation {
     start: *mut u8,
+    bytes: usize,
     _storage: Vec<u8>,
 }
 
@@ -89,13 +114,13 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Lend<Executor> for Allocation {
-    fn lend(&self, (): &mut (), bytes: Range<usize>) -> Result<*const u8> {
+    fn lend(&self, _: &mut Executor, bytes: Range<usize>) -> Result<*const u8> {
         Ok(self.start.wrapping_add(bytes.start))
     }
 }
 
 impl LendMut<Executor> for Allocation {
-    fn lend_mut(&mut self, (): &mut (), bytes: Range<usize>) -> Result<*mut u8> {
+    fn lend_mut(&mut self, _: &mut Executor, bytes: Range<usize>) -> Result<*mut u8> {
         Ok(self.start.wrapping_add(bytes.start))
     }
 }

@@ -41,10 +41,24 @@ mod sealed {
     pub trait Machine: Clone + Debug + Send + Sync + 'static {
         /// Owned bytes. They may be dropped while work on them is still to run.
         type Allocation: LendMut<Self> + 'static;
+        /// The word in which kernels report a [`Fault`](crate::Fault).
+        type Status: LendMut<Self>;
         type Call<'a>;
 
-        /// The bytes are unspecified, except in [`Class::ZeroedScratch`].
+        /// The bytes are unspecified, unless the class [is zeroed](Class::is_zeroed).
         fn allocate(&self, class: Class, bytes: usize) -> Result<Self::Allocation>;
+
+        /// Its size, which may be more than was asked for.
+        fn capacity(allocation: &Self::Allocation) -> usize;
+
+        /// Frees scratch that is not as its class promises, so that nothing uses it again.
+        fn discard(allocation: Self::Allocation);
+
+        /// Lets `launch` report faults. They are returned now, or by the stream's next wait.
+        fn watch(&self, launch: impl FnOnce(&mut Self::Status) -> Result<()>) -> Result<()>;
+
+        /// How many multiprocessors there are to share out work.
+        fn processors(&self) -> usize;
 
         /// Waits until the host may use memory that it can address.
         fn host_address(allocation: &Self::Allocation, access: Access) -> Result<*mut u8>;
@@ -53,7 +67,7 @@ mod sealed {
 
         /// # Safety
         /// As for [`Launcher::launch`](cuda_device::ext::Launcher::launch).
-        unsafe fn launch(call: Self::Call<'_>, launch: Launch<'_>, thread: &dyn Fn())
+        unsafe fn launch(call: Self::Call<'_>, launch: Launch<'_>, thread: impl Fn())
         -> Result<()>;
 
         /// # Safety
@@ -122,8 +136,8 @@ mod sealed {
     pub enum Access {
         Read,
         Write,
-        /// Moving pages, which keeps their contents. Only a free must wait for it.
-        Move,
+        /// A use that no other need wait for, but for a free: moving pages, or reporting a fault.
+        Touch,
         Free,
     }
 
@@ -135,9 +149,21 @@ mod sealed {
         Scratch,
         /// Cached device memory that is all zeros, and that each launch must leave so.
         ZeroedScratch,
+        /// Cached device memory that starts as zeros, and that only look-backs use.
+        LookBack,
         /// Cached host memory that the GPU can reach.
         Pinned,
         Mapped,
         Managed,
+    }
+
+    impl Class {
+        pub fn is_zeroed(self) -> bool {
+            matches!(self, Self::ZeroedScratch | Self::LookBack)
+        }
+
+        pub fn is_scratch(self) -> bool {
+            self == Self::Scratch || self.is_zeroed()
+        }
     }
 }

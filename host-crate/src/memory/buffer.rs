@@ -162,6 +162,13 @@ impl<B: Backend> Device<B> {
         Ok(slot.as_slice()?[0])
     }
 
+    /// At least `len` words for a look-back. It takes the whole block, to keep all of it tidy.
+    pub(crate) fn look_back_scratch(&self, len: usize) -> Result<Buffer<u64, B>> {
+        let mut scratch = Buffer::new(self, Class::LookBack, len)?;
+        scratch.len = B::capacity(&scratch.allocation) / size_of::<u64>();
+        Ok(scratch)
+    }
+
     /// Working memory that is all zeros. Each launch that uses it must leave it so.
     pub(crate) fn zeroed_scratch<T: Value>(&self, len: usize) -> Result<Buffer<T, B>> {
         Buffer::new(self, Class::ZeroedScratch, len)

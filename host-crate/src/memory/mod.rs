@@ -1,12 +1,14 @@
 //! Buffers, views of them, and the traits through which primitives take both.
 
 mod buffer;
+mod counted;
 mod kind;
 mod managed;
 mod transfer;
 mod view;
 
 pub use buffer::Buffer;
+pub use counted::{Counted, CountedView, Known, Length, Like, OnTheDevice, Sequence};
 pub use kind::{HostVisible, Kind, Managed, Mapped, OnDevice, Pinned};
 pub use managed::{Advice, Place};
 pub(crate) use transfer::copy_in_parallel;
@@ -34,7 +36,9 @@ impl<T: bytemuck::Pod + Send + Sync> Value for T {}
     message = "`{Self}` is not a buffer of `{T}` on this device",
     note = "host data reaches a GPU through `upload`"
 )]
-pub trait Input<T: Value, B: Backend = Cuda>: Readable<Device<B>, T> + Sealed<T, B> {
+pub trait Input<T: Value, B: Backend = Cuda>:
+    Readable<Device<B>, T> + Sequence<T, B, Length = Known>
+{
     /// All the elements.
     fn view(&self) -> View<'_, T, B>;
 }
@@ -51,12 +55,19 @@ pub trait Output<T: Value, B: Backend = Cuda>: Input<T, B> + Writable<Device<B>,
 pub(crate) mod sealed {
     pub trait Sealed<T, B> {}
 }
-use sealed::Sealed;
 
 /// Lets a kernel's launcher take an [`Input`] or an [`Output`], through its view.
 macro_rules! arguments {
     (input [$($generics:tt)*] $ty:ty, $backend:ty) => {
         impl<$($generics)*> $crate::memory::sealed::Sealed<T, $backend> for $ty {}
+
+        impl<$($generics)*> $crate::memory::Sequence<T, $backend> for $ty {
+            type Length = $crate::memory::Known;
+
+            fn as_counted(&self) -> $crate::memory::CountedView<'_, T, $backend> {
+                $crate::memory::CountedView::whole(Input::<T, $backend>::view(self))
+            }
+        }
 
         // SAFETY: it is the length of the view that is lent.
         unsafe impl<$($generics)*> cuda_device::ext::Argument<$crate::Device<$backend>, T> for $ty {

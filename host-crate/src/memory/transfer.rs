@@ -3,7 +3,7 @@
 //! The driver is never given ordinary memory. It would copy it slowly, and might still be doing so
 //! when the borrow ends. Several threads copy it through pinned buffers instead.
 
-use super::{Buffer, Input, Output, Pinned, Value};
+use super::{Buffer, Input, Output, Pinned, Sequence, Value};
 use crate::backend::{Backend, Class};
 use crate::{Device, Error, Result};
 use rayon::prelude::*;
@@ -39,10 +39,11 @@ impl<B: Backend> Device<B> {
         Ok(())
     }
 
-    /// Waits for the elements of `input`.
-    pub fn download<T: Value>(&self, input: &(impl Input<T, B> + ?Sized)) -> Result<Vec<T>> {
-        let mut data = zeroed_vec(input.view().len())?;
-        self.download_into(input, &mut data)?;
+    /// Waits for the elements of `input`: those that count, if it has a count.
+    pub fn download<T: Value>(&self, input: &(impl Sequence<T, B> + ?Sized)) -> Result<Vec<T>> {
+        let input = input.as_counted().wait(self)?;
+        let mut data = zeroed_vec(input.len())?;
+        self.download_into(&input, &mut data)?;
         Ok(data)
     }
 

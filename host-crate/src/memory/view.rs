@@ -46,6 +46,16 @@ impl<'a, T: Value, B: Backend> View<'a, T, B> {
         Self { owner: None, span: Span::at(first, len) }
     }
 
+    /// The same bytes, as elements of the same size or a smaller one.
+    pub(crate) fn cast<U: Value>(self) -> View<'a, U, B> {
+        View { owner: self.owner, span: self.span.cast() }
+    }
+
+    /// No elements: a kernel's optional argument, left out.
+    pub(crate) fn none() -> Self {
+        Self { owner: None, span: Span::at(std::ptr::null(), 0) }
+    }
+
     /// Whether it is locked host memory that a kernel can cross the bus for in whole vectors.
     pub(crate) fn suits_zero_copy(&self) -> bool {
         self.owner.is_some_and(Lend::is_locked) && self.span.start.is_multiple_of(16)
@@ -91,11 +101,17 @@ impl<'a, T: Value, B: Backend> ViewMut<'a, T, B> {
 
     /// The same bytes, as elements of the same size or a smaller one.
     pub(crate) fn cast<U: Value>(self) -> ViewMut<'a, U, B> {
-        assert!(
-            size_of::<T>().is_multiple_of(size_of::<U>()) && align_of::<U>() <= align_of::<T>()
-        );
-        let span = Span::new(self.span.start, self.span.bytes().len() / size_of::<U>());
-        ViewMut { owner: self.owner, span }
+        ViewMut { owner: self.owner, span: self.span.cast() }
+    }
+
+    /// As [`View::none`].
+    pub(crate) fn none() -> Self {
+        Self { owner: None, span: Span::at(std::ptr::null(), 0) }
+    }
+
+    /// The view, if it is the one element that the output named `argument` must be.
+    pub(crate) fn slot(self, argument: &'static str) -> Result<Self> {
+        Error::check_len(argument, self.len(), 1).map(|()| self)
     }
 
     /// As [`View::new`].
@@ -163,6 +179,13 @@ impl<T: Copy> Span<T> {
     /// Other libraries give a null address for no elements, which a kernel's slice must not have.
     fn at(first: *const T, len: usize) -> Self {
         Self::new(if len == 0 { align_of::<T>() } else { first.expose_provenance() }, len)
+    }
+
+    fn cast<U: Copy>(self) -> Span<U> {
+        assert!(
+            size_of::<T>().is_multiple_of(size_of::<U>()) && align_of::<U>() <= align_of::<T>()
+        );
+        Span::new(self.start, self.bytes().len() / size_of::<U>())
     }
 
     fn bytes(self) -> Range<usize> {

@@ -2,7 +2,7 @@
 //! result has the bits of a resident one.
 
 use super::{Feed, Pipeline, Plan, Source};
-use crate::{Backend, Buffer, Element, Error, Float, Output, Result};
+use crate::{Backend, Buffer, Element, Error, Float, Output, Result, View, ViewMut};
 use warpwright_kernels::reduce::{self, ArgMax, ArgMin, Max, Mean, Min, Part, Reduction, Sum};
 
 /// Reductions. Beyond the budget they use scratch of under 0.04% of the input.
@@ -66,8 +66,21 @@ impl<B: Backend> Pipeline<B> {
                 let (a, b) = (a.get(chunk)?, b.get(chunk)?);
                 let part = Part { start: plan.range(chunk).start, whole_len };
                 let config = reduce::config::<T>(a.len());
+                let (count, mut status) = (View::none(), ViewMut::none());
                 // SAFETY: the chunks are whole tiles, and come in turn on one stream.
-                unsafe { reduce::dot::<T, _>(device, config, &a, &b, part, &mut tree, out) }
+                unsafe {
+                    reduce::dot::<T, _>(
+                        device,
+                        config,
+                        &a,
+                        &b,
+                        &count,
+                        &mut status,
+                        part,
+                        &mut tree,
+                        out,
+                    )
+                }
             })
         })
     }
@@ -88,9 +101,19 @@ impl<B: Backend> Pipeline<B> {
                 let (input, mut out) = (input.get(chunk)?, out.view_mut().cast());
                 let part = Part { start: plan.range(chunk).start, whole_len };
                 let config = reduce::config::<T>(input.len());
+                let (count, mut status) = (View::none(), ViewMut::none());
                 // SAFETY: the chunks are whole tiles, and come in turn on one stream.
                 unsafe {
-                    reduce::reduce::<R, T, _>(device, config, &input, part, &mut tree, &mut out)
+                    reduce::reduce::<R, T, _>(
+                        device,
+                        config,
+                        &input,
+                        &count,
+                        &mut status,
+                        part,
+                        &mut tree,
+                        &mut out,
+                    )
                 }
             })
         });

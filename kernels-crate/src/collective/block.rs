@@ -1,6 +1,6 @@
 //! Collectives of one block. Warps work on their own, and meet in shared memory.
 
-use super::warp;
+use super::{Scanned, warp};
 use bytemuck::Pod;
 use cuda_device::ext::shared;
 use cuda_device::thread;
@@ -11,16 +11,7 @@ use cuda_device::thread;
 #[inline(always)]
 #[track_caller]
 pub fn reduce<T: Pod, const THREADS: usize>(value: T, combine: impl Fn(T, T) -> T) -> Option<T> {
-    let threads = const {
-        assert!(0 < THREADS && THREADS <= 1024, "a block has from 1 to 1,024 threads");
-        THREADS as u32
-    };
-    let block = [thread::blockDim_x(), thread::blockDim_y(), thread::blockDim_z()];
-    assert!(block[0] == threads && block[1] * block[2] == 1, "the block is not `THREADS` long");
-    let thread = thread::threadIdx_x();
-    let (warp, warps) = (thread / 32, threads.div_ceil(32));
-    let lanes = if threads.is_multiple_of(32) { 32 } else { (threads - 32 * warp).min(32) };
-
+    let Position { thread, warp, warps, lanes } = Position::new::<THREADS>();
     let warp_totals = shared![T; 32];
     let warp_total = warp::reduce(value, lanes, &combine);
     if thread.is_multiple_of(32) {
@@ -34,4 +25,81 @@ pub fn reduce<T: Pod, const THREADS: usize>(value: T, combine: impl Fn(T, T) -> 
 
     let total = warp::reduce(warp_total?, warps, &combine);
     (thread == 0).then_some(total)
+}
+
+/// The total of this thread's value and the earlier ones, in a block of `THREADS` threads.
+#[inline(always)]
+#[track_caller]
+pub fn inclusive_scan<T: Pod, const THREADS: usize>(
+    value: T,
+    identity: T,
+    combine: impl Fn(T, T) -> T,
+) -> T {
+    combine(exclusive_scan::<T, THREADS>(value, identity, &combine).before, value)
+}
+
+/// The total of the earlier threads' values, and of all, in a block of `THREADS` threads.
+#[inline(always)]
+#[track_caller]
+pub fn exclusive_scan<T: Pod, const THREADS: usize>(
+    value: T,
+    identity: T,
+    combine: impl Fn(T, T) -> T,
+) -> Scanned<T> {
+    let lanes = warp::exclusive_scan(value, Position::new::<THREADS>().lanes, identity, &combine);
+    let warps = scan_warps::<T, THREADS>(lanes.total, identity, &combine);
+    Scanned { before: combine(warps.before, lanes.before), total: warps.total }
+}
+
+/// The second half of a scan: the total of the earlier warps' totals, and of all.
+#[inline(always)]
+#[track_caller]
+pub fn scan_warps<T: Pod, const THREADS: usize>(
+    warp_total: T,
+    identity: T,
+    combine: impl Fn(T, T) -> T,
+) -> Scanned<T> {
+    let Position { thread, warp, warps, .. } = Position::new::<THREADS>();
+    let warp_totals = shared![T; 32];
+    if thread.is_multiple_of(32) {
+        // SAFETY: each warp has its own slot, and an earlier call's reads ended at its last barrier.
+        unsafe { warp_totals.write(warp as usize, warp_total) };
+    }
+    thread::sync_threads();
+    let (mut before, mut total) = (identity, identity);
+    for other in 0..warps {
+        if other == warp {
+            before = total;
+        }
+        // SAFETY: the first `warps` slots were written before the barrier.
+        total = combine(total, unsafe { warp_totals.read(other as usize) });
+    }
+    thread::sync_threads();
+    Scanned { before, total }
+}
+
+/// Where a thread is in its block.
+pub(super) struct Position {
+    pub thread: u32,
+    pub warp: u32,
+    pub warps: u32,
+    /// How many lanes its warp has.
+    pub lanes: u32,
+}
+
+impl Position {
+    #[inline(always)]
+    #[track_caller]
+    pub fn new<const THREADS: usize>() -> Self {
+        let threads = const {
+            assert!(0 < THREADS && THREADS <= 1024, "a block has from 1 to 1,024 threads");
+            THREADS as u32
+        };
+        let block = [thread::blockDim_x(), thread::blockDim_y(), thread::blockDim_z()];
+        assert!(block[0] == threads && block[1] * block[2] == 1, "the block is not `THREADS` long");
+        let thread = thread::threadIdx_x();
+        let warp = thread / 32;
+        let lanes = if threads.is_multiple_of(32) { 32 } else { (threads - 32 * warp).min(32) };
+        Self { thread, warp, warps: threads.div_ceil(32), lanes }
+    }
 }

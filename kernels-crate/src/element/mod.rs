@@ -6,11 +6,13 @@
 
 mod accumulator;
 mod native;
+mod order;
 mod rounding;
 
 pub use accumulator::Accumulator;
 pub use half::{bf16, f16};
-pub use native::Native;
+pub use native::{Native, Real};
+pub use order::{Likeness, Rank, Ranking};
 
 use bytemuck::Pod;
 use core::fmt::Debug;
@@ -44,6 +46,17 @@ macro_rules! each_float {
     };
 }
 
+/// Calls `$each!(arguments.., T);` for each type `T` that is an element's [`Bits`](Element::Bits).
+#[macro_export]
+macro_rules! each_width {
+    ($each:ident $(, $argument:tt)*) => {
+        $each!($($argument,)* u8);
+        $each!($($argument,)* u16);
+        $each!($($argument,)* u32);
+        $each!($($argument,)* u64);
+    };
+}
+
 /// How the bits of an element are to be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -62,9 +75,15 @@ pub trait Element: Pod + Send + Sync + Debug + PartialOrd + Sealed {
     /// floats.
     type Sum: Native + Accumulator;
     /// What a mean of these is: `f64` for integers, and [`Sum`](Self::Sum) for floats.
-    type Mean: Native;
+    type Mean: Real;
     /// The type that it is computed in.
     type Wide: Native + Accumulator;
+    /// The unsigned integer of the same size. Kernels that only move or compare elements work on
+    /// these, so that one instance serves several types.
+    type Bits: Element;
+    /// The type whose additions give the same bits: [`Bits`](Self::Bits), for an integer.
+    #[doc(hidden)]
+    type Summand: Element;
     /// What a mean accumulates in. Unlike a sum, it must not wrap.
     #[doc(hidden)]
     type Tally: Accumulator;
@@ -113,7 +132,8 @@ use sealed::Sealed;
 macro_rules! elements {
     ($(
         $ty:ident: $kind:ident, $lowest:ident..=$highest:ident,
-        wide $wide:ty, sum $sum:ty, mean $mean:ty, tally $tally:ty, $conversions:ident!$how:tt;
+        wide $wide:ty, sum $sum:ty, mean $mean:ty, tally $tally:ty,
+        bits $bits:ty, summand $summand:ty, $conversions:ident!$how:tt;
     )*) => {$(
         impl Sealed for $ty {}
 
@@ -122,6 +142,8 @@ macro_rules! elements {
             type Mean = $mean;
             type Wide = $wide;
             type Tally = $tally;
+            type Bits = $bits;
+            type Summand = $summand;
             const NAME: &'static str = stringify!($ty);
             const KIND: Kind = Kind::$kind;
             const LOWEST: Self = Self::$lowest;
@@ -171,20 +193,30 @@ macro_rules! casts {
 }
 
 elements! {
-    u8:  Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128, primitive!();
-    u16: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128, primitive!();
-    u32: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128, primitive!();
-    u64: Unsigned, MIN..=MAX, wide u64, sum u64, mean f64, tally i128, primitive!();
-    i8:  Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128, primitive!();
-    i16: Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128, primitive!();
-    i32: Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128, primitive!();
-    i64: Signed,   MIN..=MAX, wide i64, sum i64, mean f64, tally i128, primitive!();
-    f32: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32, primitive!();
-    f64: Float, NEG_INFINITY..=INFINITY, wide f64, sum f64, mean f64, tally f64, primitive!();
+    u8:  Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128,
+        bits u8, summand u8, primitive!();
+    u16: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128,
+        bits u16, summand u16, primitive!();
+    u32: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128,
+        bits u32, summand u32, primitive!();
+    u64: Unsigned, MIN..=MAX, wide u64, sum u64, mean f64, tally i128,
+        bits u64, summand u64, primitive!();
+    i8:  Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128,
+        bits u8, summand u8, primitive!();
+    i16: Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128,
+        bits u16, summand u16, primitive!();
+    i32: Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128,
+        bits u32, summand u32, primitive!();
+    i64: Signed,   MIN..=MAX, wide i64, sum i64, mean f64, tally i128,
+        bits u64, summand u64, primitive!();
+    f32: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
+        bits u32, summand f32, primitive!();
+    f64: Float, NEG_INFINITY..=INFINITY, wide f64, sum f64, mean f64, tally f64,
+        bits u64, summand f64, primitive!();
     f16: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
-        through_f32!(f16_to_f32, f32_to_f16);
+        bits u16, summand f16, through_f32!(f16_to_f32, f32_to_f16);
     bf16: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
-        through_f32!(bf16_to_f32, f32_to_bf16);
+        bits u16, summand bf16, through_f32!(bf16_to_f32, f32_to_bf16);
 }
 
 macro_rules! float {

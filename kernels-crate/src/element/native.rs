@@ -1,6 +1,7 @@
 //! The types that the GPU has arithmetic for.
 
 use super::Element;
+use core::ops::{Add, Mul, Sub};
 
 /// An element of 32 or 64 bits. Integer arithmetic wraps.
 pub trait Native: Element {
@@ -13,6 +14,33 @@ pub trait Native: Element {
     /// The value as another element, by the rules of [`convert`](super::convert).
     fn to<To: Element>(self) -> To;
 }
+
+/// `f32` or `f64`.
+pub trait Real: Native + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
+    /// The gap between 1 and the next value.
+    const EPSILON: f64;
+    /// The least value that has full precision.
+    const MIN_POSITIVE: f64;
+
+    /// The magnitude.
+    fn abs(self) -> Self;
+}
+
+macro_rules! reals {
+    ($($ty:ty),*) => {$(
+        impl Real for $ty {
+            const EPSILON: f64 = <$ty>::EPSILON as f64;
+            const MIN_POSITIVE: f64 = <$ty>::MIN_POSITIVE as f64;
+
+            #[inline(always)]
+            fn abs(self) -> Self {
+                <$ty>::abs(self)
+            }
+        }
+    )*};
+}
+
+reals!(f32, f64);
 
 macro_rules! natives {
     ($($ty:ty: $unsigned:ty, $times:path, $cast:ident;)*) => {$(

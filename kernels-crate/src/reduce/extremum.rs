@@ -1,11 +1,10 @@
 //! The least or greatest element, or its index.
 //!
-//! Elements are compared by rank: an unsigned integer that grows toward the end being sought, and
-//! on which every NaN beats every number. The largest rank is then all that is needed, for either
-//! end and for every type.
+//! Elements are compared by a [`Ranking`] toward the end being sought. The largest rank is then all
+//! that is needed, for either end and for every type.
 
 use super::{Reduction, Tile};
-use crate::element::{Element, Kind, Native, convert};
+use crate::element::{Element, Native, Rank, Ranking};
 use bytemuck::Zeroable;
 use cuda_device::ext::Vector;
 
@@ -20,8 +19,6 @@ pub type ArgMax = IndexOfExtreme<true>;
 
 /// [`Min`] or [`Max`]. The result has the bits of one of the elements.
 pub enum Extreme<const GREATEST: bool> {}
-
-type Rank<T> = <<T as Element>::Wide as Native>::Unsigned;
 
 impl<T: Element, const GREATEST: bool> Reduction<T> for Extreme<GREATEST> {
     type Total = Rank<T>;
@@ -49,10 +46,7 @@ impl<T: Element, const GREATEST: bool> Reduction<T> for Extreme<GREATEST> {
 
     #[inline(always)]
     fn finish(total: Rank<T>, _len: usize, out: &mut [T]) {
-        let (origin, distance) = (to_ordered(worst::<T, GREATEST>()), total.to());
-        let ordered =
-            if GREATEST { origin.wrapping_add(distance) } else { origin.wrapping_sub(distance) };
-        out[0] = from_ordered(ordered);
+        out[0] = Ranking::toward::<T>(GREATEST).element(total);
     }
 }
 
@@ -121,45 +115,7 @@ fn is_nan<T: PartialOrd>(value: T) -> bool {
     value.partial_cmp(&value).is_none()
 }
 
-/// The distance from the worst number. NaNs lie beyond both infinities, so those beyond the best
-/// rank above it, and those beyond the worst wrap around and rank higher still.
 #[inline(always)]
 fn rank<T: Element, const GREATEST: bool>(value: T) -> Rank<T> {
-    let (origin, value) = (to_ordered(worst::<T, GREATEST>()), to_ordered(value));
-    convert(if GREATEST { value.wrapping_sub(origin) } else { origin.wrapping_sub(value) })
-}
-
-/// The bits of `value`, moved to the top of its [`Rank`] and flipped so that they order as it does.
-#[inline(always)]
-fn to_ordered<T: Element>(value: T) -> u64 {
-    let mut bytes = [0; 8];
-    bytes[element_bytes::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-    let bits = u64::from_le_bytes(bytes);
-    bits ^ flipped_bits::<T>(bits & sign_bit::<T>() != 0)
-}
-
-#[inline(always)]
-fn from_ordered<T: Element>(ordered: u64) -> T {
-    let bits = ordered ^ flipped_bits::<T>(ordered & sign_bit::<T>() == 0);
-    bytemuck::pod_read_unaligned(&bits.to_le_bytes()[element_bytes::<T>()])
-}
-
-#[inline(always)]
-fn flipped_bits<T: Element>(is_negative: bool) -> u64 {
-    match T::KIND {
-        Kind::Unsigned => 0,
-        // A negative float grows in magnitude as it falls, so all its bits are flipped.
-        Kind::Float if is_negative => u64::MAX,
-        Kind::Signed | Kind::Float => sign_bit::<T>(),
-    }
-}
-
-#[inline(always)]
-fn sign_bit<T: Element>() -> u64 {
-    1 << (8 * size_of::<Rank<T>>() - 1)
-}
-
-#[inline(always)]
-fn element_bytes<T: Element>() -> core::ops::Range<usize> {
-    size_of::<Rank<T>>() - size_of::<T>()..size_of::<Rank<T>>()
+    Ranking::toward::<T>(GREATEST).rank(value)
 }

@@ -13,9 +13,10 @@ pub use sum::{Mean, Sum};
 
 use crate::collective::{self, grid};
 use crate::element::{Accumulator, Element, Float, Native, bf16, f16};
+use crate::fault::{self, Fault, Status};
 use crate::{each_element, each_float};
 use bytemuck::{Pod, Zeroable};
-use cuda_device::atomic::DeviceAtomicU64;
+use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
 use cuda_device::ext::LaunchConfig;
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
@@ -35,6 +36,9 @@ pub trait Reduction<T: Element>: 'static {
     type Total: Pod;
     /// What the output is made of.
     type Output: Element;
+
+    /// Whether there is a result for no elements.
+    const HAS_EMPTY_RESULT: bool = false;
 
     /// An element that changes no result, wherever it is added after the real ones.
     fn padding() -> T;
@@ -72,6 +76,15 @@ impl Part {
         Self { start: 0, whole_len: len }
     }
 
+    /// This part, cut short by a `count` on the device, or `None` in a block that is then not needed.
+    /// Only a whole can have a count.
+    #[inline(always)]
+    fn counted<T: Element>(self, count: &[u64], status: &Status) -> Option<Self> {
+        let whole_len = fault::counted(self.whole_len, count, status);
+        let is_needed = (thread::blockIdx_x() as usize) < tiles::<T>(whole_len);
+        is_needed.then_some(Self { whole_len, ..self })
+    }
+
     /// Enters this block in the tree of the whole.
     #[inline(always)]
     fn join<T: Element, Total: Pod>(self, scratch: &[DeviceAtomicU64]) -> Tree<'_, Total> {
@@ -96,7 +109,7 @@ fn tiles<T: Element>(len: usize) -> usize {
     len.div_ceil(Tile::<T>::LEN).max(1)
 }
 
-/// Reduces `input` by `R`, into `out`.
+/// Reduces the [counted](fault::counted) elements of `input` by `R`, into `out`.
 ///
 /// # Safety
 /// The launch is the [`config`] of `input`. `scratch` is the [`scratch_len`] of the whole: zeros
@@ -113,10 +126,17 @@ fn tiles<T: Element>(len: usize) -> usize {
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (out.len() >= 1))]
 pub unsafe fn reduce<R: Reduction<T>, T: Element>(
     input: &[T],
+    count: &[u64],
+    status: &[DeviceAtomicU32],
     part: Part,
     scratch: &[DeviceAtomicU64],
     mut out: DisjointSlice<R::Output>,
 ) {
+    let Some(part) = part.counted::<T>(count, status) else { return };
+    if part.whole_len == 0 && !R::HAS_EMPTY_RESULT {
+        return Fault::Empty.report(status);
+    }
+    let input = &input[..input.len().min(part.whole_len)];
     let tile = Tile::load_striped(input, thread::blockIdx_x() as usize, R::padding());
     let tree = part.join::<T, _>(scratch);
     if let Some(total) = tree.reduce(R::fold(&tile, part.start), R::identity(), R::combine) {
@@ -140,10 +160,14 @@ pub unsafe fn reduce<R: Reduction<T>, T: Element>(
 pub unsafe fn dot<T: Float>(
     a: &[T],
     b: &[T],
+    count: &[u64],
+    status: &[DeviceAtomicU32],
     part: Part,
     scratch: &[DeviceAtomicU64],
     mut out: DisjointSlice<T::Sum>,
 ) {
+    let Some(part) = part.counted::<T>(count, status) else { return };
+    let [a, b] = [a, b].map(|input| &input[..input.len().min(part.whole_len)]);
     let a = Tile::load_striped(a, thread::blockIdx_x() as usize, T::zeroed());
     let b = Tile::load_striped(b, thread::blockIdx_x() as usize, T::zeroed());
     let tree = part.join::<T, _>(scratch);

@@ -10,6 +10,7 @@ pub enum Sum {}
 impl<T: Element> Reduction<T> for Sum {
     type Total = T::Sum;
     type Output = T::Sum;
+    const HAS_EMPTY_RESULT: bool = true;
 
     #[inline(always)]
     fn padding() -> T {

@@ -2,7 +2,7 @@
 
 use cuda_device::atomic::DeviceAtomicU64;
 use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
-use warpwright_kernels::collective::{block, grid::Tree};
+use warpwright_kernels::collective::{LookBack, block, grid::Tree};
 
 /// The function `x * a + b`, as `[a, b]`.
 pub type Affine = [u32; 2];
@@ -42,5 +42,40 @@ pub unsafe fn compose_grid(
     if let Some(total) = tree.reduce(input[thread::index_1d().get()], [1, 0], compose) {
         // SAFETY: only one thread gets the total.
         unsafe { *out.get_unchecked_mut(0) = total };
+    }
+}
+
+/// Each thread's inclusive and exclusive composition, and the total, in a block whose last warp is short.
+#[kernel]
+#[launch_contract(domain = 1, block = (48, 1, 1), requires = (input.len() == 48))]
+pub fn scan_48(input: &[Affine], mut out: DisjointSlice<[Affine; 3]>) {
+    let function = input[thread::threadIdx_x() as usize];
+    let inclusive = block::inclusive_scan::<_, 48>(function, [1, 0], compose);
+    let exclusive = block::exclusive_scan::<_, 48>(function, [1, 0], compose);
+    if let Some(out) = out.get_mut(thread::index_1d()) {
+        *out = [inclusive, exclusive.before, exclusive.total];
+    }
+}
+
+/// A look-back of three levels, whose tiles are one function each.
+pub type SmallLookBack<'a> = LookBack<'a, Affine, 96>;
+
+/// Composes the functions before each one.
+///
+/// # Safety
+/// There is a block for each function, and `scratch` is a [`SmallLookBack`]'s.
+#[kernel]
+#[launch_contract(domain = 1, block = (96, 1, 1), requires = (input.len() == out.len()))]
+pub unsafe fn compose_earlier(
+    input: &[Affine],
+    scratch: &[DeviceAtomicU64],
+    mut out: DisjointSlice<Affine>,
+) {
+    let look_back = SmallLookBack::join(scratch, input.len(), 0, || ());
+    look_back.publish(input[look_back.tile()]);
+    let prefix = look_back.prefix([1, 0], compose);
+    if thread::threadIdx_x() == 95 {
+        // SAFETY: each tile goes to one block.
+        unsafe { *out.get_unchecked_mut(look_back.tile()) = prefix };
     }
 }

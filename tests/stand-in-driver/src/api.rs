@@ -86,6 +86,7 @@ functions! { driver:
     cuDeviceGetAttribute(value, attribute, device) {
         let machine = &driver.machine;
         put(value, match small(attribute) {
+            16 => 4,
             75 => machine.compute_capability.0,
             76 => machine.compute_capability.1,
             89 => machine.has_concurrent_managed_access.into(),
@@ -122,7 +123,10 @@ functions! { driver:
         }
         put(function, module)
     }
-    cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra) {
+    cuLaunchKernelEx(shape, function, parameters, extra) {
+        // The stream lies in a struct, so it is recorded as a fifth argument.
+        let stream = get(shape + 32);
+        driver.calls.last_mut().unwrap().arguments.push(stream);
         let kinds = driver.modules[&function].1.iter().enumerate();
         let words = kinds.filter(|(_, is_word)| **is_word).map(|(i, _)| get(get(parameters + 8 * i)));
         let words: Vec<usize> = words.collect();

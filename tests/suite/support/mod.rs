@@ -45,3 +45,48 @@ pub fn delay(gpu: &Gpu) -> Result<()> {
 pub fn another_stream(gpu: &Gpu) -> Result<Gpu> {
     Ok(with_test_kernels(Gpu::on_stream(gpu.stream().context().new_stream()?)?))
 }
+
+/// Gives `write` a view of `len` elements at `offset`, checks that it touches nothing around the
+/// view, and returns what the view then holds.
+#[track_caller]
+pub fn written<T: Sample, B: Backend>(
+    device: &Device<B>,
+    offset: usize,
+    len: usize,
+    write: impl FnOnce(&mut warpwright::ViewMut<T, B>) -> warpwright::Result<()>,
+) -> Result<Vec<T>> {
+    let (range, mut before) = (offset..offset + len, numbers::<T>(99, offset + len + 40));
+    let mut buffer = device.upload(&before)?;
+    write(&mut buffer.slice_mut(range.clone())?)?;
+    let after = device.download(&buffer)?;
+    before[range.clone()].copy_from_slice(&after[range.clone()]);
+    assert_bits(&after, &before, ("outside", &range));
+    Ok(after[range].to_vec())
+}
+
+/// Lengths around a lane's run, a warp's part and some tiles, each with an offset.
+pub fn tile_cases(tile: usize) -> Vec<(usize, usize)> {
+    let lengths =
+        [vec![0, 1], around(&[tile / 256, tile / 8, tile, 2 * tile]), vec![3 * tile + 77]].concat();
+    thinned(lengths.into_iter().zip([0, 0, 1, 0, 3].into_iter().cycle()).chain([(2 * tile + 1, 1)]))
+}
+
+/// Runs `work` while another stream keeps the GPU busy.
+pub fn on_a_busy_gpu(gpu: &Gpu, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let (other, is_done) = (another_stream(gpu)?, std::sync::atomic::AtomicBool::new(false));
+    let noise = || -> Result<()> {
+        let (mut random, data) = (Random(1), other.iota(0f32, 1 << 26)?);
+        while !is_done.load(std::sync::atomic::Ordering::Relaxed) {
+            let part = data.slice(..random.below(data.len()))?;
+            other.sum(&other.square(&part)?)?;
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let noise = scope.spawn(noise);
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        is_done.store(true, std::sync::atomic::Ordering::Relaxed);
+        noise.join().unwrap()?;
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

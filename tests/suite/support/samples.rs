@@ -85,6 +85,40 @@ fn round(value: Exact, digits: i32, min_exponent: i32) -> f64 {
     }
 }
 
+fn combine<T: Sample>(
+    a: T,
+    b: T,
+    integers: fn(i128, i128) -> i128,
+    floats: fn(f64, f64) -> f64,
+) -> T {
+    // `f64` has over twice the digits of each narrower float, so rounding through it is exact.
+    T::from_exact(match (a.exact(), b.exact()) {
+        (Exact::Integer(a), Exact::Integer(b)) => Exact::Integer(integers(a, b)),
+        _ => Exact::Float(floats(a.to_f64(), b.to_f64())),
+    })
+}
+
+pub fn plus<T: Sample>(a: T, b: T) -> T {
+    combine(a, b, i128::wrapping_add, |a, b| a + b)
+}
+
+pub fn times<T: Sample>(a: T, b: T) -> T {
+    combine(a, b, i128::wrapping_mul, |a, b| a * b)
+}
+
+/// The lesser of two, or the first NaN. -0 is below +0.
+pub fn least<T: Sample>(a: T, b: T) -> T {
+    if !a.is_nan() && (b.is_nan() || is_below(b, a)) { b } else { a }
+}
+
+pub fn greatest<T: Sample>(a: T, b: T) -> T {
+    if !a.is_nan() && (b.is_nan() || is_below(a, b)) { b } else { a }
+}
+
+fn is_below<T: Sample>(a: T, b: T) -> bool {
+    a < b || a.to_f64().total_cmp(&b.to_f64()).is_lt()
+}
+
 /// SplitMix64.
 pub struct Random(pub u64);
 
@@ -115,6 +149,14 @@ pub fn numbers<T: Sample>(seed: u64, len: usize) -> Vec<T> {
     }
     let float = |bits: i64| T::of(bits as f64 / (1u64 << (58 + (bits & 5))) as f64);
     any_bits(seed, len).into_iter().map(float).collect()
+}
+
+/// Any integers, or floats so small and whole that they add exactly in any order.
+pub fn addends<T: Sample>(seed: u64, len: usize) -> Vec<T> {
+    if !T::is_float() {
+        return any_bits(seed, len);
+    }
+    any_bits::<i8>(seed, len).into_iter().map(|x| T::of(f64::from(x % 8))).collect()
 }
 
 /// The values at which arithmetic and order change their rules.

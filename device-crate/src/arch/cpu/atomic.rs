@@ -1,6 +1,6 @@
 //! Atomics on the host's own. Each is sequentially consistent, which satisfies any ordering.
 
-use super::block::note_poll;
+use super::block::note_atomic;
 use crate::arch::{AtomicInteger, Update};
 use crate::atomic::AtomicOrdering;
 use core::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64, Ordering::SeqCst};
@@ -9,18 +9,19 @@ macro_rules! atomic_integers {
     ($($ty:ty: $atomic:ty),*) => {$(
         impl AtomicInteger for $ty {
             unsafe fn load(ptr: *mut Self, _: AtomicOrdering) -> Self {
-                note_poll();
+                note_atomic(false);
                 // SAFETY: the caller's.
                 unsafe { <$atomic>::from_ptr(ptr) }.load(SeqCst)
             }
 
             unsafe fn store(ptr: *mut Self, value: Self, _: AtomicOrdering) {
+                note_atomic(true);
                 // SAFETY: the caller's.
                 unsafe { <$atomic>::from_ptr(ptr) }.store(value, SeqCst)
             }
 
             unsafe fn update(ptr: *mut Self, update: Update, value: Self, _: AtomicOrdering) -> Self {
-                note_poll();
+                note_atomic(true);
                 // SAFETY: the caller's.
                 let atomic = unsafe { <$atomic>::from_ptr(ptr) };
                 match update {
@@ -35,7 +36,7 @@ macro_rules! atomic_integers {
             }
 
             unsafe fn exchange_if(ptr: *mut Self, current: Self, new: Self, _: AtomicOrdering) -> Self {
-                note_poll();
+                note_atomic(true);
                 // SAFETY: the caller's.
                 let atomic = unsafe { <$atomic>::from_ptr(ptr) };
                 let (Ok(old) | Err(old)) = atomic.compare_exchange(current, new, SeqCst, SeqCst);

@@ -10,9 +10,6 @@ use corosensei::Yielder;
 /// What the executor gives where the GPU gives garbage, so that relying on it shows up in results.
 pub(super) const GARBAGE: u8 = 0xCD;
 
-/// Any atomic read may be part of a spin, so after this many the thread lets the others run.
-const READS_PER_TURN: u32 = 16;
-
 thread_local! {
     static CURRENT: Cell<*const Block> = const { Cell::new(ptr::null()) };
 }
@@ -39,7 +36,8 @@ pub(super) struct Block {
     /// How many threads have started. They start in order of rank.
     started: Cell<u32>,
     yielder: Cell<*const Yielder<u32, Wait>>,
-    atomic_reads: Cell<u32>,
+    atomics: Cell<u32>,
+    atomics_per_turn: u32,
     shared: RefCell<Vec<SharedRegion>>,
 }
 
@@ -51,30 +49,33 @@ pub(super) fn with_block<R>(f: impl FnOnce(&Block) -> R) -> R {
     f(block.expect("this function can be called only from a running kernel"))
 }
 
-/// Called before each atomic read.
+/// Called before each atomic access. Any may be part of a spin, so now and then it lets others run.
 #[inline]
-pub(super) fn note_poll() {
+pub(super) fn note_atomic(writes: bool) {
     if CURRENT.get().is_null() {
         return;
     }
     with_block(|block| {
-        block.atomic_reads.set(block.atomic_reads.get() + 1);
-        if block.atomic_reads.get() == READS_PER_TURN {
-            block.atomic_reads.set(0);
-            block.suspend(Wait::Poll);
+        block.atomics.set(block.atomics.get() + 1);
+        if block.atomics.get() == block.atomics_per_turn {
+            block.atomics.set(0);
+            block.suspend(Wait::Poll { writes });
         }
     });
 }
 
 impl Block {
-    pub fn new(config: LaunchConfig, index: [u32; 3]) -> Self {
+    /// The block of this `rank` in the grid, x varying fastest.
+    pub fn new(config: LaunchConfig, rank: u64, atomics_per_turn: u32) -> Self {
+        let [x, y, _] = config.grid.map(u64::from);
         Self {
             config,
-            index,
+            index: [rank % x, rank / x % y, rank / (x * y)].map(|i| i as u32),
             running: Cell::new(0),
             started: Cell::new(0),
             yielder: Cell::new(ptr::null()),
-            atomic_reads: Cell::new(0),
+            atomics: Cell::new(0),
+            atomics_per_turn,
             shared: RefCell::default(),
         }
     }

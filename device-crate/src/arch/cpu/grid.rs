@@ -1,7 +1,7 @@
 //! Spreads the blocks of a launch over the cores.
 
 use super::block::Block;
-use super::scheduler::run_block;
+use super::scheduler::{Progress, Scheduler};
 use crate::ext::{LaunchConfig, LaunchError};
 use core::sync::atomic::{AtomicU64, Ordering};
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
@@ -9,6 +9,7 @@ use std::sync::{LazyLock, OnceLock};
 
 /// Each worker keeps up to 1,024 stacks of two mappings each, and Linux allows a process 65,530.
 const MAX_WORKERS: usize = 24;
+const ATOMICS_PER_TURN: u32 = 16;
 
 static WORKERS: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> = LazyLock::new(|| {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -30,8 +31,7 @@ pub(crate) fn run_grid(
     let workers = WORKERS
         .as_ref()
         .map_err(|error| LaunchError::Resources { kernel, cause: error.to_string() })?;
-    let [x, y, z] = config.grid.map(u64::from);
-    let blocks = x * y * z;
+    let blocks: u64 = config.grid.map(u64::from).iter().product();
     let next_block = AtomicU64::new(0);
     let failure = OnceLock::new();
     let has_failed = || failure.get().is_some();
@@ -41,9 +41,15 @@ pub(crate) fn run_grid(
             if rank >= blocks {
                 break;
             }
-            let index = [rank % x, rank / x % y, rank / (x * y)].map(|i| i as u32);
-            if let Err(error) = run_block(kernel, &Block::new(config, index), thread, &has_failed) {
-                failure.get_or_init(|| error);
+            let mut block =
+                Scheduler::new(kernel, Block::new(config, rank, ATOMICS_PER_TURN), thread);
+            // Once another block has failed, what this one polls for may never come.
+            while !has_failed() {
+                match block.run(block.threads()) {
+                    Ok(Progress::Ended) => break,
+                    Ok(Progress::Made | Progress::OnlyPolled) => std::thread::yield_now(),
+                    Err(error) => drop(failure.set(error)),
+                }
             }
         }
     };

@@ -8,8 +8,10 @@ mod block;
 mod grid;
 mod rendezvous;
 mod scheduler;
+mod seeded;
 
 pub(crate) use grid::run_grid;
+pub(crate) use seeded::run_seeded;
 
 use super::{Reach, Register, Shuffle};
 use block::{SharedKey, with_block};
@@ -108,6 +110,25 @@ pub(crate) unsafe fn load_streaming(ptr: *const u8) -> [u32; 4] {
     // SAFETY: the caller gives 16 aligned bytes.
     unsafe { ptr.cast::<[u32; 4]>().read() }
 }
+
+#[inline(always)]
+pub(crate) unsafe fn copy_async(to: *mut u8, from: *const u8, bytes: usize) {
+    // SAFETY: the caller's.
+    unsafe { to.copy_from_nonoverlapping(from, bytes) }
+}
+
+/// A block's threads take turns on one core, so a plain addition is atomic.
+#[inline(always)]
+pub(crate) unsafe fn shared_add(ptr: *mut u32, value: u32) -> u32 {
+    // SAFETY: the caller's.
+    unsafe { ptr.replace(ptr.read().wrapping_add(value)) }
+}
+
+#[inline(always)]
+pub(crate) fn wait_for_copies() {}
+
+#[inline(always)]
+pub(crate) fn prefetch(_ptr: *const u8) {}
 
 #[inline]
 pub(crate) fn f16_to_f32(bits: u16) -> f32 {

@@ -12,7 +12,7 @@ type Site = &'static Location<'static>;
 pub(super) enum Wait {
     Barrier { predicate: bool, site: Site },
     Warp { op: WarpOp, mask: u32, value: u32, n: u32, site: Site },
-    Poll,
+    Poll { writes: bool },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,7 +58,7 @@ impl Rendezvous {
 
     pub fn arrive(&mut self, rank: usize, wait: Wait) {
         match wait {
-            Wait::Poll => self.polling.push_back(rank),
+            Wait::Poll { .. } => self.polling.push_back(rank),
             Wait::Barrier { site, .. } => {
                 self.waits[rank] = Some(wait);
                 self.at_barrier += 1;
@@ -134,7 +134,7 @@ impl Rendezvous {
                 Wait::Warp { mask, site, .. } => {
                     format!("the warp operation with mask {mask:#010x} at {site}")
                 }
-                Wait::Poll => continue,
+                Wait::Poll { .. } => continue,
             };
             match places.iter_mut().find(|(known, _)| *known == place) {
                 Some((_, threads)) => *threads += 1,

@@ -8,6 +8,7 @@ use core::cell::RefCell;
 use core::panic::AssertUnwindSafe;
 use corosensei::CoroutineResult;
 use corosensei::stack::DefaultStack;
+use std::rc::Rc;
 
 type Coroutine = corosensei::Coroutine<u32, Wait, ()>;
 
@@ -19,65 +20,95 @@ thread_local! {
     static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Runs `thread` once for each thread of `block`. It gives up, with no error of its own, if the
-/// launch `has_failed` while its threads poll: what they wait for may never come.
-pub(super) fn run_block(
-    kernel: &'static str,
-    block: &Block,
-    thread: &dyn Fn(),
-    has_failed: &dyn Fn() -> bool,
-) -> Result<(), LaunchError> {
-    let run = || block.while_current(|| schedule(kernel, block, thread, has_failed));
-    std::panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
-        Err(LaunchError::Panicked {
-            kernel,
-            block: block.index,
-            thread: [0, 1, 2].map(|axis| block.thread_idx(axis)),
-            message: panic_message(&*payload),
-        })
-    })
+/// What came of [`Scheduler::run`].
+pub(super) enum Progress {
+    Ended,
+    Made,
+    /// Its threads did nothing but read atomics.
+    OnlyPolled,
 }
 
-fn schedule(
+/// One block, from its start to its end.
+pub(super) struct Scheduler<'a> {
+    // First, so that these are unwound while the block that they borrow is still there.
+    suspended: Vec<Option<Coroutine>>,
+    rendezvous: Rendezvous,
+    block: Rc<Block>,
     kernel: &'static str,
-    block: &Block,
-    thread: &dyn Fn(),
-    has_failed: &dyn Fn() -> bool,
-) -> Result<(), LaunchError> {
-    let threads = block.threads() as usize;
-    let mut rendezvous = Rendezvous::new(threads);
-    let mut suspended: Vec<Option<Coroutine>> = (0..threads).map(|_| None).collect();
-    let mut polls = 0;
-    loop {
-        // Polling threads come last, so that those they wait for get to run.
-        let (coroutine, answer) = if let Some((rank, answer)) = rendezvous.next_ready() {
-            (suspended[rank].take(), answer)
-        } else if block.has_unstarted_threads() {
-            (Some(spawn(kernel, block, thread)?), 0)
-        } else if let Some(rank) = rendezvous.next_polling() {
-            polls = (polls + 1) % threads;
-            if polls == 0 {
-                if has_failed() {
-                    return Ok(());
-                }
-                std::thread::yield_now();
-            }
-            (suspended[rank].take(), 0)
-        } else {
-            return match rendezvous.describe_deadlock() {
-                Some(detail) => Err(LaunchError::Deadlock { kernel, block: block.index, detail }),
-                None => Ok(()),
+    thread: &'a dyn Fn(),
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(kernel: &'static str, block: Block, thread: &'a dyn Fn()) -> Self {
+        let threads = block.threads() as usize;
+        let suspended = (0..threads).map(|_| None).collect();
+        Self {
+            suspended,
+            rendezvous: Rendezvous::new(threads),
+            block: Rc::new(block),
+            kernel,
+            thread,
+        }
+    }
+
+    pub fn index(&self) -> [u32; 3] {
+        self.block.index
+    }
+
+    pub fn threads(&self) -> usize {
+        self.suspended.len()
+    }
+
+    /// Runs the block until it ends, or has resumed `polls` threads that wait at an atomic.
+    pub fn run(&mut self, polls: usize) -> Result<Progress, LaunchError> {
+        let (kernel, block) = (self.kernel, self.block.clone());
+        let run = || block.while_current(|| self.resume_threads(polls));
+        std::panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
+            Err(LaunchError::Panicked {
+                kernel,
+                block: block.index,
+                thread: [0, 1, 2].map(|axis| block.thread_idx(axis)),
+                message: panic_message(&*payload),
+            })
+        })
+    }
+
+    fn resume_threads(&mut self, mut polls: usize) -> Result<Progress, LaunchError> {
+        let Self { suspended, rendezvous, block, kernel, thread } = self;
+        let mut progress = Progress::OnlyPolled;
+        loop {
+            // Polling threads come last, so that those they wait for get to run.
+            let (coroutine, answer) = if let Some((rank, answer)) = rendezvous.next_ready() {
+                (suspended[rank].take(), answer)
+            } else if block.has_unstarted_threads() {
+                (Some(spawn(kernel, block, *thread)?), 0)
+            } else if polls == 0 {
+                return Ok(progress);
+            } else if let Some(rank) = rendezvous.next_polling() {
+                polls -= 1;
+                (suspended[rank].take(), 0)
+            } else {
+                return match rendezvous.describe_deadlock() {
+                    Some(detail) => {
+                        Err(LaunchError::Deadlock { kernel, block: block.index, detail })
+                    }
+                    None => Ok(Progress::Ended),
+                };
             };
-        };
-        let mut coroutine = coroutine.expect("a thread that waits has a coroutine");
-        match coroutine.resume(answer) {
-            CoroutineResult::Yield(wait) => {
-                let rank = block.running.get() as usize;
-                suspended[rank] = Some(coroutine);
-                rendezvous.arrive(rank, wait);
-            }
-            CoroutineResult::Return(()) => {
-                STACKS.with_borrow_mut(|stacks| stacks.push(coroutine.into_stack()));
+            let mut coroutine = coroutine.expect("a thread that waits has a coroutine");
+            match coroutine.resume(answer) {
+                CoroutineResult::Yield(wait) => {
+                    if !matches!(wait, Wait::Poll { writes: false }) {
+                        progress = Progress::Made;
+                    }
+                    let rank = block.running.get() as usize;
+                    suspended[rank] = Some(coroutine);
+                    rendezvous.arrive(rank, wait);
+                }
+                CoroutineResult::Return(()) => {
+                    progress = Progress::Made;
+                    STACKS.with_borrow_mut(|stacks| stacks.push(coroutine.into_stack()));
+                }
             }
         }
     }
@@ -89,8 +120,7 @@ fn spawn(kernel: &'static str, block: &Block, thread: &dyn Fn()) -> Result<Corou
         None => DefaultStack::new(STACK_BYTES)
             .map_err(|error| LaunchError::Resources { kernel, cause: error.to_string() })?,
     };
-    // SAFETY: `schedule` finishes or unwinds every coroutine before it returns, so none outlives
-    // these borrows.
+    // SAFETY: a `Scheduler` finishes or unwinds every coroutine before these borrows end.
     let (block, thread) = unsafe {
         core::mem::transmute::<(&Block, &dyn Fn()), (&'static Block, &'static dyn Fn())>((
             block, thread,

@@ -170,6 +170,49 @@ pub(crate) unsafe fn load_streaming(ptr: *const u8) -> [u32; 4] {
     [a, b, c, d]
 }
 
+/// `bytes` is a constant: 4, 8 or 16.
+#[inline(always)]
+pub(crate) unsafe fn copy_async(to: *mut u8, from: *const u8, bytes: usize) {
+    // `warpwright-build` defines these. Rust cannot name the address spaces that the intrinsics take.
+    unsafe extern "C" {
+        #[link_name = "warpwright.copy.ca.4"]
+        fn copy_4(to: *mut u8, from: *const u8);
+        #[link_name = "warpwright.copy.ca.8"]
+        fn copy_8(to: *mut u8, from: *const u8);
+        #[link_name = "warpwright.copy.cg.16"]
+        fn copy_16(to: *mut u8, from: *const u8);
+    }
+    // SAFETY: the caller's.
+    unsafe {
+        match bytes {
+            _ if !is_global(from) => to.copy_from_nonoverlapping(from, bytes),
+            4 => copy_4(to, from),
+            8 => copy_8(to, from),
+            _ => copy_16(to, from),
+        }
+    }
+}
+
+/// `core`'s atomic is right here, since it needs no ordering, and LLVM can see that it is shared.
+#[inline(always)]
+pub(crate) unsafe fn shared_add(ptr: *mut u32, value: u32) -> u32 {
+    use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+    // SAFETY: the caller's.
+    unsafe { AtomicU32::from_ptr(ptr) }.fetch_add(value, Relaxed)
+}
+
+#[inline(always)]
+pub(crate) fn wait_for_copies() {
+    // SAFETY: it only waits.
+    unsafe { asm!("cp.async.wait_all;", options(nostack)) }
+}
+
+#[inline(always)]
+pub(crate) fn prefetch(ptr: *const u8) {
+    // SAFETY: a prefetch changes no value, and never faults.
+    unsafe { access!(ptr, "prefetch", ".L2 [g];", options(nostack)) }
+}
+
 macro_rules! conversions {
     ($($name:ident($from:ty: $from_class:ident) -> $to:ty: $to_class:ident = $cvt:literal;)*) => {$(
         #[inline(always)]

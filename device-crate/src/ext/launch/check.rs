@@ -1,6 +1,7 @@
 //! The checks that a generated launcher makes before it launches.
 
 use super::{LaunchConfig, LaunchError, ShapeRule};
+use core::ffi::c_void;
 use core::ops::{Add, Mul, Sub};
 
 const MAX_BLOCK_THREADS: u32 = 1024;
@@ -101,6 +102,12 @@ impl Mul for Term {
 
 /// Admits a by-value argument: plain bytes, which mean the same on the host and on the GPU.
 pub fn by_value<T: bytemuck::NoUninit + Sync>(value: T) -> T {
-    const { assert!(size_of::<T>() > 0, "a kernel parameter cannot be zero-sized") };
     value
+}
+
+/// The addresses of an entry's parameters, from each argument's address and size. An argument with
+/// no size has no parameter.
+pub fn parameters<const N: usize>(arguments: [(*const (), usize); N]) -> [*mut c_void; N] {
+    let mut sized = arguments.into_iter().filter(|&(_, size)| size > 0);
+    [(); N].map(|()| sized.next().map_or(core::ptr::null_mut(), |(address, _)| address as _))
 }

@@ -22,7 +22,8 @@ pub enum LaunchError {
     #[error("kernel `{kernel}` panicked in thread {thread:?} of block {block:?}: {message}")]
     Panicked { kernel: &'static str, block: [u32; 3], thread: [u32; 3], message: String },
 
-    /// On the CPU executor, threads wait in a barrier or a warp operation that others never reach.
+    /// On the CPU executor, threads wait in a barrier or a warp operation that others never reach,
+    /// or spin on an atomic that nothing will write.
     #[cfg(not(target_arch = "nvptx64"))]
     #[error("kernel `{kernel}` can never finish block {block:?}: {detail}")]
     Deadlock { kernel: &'static str, block: [u32; 3], detail: String },

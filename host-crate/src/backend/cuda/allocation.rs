@@ -53,7 +53,7 @@ impl Allocation {
                 }
                 _ if is_ordered => cuMemAllocAsync(address, bytes, stream.cu_stream().addr()),
                 // Unlike the ordered allocator's, this memory dies with the context, as a cache must.
-                Class::Device | Class::Scratch | Class::ZeroedScratch => {
+                Class::Device | Class::Scratch | Class::ZeroedScratch | Class::LookBack => {
                     cuMemAlloc_v2(address, bytes)
                 }
                 // Addresses are unified wherever we run, so the GPU uses the host's own.

@@ -49,7 +49,7 @@ impl Captures {
 }
 
 pub struct Capture {
-    id: u64,
+    pub id: u64,
     /// For what must happen now, and not at each replay.
     pub outside: OwnedStream,
     is_gone: Arc<AtomicBool>,
@@ -100,8 +100,10 @@ impl Capture {
                 .and_modify(|held| held.1.add(&fence, *access));
         }
         // The host must be able to wait for a replay. That costs a node, so only its memory gets one.
-        let mut on_host =
-            loans.iter().filter(|(allocation, _)| allocation.is_host_visible()).peekable();
+        let is_awaited = |(allocation, access): &&(&Arc<Allocation>, Access)| {
+            allocation.is_host_visible() && *access != Access::Touch
+        };
+        let mut on_host = loans.iter().filter(is_awaited).peekable();
         if on_host.peek().is_some() {
             let fence = Fence::record(context, stream, Origin::Replay)?;
             on_host.for_each(|(allocation, access)| allocation.uses.lock().add(&fence, *access));

@@ -5,9 +5,12 @@
 
 use super::capture::Captures;
 use super::driver::*;
-use super::info::{CONCURRENT_MANAGED_ACCESS, GpuInfo, MEMORY_POOLS_SUPPORTED, attribute};
+use super::info::{
+    CONCURRENT_MANAGED_ACCESS, GpuInfo, MEMORY_POOLS_SUPPORTED, MULTIPROCESSOR_COUNT, attribute,
+};
 use super::modules::Modules;
 use super::pool::Pool;
+use super::status::Statuses;
 use super::stream::OwnedStream;
 use crate::{Error, Result};
 use cudarc::driver::CudaContext;
@@ -25,11 +28,13 @@ pub struct Context {
     is_destroyed: AtomicBool,
     pub info: GpuInfo,
     pub device: i32,
+    pub multiprocessors: usize,
     pub has_ordered_allocator: bool,
     pub has_concurrent_managed_access: bool,
     pub modules: Modules,
     pub pool: Pool,
     pub captures: Captures,
+    pub statuses: Statuses,
     pub spare_events: Mutex<Vec<Handle>>,
     /// For frees whose own stream is capturing a graph. It lives as long as the context.
     pub side_stream: Handle,
@@ -49,17 +54,20 @@ impl Context {
         let info = GpuInfo::query(cudarc.ordinal())?;
         info.check_supported()?;
         let (device, _current) = (cudarc.cu_device(), Current::enter(handle)?);
+        let modules = Modules::new(&info);
         let context = Arc::new(Self {
             handle,
             id,
             is_destroyed: AtomicBool::new(false),
             info,
             device,
+            multiprocessors: attribute(device, MULTIPROCESSOR_COUNT)? as usize,
             has_concurrent_managed_access: attribute(device, CONCURRENT_MANAGED_ACCESS)? != 0,
             has_ordered_allocator: attribute(device, MEMORY_POOLS_SUPPORTED)? != 0,
-            modules: Modules::default(),
+            modules,
             pool: Pool::default(),
             captures: Captures::default(),
+            statuses: Statuses::default(),
             spare_events: Mutex::default(),
             side_stream: OwnedStream::create()?,
         });
@@ -78,6 +86,7 @@ impl Context {
     fn forget(&self) {
         self.is_destroyed.store(true, Relaxed);
         self.captures.forget();
+        self.statuses.forget();
         self.pool.release();
     }
 }

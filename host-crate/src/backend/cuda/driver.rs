@@ -3,7 +3,7 @@
 //! cudarc's own bindings panic when the library or a symbol is missing, change with the toolkit that
 //! it was built beside, and make an unknown error code undefined behaviour.
 
-#![allow(non_snake_case, clippy::too_many_arguments)]
+#![allow(non_snake_case)]
 
 use crate::{Error, Result};
 use libloading::Library;
@@ -23,6 +23,24 @@ pub const NOT_READY: u32 = 600;
 pub type Handle = usize;
 /// A place in the address space that the host and the GPUs share.
 pub type Address = usize;
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchShape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub stream: Handle,
+    pub attributes: *const LaunchAttribute,
+    pub attribute_count: u32,
+}
+
+/// `CUlaunchAttribute`.
+#[repr(C)]
+pub struct LaunchAttribute {
+    pub id: u32,
+    pub value: [u64; 8],
+}
 
 /// `CUmemLocation`.
 #[derive(Clone, Copy)]
@@ -72,10 +90,7 @@ functions! {
     cuModuleLoadDataEx(module: *mut Handle, ptx: *const u8, options: u32, names: *mut u32, values: *mut usize);
     cuModuleUnload(module: Handle);
     cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const u8);
-    cuLaunchKernel(
-        function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
-        shared_bytes: u32, stream: Handle, parameters: *mut *mut c_void, extra: *mut *mut c_void
-    );
+    cuLaunchKernelEx(shape: *const LaunchShape, function: Handle, parameters: *mut *mut c_void, extra: usize);
 
     cuStreamCreate(stream: *mut Handle, flags: u32);
     cuStreamDestroy_v2(stream: Handle);

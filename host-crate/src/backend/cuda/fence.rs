@@ -92,6 +92,11 @@ impl Uses {
         pending.map(|(fence, _)| fence.clone()).chain(self.replays.iter().filter_map(Weak::upgrade))
     }
 
+    /// Where the contents may have come from, unless that is known to be over.
+    pub fn writer(&self) -> Option<Origin> {
+        self.conflicts(Access::Read).next().map(|fence| fence.origin)
+    }
+
     /// Notes work that was ordered after its [`conflicts`](Self::conflicts).
     pub fn add(&mut self, fence: &Arc<Fence>, access: Access) {
         if fence.origin == Origin::Replay {

@@ -4,6 +4,7 @@ use super::driver::{self, *};
 use crate::{Error, Result};
 use std::ffi::CStr;
 
+pub const MULTIPROCESSOR_COUNT: u32 = 16;
 const COMPUTE_CAPABILITY_MAJOR: u32 = 75;
 const COMPUTE_CAPABILITY_MINOR: u32 = 76;
 pub const CONCURRENT_MANAGED_ACCESS: u32 = 89;

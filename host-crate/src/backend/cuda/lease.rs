@@ -20,7 +20,7 @@ pub struct Lease {
 impl Lease {
     pub(super) fn new(cuda: &Cuda, class: Class, bytes: usize) -> Result<Self> {
         let call = Call::begin(cuda)?;
-        let is_scratch = matches!(class, Class::Scratch | Class::ZeroedScratch);
+        let is_scratch = class.is_scratch();
         let taker = match &call.target {
             Target::Graph(capture) if is_scratch => Taker::Graph(capture),
             Target::Graph(_) => return Err(Error::Capturing),
@@ -60,6 +60,10 @@ impl Lease {
         self.allocation.as_ref().expect("a lease has its allocation until it drops")
     }
 
+    pub(super) fn discard(mut self) {
+        self.allocation = None;
+    }
+
     /// Gives up the memory to an owner that will use and free it on the home stream.
     pub(super) fn leak(&mut self) -> Result<Address> {
         let call = Call::begin(&self.home)?;
@@ -75,7 +79,7 @@ impl Lease {
 fn prepare(call: &Call, allocation: &Arc<Allocation>) -> Result<()> {
     let Allocation { address, bytes, class, .. } = **allocation;
     // Even the ordered allocator's part is work in the stream, which other streams must wait for.
-    if bytes == 0 || !matches!(class, Class::Device | Class::ZeroedScratch) {
+    if bytes == 0 || !(class == Class::Device || class.is_zeroed()) {
         return Ok(());
     }
     let beside = (!call.is_running()).then(|| call.cuda.fork()).transpose()?;
@@ -83,7 +87,7 @@ fn prepare(call: &Call, allocation: &Arc<Allocation>) -> Result<()> {
     call.lend(allocation, Access::Write)?;
     call.run(|stream| match class {
         // SAFETY: the memory is new, and has this size.
-        Class::ZeroedScratch => unsafe { cuMemsetD8Async(address, 0, bytes, stream.handle()) },
+        _ if class.is_zeroed() => unsafe { cuMemsetD8Async(address, 0, bytes, stream.handle()) },
         _ => Ok(()),
     })
 }

@@ -65,7 +65,7 @@ pub fn prefetch(
     if !call.is_running() {
         return Err(Error::Capturing);
     }
-    call.lend(allocation, Access::Move)?;
+    call.lend(allocation, Access::Touch)?;
     call.run(|stream| enqueue_move(allocation, bytes, to, stream))
 }
 

@@ -17,6 +17,7 @@ mod managed;
 mod modules;
 mod pool;
 mod slices;
+mod status;
 mod stream;
 
 pub use gpu::IntoSliceError;
@@ -25,12 +26,14 @@ pub use info::{DriverInfo, GpuInfo};
 use super::{Access, CachedMemory, Class, Machine};
 use crate::memory::{Advice, Place};
 use crate::{Ptx, Result};
-use call::Call;
+use call::{Call, Target};
 use context::Context;
 use cuda_device::ext::Launch;
 use cudarc::driver::CudaStream;
 use driver::*;
+use fence::Origin;
 use lease::Lease;
+use status::Status;
 use std::ops::Range;
 use std::sync::Arc;
 use stream::OwnedStream;
@@ -54,15 +57,34 @@ impl std::fmt::Debug for Cuda {
 
 impl Machine for Cuda {
     type Allocation = Lease;
+    type Status = Status;
     type Call<'a> = Call<'a>;
 
     fn allocate(&self, class: Class, bytes: usize) -> Result<Lease> {
         Lease::new(self, class, bytes)
     }
 
+    fn capacity(lease: &Lease) -> usize {
+        lease.get().bytes
+    }
+
+    fn discard(lease: Lease) {
+        lease.discard();
+    }
+
+    fn watch(&self, launch: impl FnOnce(&mut Status) -> Result<()>) -> Result<()> {
+        launch(&mut self.context.statuses.get(self)?)
+    }
+
+    fn processors(&self) -> usize {
+        self.context.multiprocessors
+    }
+
     fn host_address(lease: &Lease, access: Access) -> Result<*mut u8> {
         let _current = lease.home.context.enter()?;
+        let writer = lease.get().uses.lock().writer();
         lease.get().order_host(access)?;
+        writer.map_or(Ok(()), |writer| lease.home.context.statuses.check(writer))?;
         managed::bring_back(&lease.home, lease.get())?;
         Ok(std::ptr::with_exposed_provenance_mut(lease.get().address))
     }
@@ -71,14 +93,9 @@ impl Machine for Cuda {
         Call::begin(self)
     }
 
-    unsafe fn launch(call: Call<'_>, launch: Launch<'_>, _: &dyn Fn()) -> Result<()> {
-        let function = call.cuda.context.modules.function(&launch, &call.cuda.ptx)?;
-        let ([gx, gy, gz], [bx, by, bz]) = (launch.config.grid, launch.config.block);
-        let (parameters, none) = (launch.parameters.as_mut_ptr(), std::ptr::null_mut());
-        // SAFETY: the caller's; the function was compiled from the kernel that `launch` describes.
-        call.run_kernel(|stream| unsafe {
-            cuLaunchKernel(function, gx, gy, gz, bx, by, bz, 0, stream.handle(), parameters, none)
-        })
+    unsafe fn launch(call: Call<'_>, launch: Launch<'_>, _: impl Fn()) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { enqueue(call, launch) }
     }
 
     unsafe fn copy(call: Call<'_>, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
@@ -105,12 +122,10 @@ impl Machine for Cuda {
 
     fn synchronize(&self) -> Result<()> {
         let call = Call::begin(self)?;
-        if !call.is_running() {
-            return Err(crate::Error::Capturing);
-        }
+        let Target::Stream { id } = call.target else { return Err(crate::Error::Capturing) };
         call.stream.synchronize()?;
         self.context.captures.sweep();
-        Ok(())
+        self.context.statuses.check(Origin::Stream(id))
     }
 
     fn cached_memory(&self) -> CachedMemory {
@@ -120,10 +135,33 @@ impl Machine for Cuda {
     fn release_cached_memory(&self) -> Result<()> {
         self.synchronize()?;
         self.context.pool.release();
-        Ok(())
+        let _current = self.context.enter()?;
+        self.context.statuses.release()
     }
 
     fn set_pinned_cap(&self, bytes: usize) {
         self.context.pool.set_pinned_cap(bytes);
     }
+}
+
+/// Not generic, so that a program with no use for the CPU compiles none of its kernels for it.
+unsafe fn enqueue(call: Call, launch: Launch) -> Result<()> {
+    const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
+    let modules = &call.cuda.context.modules;
+    let function = modules.function(&launch, &call.cuda.ptx)?;
+    let early =
+        LaunchAttribute { id: PROGRAMMATIC_STREAM_SERIALIZATION, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+    let shape = LaunchShape {
+        grid: launch.config.grid,
+        block: launch.config.block,
+        shared_bytes: 0,
+        stream: call.stream.handle(),
+        attributes: &early,
+        // Older drivers cannot put it in a graph.
+        attribute_count: u32::from(modules.may_launch_early && call.is_running()),
+    };
+    // SAFETY: the caller's; the function was compiled from the kernel that `launch` describes.
+    call.run_kernel(|_| unsafe {
+        cuLaunchKernelEx(&shape, function, launch.parameters.as_mut_ptr(), 0)
+    })
 }

@@ -1,5 +1,6 @@
 //! Loads each PTX entry into a context on its first use.
 
+use super::GpuInfo;
 use super::driver::*;
 use crate::ptx::{BUILT_IN, Ptx};
 use crate::{Error, Result};
@@ -13,13 +14,21 @@ const JIT_ERROR_LOG_BUFFER: u32 = 5;
 const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
 const JIT_COMPILER_NOT_FOUND: u32 = 221;
 
-/// By archive and entry. Each has a lock of its own, so that compiling one holds up no other.
-#[derive(Default)]
-pub struct Modules(Mutex<HashMap<(usize, &'static str), Function>>);
+pub struct Modules {
+    /// By archive and entry. Each has a lock of its own, so that compiling one holds up no other.
+    functions: Mutex<HashMap<(usize, &'static str), Function>>,
+    /// Whether each function waits by itself for the stream's earlier kernel, and so may be launched
+    /// before that has ended. It saves over a microsecond between kernels, and needs sm_90.
+    pub may_launch_early: bool,
+}
 
 type Function = Arc<Mutex<Option<Handle>>>;
 
 impl Modules {
+    pub fn new(gpu: &GpuInfo) -> Self {
+        Self { functions: Mutex::default(), may_launch_early: gpu.compute_capability >= (9, 0) }
+    }
+
     /// The function for `launch`, from our own PTX or from `others`. The context is current.
     pub fn function(&self, launch: &Launch, others: &[&Ptx]) -> Result<Handle> {
         let Launch { package, kernel, .. } = *launch;
@@ -27,15 +36,25 @@ impl Modules {
         let archive = [&BUILT_IN].iter().chain(others).find_map(|ptx| ptx.archive(package, kernel));
         let (archive, entry) = archive.zip(launch.entry).ok_or_else(missing)?;
 
-        let function = self.0.lock().entry((archive.id(), entry)).or_default().clone();
+        let function = self.functions.lock().entry((archive.id(), entry)).or_default().clone();
         let mut function = function.lock();
-        match *function {
-            Some(loaded) => Ok(loaded),
-            None => {
-                Ok(*function.insert(compile(entry, archive.module(entry).ok_or_else(missing)?)?))
-            }
+        if let Some(loaded) = *function {
+            return Ok(loaded);
         }
+        let ptx = archive.module(entry);
+        let ptx = if self.may_launch_early { ptx.and_then(|ptx| with_wait(&ptx)) } else { ptx };
+        Ok(*function.insert(compile(entry, ptx.ok_or_else(missing)?)?))
     }
+}
+
+/// The module for sm_90, with a wait for the earlier kernel as its entry's first instruction.
+fn with_wait(ptx: &str) -> Option<String> {
+    let (_, rest) = ptx.split_once(".version 7.0\n.target sm_80\n")?;
+    let (before_body, body) = rest.split_at(rest.find(".entry ")?);
+    let (signature, body) = body.split_once("\n{\n")?;
+    Some(format!(
+        ".version 7.8\n.target sm_90\n{before_body}{signature}\n{{\n\tgriddepcontrol.wait;\n{body}"
+    ))
 }
 
 fn compile(entry: &'static str, ptx: String) -> Result<Handle> {

@@ -43,7 +43,7 @@ impl Default for Pool {
 
 impl Pool {
     pub fn keeps(class: Class) -> bool {
-        matches!(class, Class::Scratch | Class::ZeroedScratch | Class::Pinned)
+        class.is_scratch() || class == Class::Pinned
     }
 
     /// The size of the block to allocate for `bytes`.
@@ -107,8 +107,8 @@ impl Pool {
 
     pub fn cached(&self) -> CachedMemory {
         let blocks = self.0.lock();
-        let scratch_bytes = blocks.bytes(Class::Scratch) + blocks.bytes(Class::ZeroedScratch);
-        CachedMemory { scratch_bytes, pinned_bytes: blocks.bytes(Class::Pinned) }
+        let scratch_bytes = blocks.bytes(Class::is_scratch);
+        CachedMemory { scratch_bytes, pinned_bytes: blocks.bytes(|class| class == Class::Pinned) }
     }
 
     /// Frees every block that no graph holds.
@@ -119,13 +119,13 @@ impl Pool {
 }
 
 impl Blocks {
-    fn bytes(&self, class: Class) -> usize {
-        self.idle.iter().filter(|block| block.class == class).map(|block| block.bytes).sum()
+    fn bytes(&self, counts: fn(Class) -> bool) -> usize {
+        self.idle.iter().filter(|block| counts(block.class)).map(|block| block.bytes).sum()
     }
 
     /// Removes the oldest pinned blocks, until the rest are within the cap.
     fn take_excess(&mut self) -> Vec<Block> {
-        let mut excess = self.bytes(Class::Pinned).saturating_sub(self.pinned_cap);
+        let mut excess = self.bytes(|class| class == Class::Pinned).saturating_sub(self.pinned_cap);
         let is_excess = |block: &mut Block| {
             let goes = excess > 0 && block.class == Class::Pinned;
             excess = excess.saturating_sub(if goes { block.bytes } else { 0 });

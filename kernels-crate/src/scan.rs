@@ -1,0 +1,102 @@
+//! Scans: each output is the total of the inputs up to its own position.
+//!
+//! One launch reads the input once and writes the output once. A block loads a tile, each thread
+//! totals its own run of it, the block scans those totals, and a [`LookBack`] gives the total of the
+//! earlier tiles. Each thread then goes over its run again, from what came before it.
+
+use crate::collective::staged::{self, Arena, BLOCKS, THREADS};
+use crate::collective::{self, block};
+use crate::each_operator;
+use crate::element::{Element, bf16, f16};
+use crate::fault;
+use crate::operator::{Highest, Operator, Plus};
+use bytemuck::{Pod, Zeroable};
+use core::marker::PhantomData;
+use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
+use cuda_device::ext::LaunchConfig;
+use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
+
+type LookBack<'a, Total> = collective::LookBack<'a, Total, THREADS>;
+
+/// Which scan to make. Each field is 0 or 1.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Mode {
+    /// Whether an output leaves out the input at its own position.
+    pub is_exclusive: u32,
+    /// Whether the input is the output, which then has elements of the same size.
+    pub is_in_place: u32,
+}
+
+/// How a scan by `O` of elements of type `T` is cut into tiles.
+pub struct Shape<O, T>(PhantomData<(O, T)>);
+
+impl<O: Operator<T>, T: Element> Shape<O, T> {
+    const ITEMS: usize = staged::items(staged::with_successor::<T, O::Output>());
+    /// The elements in a tile.
+    pub const TILE: usize = THREADS * Self::ITEMS;
+    const TILE_BYTES: usize = Self::TILE * size_of::<T>();
+
+    /// The launch for `len` elements.
+    pub fn config(len: usize) -> LaunchConfig {
+        LaunchConfig::new(len.div_ceil(Self::TILE), THREADS)
+    }
+
+    /// The words of scratch for `len` elements.
+    pub fn scratch_len(len: usize) -> usize {
+        LookBack::<O::Total>::scratch_len(len.div_ceil(Self::TILE), Self::TILE_BYTES)
+    }
+}
+
+/// Scans the [counted](fault::counted) elements of `input`, or in place those of `out`.
+///
+/// # Safety
+/// The launch and the scratch are those of [`Shape`] for the length of `out`, and the scratch is a
+/// [look-back's](collective::LookBack::join). Unless the scan is in place, `input` has that length.
+#[kernel(each_operator!())]
+#[launch_bounds(THREADS, BLOCKS)]
+#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+pub unsafe fn scan<O: Operator<T>, T: Element>(
+    input: &[T],
+    count: &[u64],
+    status: &[DeviceAtomicU32],
+    operator: O,
+    mode: Mode,
+    scratch: &[DeviceAtomicU64],
+    mut out: DisjointSlice<O::Output>,
+) {
+    let (items, block) = (Shape::<O, T>::ITEMS, thread::blockIdx_x() as usize);
+    let len = fault::counted(out.len(), count, status);
+    let tiles = len.div_ceil(Shape::<O, T>::TILE);
+    if block >= tiles {
+        return;
+    }
+    let is_in_place = mode.is_in_place != 0 && size_of::<T>() == size_of::<O::Output>();
+    let source = staged::Source::new(input, &mut out, is_in_place, len);
+    let look_back =
+        LookBack::join(scratch, tiles, Shape::<O, T>::TILE_BYTES, || source.prefetch(items, block));
+
+    // SAFETY: it is the block's only arena, and the warp's range is its own, in place too.
+    let mut arena = unsafe { Arena::new(items) };
+    let (range, inputs) = (arena.range(look_back.tile(), len), arena.column::<T>());
+    // SAFETY: this warp alone writes the range, and only after the wait.
+    unsafe { inputs.load(source.get(range.clone())) };
+    staged::wait_for_loads();
+
+    let (identity, combine) = (operator.identity(), |a, b| operator.combine(a, b));
+    let total = inputs.fold(identity, |total, _, element| combine(total, operator.lift(element)));
+    let threads = block::exclusive_scan::<_, THREADS>(total, identity, combine);
+    look_back.publish(threads.total);
+    let initial = if mode.is_exclusive != 0 { operator.empty() } else { identity };
+    let before = combine(combine(initial, look_back.prefix(identity, combine)), threads.before);
+
+    // The run is added up apart from `before`, against which a small float would be lost.
+    let (outputs, mut so_far) = (arena.successor(inputs), identity);
+    inputs.map_into(outputs, |_, element| {
+        let earlier = so_far;
+        so_far = combine(earlier, operator.lift(element));
+        operator.lower(combine(before, if mode.is_exclusive != 0 { earlier } else { so_far }))
+    });
+    // SAFETY: each tile goes to one block, and each range of it to one warp.
+    unsafe { outputs.store(&mut out, range) };
+}
