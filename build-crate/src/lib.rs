@@ -23,6 +23,7 @@ mod llvm;
 mod package;
 mod rustc;
 mod toolchain;
+mod variants;
 
 pub use error::Error;
 pub use package::{Kernel, Module, Package};

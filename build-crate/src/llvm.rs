@@ -47,7 +47,7 @@ fn lower_entry(toolchain: &Toolchain, kernel: &Path, entry: &str) -> Result<Modu
             "`{entry}` needs code that the GPU lacks: {import}"
         )));
     }
-    Ok(Module { entry: entry.to_owned(), ptx: ptx.replace("\r\n", "\n") })
+    Ok(Module { entry: entry.to_owned(), ptx: crate::variants::add_sm_90(&ptx) })
 }
 
 /// `opt`, keeping `entries` and what they use.

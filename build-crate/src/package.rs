@@ -30,8 +30,15 @@ pub struct Kernel {
 pub struct Module {
     /// The entry's name.
     pub entry: String,
-    /// The module's text.
+    /// The module's text, for sm_80. What differs for sm_90 is in comments.
     pub ptx: String,
+}
+
+impl Module {
+    /// The text that is loaded on sm_90 and later.
+    pub fn for_sm_90(&self) -> String {
+        crate::variants::for_sm_90(&self.ptx)
+    }
 }
 
 impl Package {

@@ -58,3 +58,7 @@ pub use runs::Runs;
 pub use select::{Is, Keep};
 pub use warpwright_kernels::element::{Element, Float, bf16, f16};
 pub use warpwright_kernels::fault::Fault;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -36,12 +36,17 @@ impl Archive {
         self.0.as_ptr().addr()
     }
 
-    /// The text of the module that holds `entry`.
-    pub fn module(self, entry: &str) -> Option<String> {
+    /// The text of the module that holds `entry`. Comments mark the lines that differ for sm_90.
+    pub fn module(self, entry: &str, for_sm_90: bool) -> Option<String> {
         const HEADING: &str = "// module ";
         let mut lines = BufReader::new(GzDecoder::new(self.0)).lines().map_while(Result::ok);
         lines.find(|line| line.strip_prefix(HEADING) == Some(entry))?;
-        Some(lines.take_while(|line| !line.starts_with(HEADING)).map(|line| line + "\n").collect())
+        let lines = lines.take_while(|line| !line.starts_with(HEADING));
+        if !for_sm_90 {
+            return Some(lines.map(|line| line + "\n").collect());
+        }
+        let kept = lines.filter(|line| !line.ends_with(" //sm_80"));
+        Some(kept.map(|line| format!("{}\n", line.trim_start_matches("//sm_90 "))).collect())
     }
 }
 
@@ -52,10 +57,12 @@ mod tests {
     #[test]
     fn a_module_holds_its_own_entry_alone() {
         let archive = BUILT_IN.archive("warpwright-kernels", "add").unwrap();
-        let module = archive.module("add_i8").unwrap();
+        let module = archive.module("add_i8", false).unwrap();
         assert!(module.contains(".target sm_80") && module.contains(".entry add_i8("));
         assert_eq!(module.matches(".entry").count(), 1);
-        assert_eq!(archive.module("add_i"), None);
+        assert_eq!(archive.module("add_i", false), None);
+        let newer = archive.module("add_i8", true).unwrap();
+        assert!(newer.contains("\n{\ngriddepcontrol.wait;\n") && !newer.contains("sm_80"));
         assert!(BUILT_IN.archive("another-package", "add").is_none());
     }
 }

@@ -20,7 +20,8 @@ use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
 use cuda_device::ext::{LaunchConfig, shuffle_up_value};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
-/// A block fewer than the arenas allow, since these kernels need 48 registers.
+/// A block fewer than the arenas allow, since these kernels need 48 registers. With 64-bit
+/// values they need more still.
 const BLOCKS: usize = staged::BLOCKS - 1;
 
 type LookBack<'a, Total> = collective::LookBack<'a, Stretch<u64, Total>, THREADS>;
@@ -273,7 +274,7 @@ macro_rules! each_key_and_operator {
 /// The launch and the scratch are those of [`Shape::of_totals`] for `keys`, and the scratch is a
 /// [look-back's](collective::LookBack::join).
 #[kernel(each_key_and_operator!())]
-#[launch_bounds(THREADS, BLOCKS)]
+#[launch_bounds(THREADS, if size_of::<O::Total>() > 4 { BLOCKS - 1 } else { BLOCKS })]
 #[launch_contract(
     domain = 1,
     block = (THREADS, 1, 1),

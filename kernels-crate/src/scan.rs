@@ -2,7 +2,7 @@
 //!
 //! One launch reads the input once and writes the output once. A block loads a tile, each thread
 //! totals its own run of it, the block scans those totals, and a [`LookBack`] gives the total of the
-//! earlier tiles. Each thread then goes over its run again, from what came before it.
+//! earlier tiles. Each thread goes over its run again, and that total is added on the way out.
 
 use crate::collective::staged::{self, Arena, BLOCKS, THREADS};
 use crate::collective::{self, block};
@@ -88,15 +88,29 @@ pub unsafe fn scan<O: Operator<T>, T: Element>(
     let threads = block::exclusive_scan::<_, THREADS>(total, identity, combine);
     look_back.publish(threads.total);
     let initial = if mode.is_exclusive != 0 { operator.empty() } else { identity };
-    let before = combine(combine(initial, look_back.prefix(identity, combine)), threads.before);
+    let before_tile = || combine(initial, look_back.prefix(identity, combine));
 
-    // The run is added up apart from `before`, against which a small float would be lost.
-    let (outputs, mut so_far) = (arena.successor(inputs), identity);
-    inputs.map_into(outputs, |_, element| {
-        let earlier = so_far;
-        so_far = combine(earlier, operator.lift(element));
-        operator.lower(combine(before, if mode.is_exclusive != 0 { earlier } else { so_far }))
-    });
+    // A run is added up apart from what came before it, against which a small float would be lost.
+    let (outputs, mut in_run) = (arena.successor(inputs), identity);
+    let mut in_tile = |element| {
+        let earlier = in_run;
+        in_run = combine(earlier, operator.lift(element));
+        combine(threads.before, if mode.is_exclusive != 0 { earlier } else { in_run })
+    };
     // SAFETY: each tile goes to one block, and each range of it to one warp.
-    unsafe { outputs.store(&mut out, range) };
+    unsafe {
+        if size_of::<O::Total>() == size_of::<O::Output>() {
+            // The totals fit where the outputs will go, so they are made while the look-back waits.
+            inputs.map_into(outputs, |_, element| bytemuck::cast(in_tile(element)));
+            let before = before_tile();
+            outputs.store_mapped(&mut out, range, |total| {
+                operator.lower(combine(before, bytemuck::cast(total)))
+            });
+        } else {
+            let before = before_tile();
+            inputs
+                .map_into(outputs, |_, element| operator.lower(combine(before, in_tile(element))));
+            outputs.store(&mut out, range);
+        }
+    }
 }

@@ -49,11 +49,11 @@ fn even_bins<T: Sample<Mean: Sample, Bits: Sample>, B: Backend>(device: &Device<
         (1, -1.0, 1.0),
         (256, 0.0, 256.0),
         (7, -100.0, 27.3),
-        (384, 0.1, 0.7),
-        (385, -3e4, 3e4),
+        (383, 0.1, 0.7),
+        (384, -3e4, 3e4),
         (4096, 0.0, 1.0),
-        (12_288, -1e9, 4e18),
-        (12_289, 0.0, 1000.0),
+        (12_287, -1e9, 4e18),
+        (12_288, 0.0, 1000.0),
         // Too fine, too wide or too narrow for an estimate in `f32`, and then in `f64`.
         (1_000_000, -1.0, 1.0),
         (10, -3e38, 3e38),
@@ -112,8 +112,8 @@ fn reported_cases<B: Backend>(device: &Device<B>) -> Result<()> {
 /// Zero is in a bin, so padding that leaked would be counted.
 fn each_length<B: Backend>(device: &Device<B>) -> Result<()> {
     fn check<T: Sample<Mean: Sample>, B: Backend>(device: &Device<B>) -> Result<()> {
-        let tile = (32 << 10) / size_of::<T>();
-        let (data, edges) = (numbers::<T>(3, 300 * 8192), even_edges::<T>(100, -20.0, 200.0));
+        let tile = (64 << 10) / size_of::<T>();
+        let (data, edges) = (numbers::<T>(3, 280 * 16_384), even_edges::<T>(100, -20.0, 200.0));
         let there = device.upload(&data)?;
         for len in thinned([vec![0, 1, data.len()], around(&[tile, 2 * tile])].concat()) {
             let found = device.histogram(&there.slice(..len)?, Bins::even(100, -20.0, 200.0))?;

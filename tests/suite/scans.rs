@@ -138,7 +138,7 @@ fn floats_keep_their_bits<B: Backend>(device: &Device<B>) -> Result<()> {
         let mixed = device.exclusive_scan(&mixed.slice(offset..)?, op::Sum)?;
         let found =
             [fingerprint(&device.download(&tenths)?), fingerprint(&device.download(&mixed)?)];
-        assert_eq!(found, [7471182553787122435, 9009155026044631994]);
+        assert_eq!(found, [11125017295248565859, 7809997828206256688]);
     }
     Ok(())
 }

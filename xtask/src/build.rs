@@ -10,6 +10,9 @@ use warpwright_build::{Package, Toolchain};
 const KERNEL_CRATES: [(&str, &str); 2] =
     [("warpwright-kernels", "host-crate/ptx"), ("warpwright-test-kernels", "tests/ptx")];
 
+/// The oldest GPU that the PTX is for, and the one that it is tuned on.
+pub const ARCHITECTURES: [&str; 2] = [warpwright_build::ARCHITECTURE, "sm_90"];
+
 pub fn run() -> Result<()> {
     for (package, folder) in compile(|_| true)? {
         package.write(&folder)?;
@@ -32,13 +35,16 @@ pub fn compile(wanted: impl Fn(&str) -> bool) -> Result<Vec<(Package, PathBuf)>>
     }
     crate::tools::empty_folder(&in_workspace(READABLE))?;
     for module in packages.iter().flat_map(|(package, _)| package.modules()) {
-        fs::write(readable_copy(&module.entry), &module.ptx)?;
+        for (architecture, ptx) in ARCHITECTURES.into_iter().zip([&module.ptx, &module.for_sm_90()])
+        {
+            fs::write(readable_copy(&module.entry, architecture), ptx)?;
+        }
     }
     Ok(packages)
 }
 
 const READABLE: &str = "target/ptx/readable";
 
-pub fn readable_copy(entry: &str) -> PathBuf {
-    in_workspace(READABLE).join(format!("{entry}.ptx"))
+pub fn readable_copy(entry: &str, architecture: &str) -> PathBuf {
+    in_workspace(READABLE).join(format!("{entry}.{architecture}.ptx"))
 }

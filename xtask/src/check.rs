@@ -1,14 +1,13 @@
 //! `cargo xtask check`.
 
-use crate::{build, miscompiles, tools};
+use crate::build::{self, ARCHITECTURES};
+use crate::{miscompiles, tools};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use std::path::Path;
 use std::process::Command;
 
 const MAX_COMPRESSED_BYTES: usize = 5 << 20;
-/// The oldest GPU that the PTX is for, and the one that it is tuned on.
-pub const ARCHITECTURES: [&str; 2] = [warpwright_build::ARCHITECTURE, "sm_90"];
 
 pub fn run() -> Result<()> {
     let ptxas = tools::ptxas()?;
@@ -46,8 +45,8 @@ fn stays_in_registers(ptxas: &Path, entry: &str, architecture: &str) -> Result<(
 
 /// The lines in which `ptxas` tells what an entry uses.
 pub fn assemble(ptxas: &Path, entry: &str, architecture: &str) -> Result<Vec<String>> {
-    let ptx = build::readable_copy(entry);
-    let cubin = ptx.with_extension(format!("{architecture}.cubin"));
+    let ptx = build::readable_copy(entry, architecture);
+    let cubin = ptx.with_extension("cubin");
     let mut command = Command::new(ptxas);
     let output =
         tools::output(command.args(["-v", "-arch", architecture, "-o"]).args([cubin, ptx]))?;

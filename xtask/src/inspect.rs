@@ -1,7 +1,8 @@
 //! `cargo xtask inspect`.
 
-use crate::check::{ARCHITECTURES, assemble};
-use crate::{build, tools};
+use crate::build::{self, ARCHITECTURES};
+use crate::check::assemble;
+use crate::tools;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 

@@ -25,6 +25,8 @@ use cuda_device::{fence, thread};
 const LINE_WORDS: usize = 16;
 /// Entries are spread out as far as keeps them to this share of the input.
 const INPUT_BYTES_PER_WORD: usize = 2048;
+/// Enough for 32,768 tiles. Only larger grids spend instructions on more.
+const USUAL_LEVELS: usize = 3;
 
 /// One block's tile, and its way to the total of the earlier tiles.
 pub struct LookBack<'a, T, const THREADS: usize> {
@@ -124,36 +126,34 @@ impl<'a, T: Pod, const THREADS: usize> LookBack<'a, T, THREADS> {
     #[inline(always)]
     pub fn prefix(&self, identity: T, combine: impl Fn(T, T) -> T) -> T {
         let (level, lane) = (warp::number(), thread::threadIdx_x() % 32);
-        let by_level = shared![T; 7];
-        // Above these levels, the tile has no earlier siblings.
-        let levels = (u32::BITS - self.tile.leading_zeros()).div_ceil(5);
-        if level < levels {
+        let by_level = shared![T; 8];
+        let (mut earlier, mut writer) = (identity, 0);
+        // Further up, the tile has no earlier siblings.
+        if level < Self::LEVELS as u32 && self.tile >> (5 * level) != 0 {
             let node = self.tile >> (5 * level);
             // A tile that ends its parent collects its own node too, and publishes the parent.
             let ends_parent = self.tile.trailing_ones() >= 5 * (level + 1) && !self.is_last();
-            let is_wanted = lane < node % 32 || ends_parent;
             let entry = first_entry(self.tiles, level) + node / 32 * 32 + lane;
-            let sibling = if is_wanted { self.wait_for(entry) } else { identity };
+            let sibling = self.wait_for(entry, lane < node % 32 || ends_parent, identity);
             self.fence();
             let so_far = warp::inclusive_scan(sibling, 32, &combine);
             if ends_parent {
                 self.publish_parent(first_entry(self.tiles, level + 1) + node / 32, so_far);
             }
-            if lane == (node % 32).saturating_sub(1) {
-                // SAFETY: each warp has its own slot, and earlier reads ended at the last barrier.
-                unsafe {
-                    by_level.write(
-                        level as usize,
-                        if node.is_multiple_of(32) { identity } else { so_far },
-                    )
-                };
+            if !node.is_multiple_of(32) {
+                (earlier, writer) = (so_far, node % 32 - 1);
             }
         }
+        if lane == writer && level < Self::LEVELS as u32 {
+            // SAFETY: each warp has its own slot, and earlier reads ended at the last barrier.
+            unsafe { by_level.write(level as usize, earlier) };
+        }
         thread::sync_threads();
-        let mut prefix = identity;
-        for level in (0..Self::LEVELS).rev().filter(|&level| level < levels as usize) {
-            // SAFETY: this slot was written before the barrier.
-            prefix = combine(prefix, unsafe { by_level.read(level) });
+        // SAFETY: the first `LEVELS` slots were written before the barrier.
+        let with_level = |lower, level| combine(unsafe { by_level.read(level) }, lower);
+        let mut prefix = (0..Self::LEVELS.min(USUAL_LEVELS)).fold(identity, with_level);
+        if self.tiles > 1 << (5 * USUAL_LEVELS) {
+            prefix = (USUAL_LEVELS..Self::LEVELS).fold(prefix, with_level);
         }
         thread::sync_threads();
         prefix
@@ -179,20 +179,21 @@ impl<'a, T: Pod, const THREADS: usize> LookBack<'a, T, THREADS> {
         }
     }
 
+    /// The total in `entry` if this lane `wants` it, and otherwise `total` as it is. The lanes loop
+    /// together, since a warp that has come apart shuffles slowly.
     #[inline(always)]
-    fn wait_for(&self, entry: u32) -> T {
-        let (words, mut total) = (self.entry(entry), T::zeroed());
+    fn wait_for(&self, entry: u32, mut wants: bool, mut total: T) -> T {
         loop {
-            let mut is_whole = true;
-            for (i, word) in words.iter().enumerate() {
-                let (word, part) = (
-                    word.load(Relaxed),
-                    &mut bytemuck::bytes_of_mut(&mut total)[Self::bytes_in(i)],
-                );
-                part.copy_from_slice(&word.to_le_bytes()[..part.len()]);
-                is_whole &= (word >> 32) as u32 == self.tag;
+            if wants {
+                wants = false;
+                for (i, word) in self.entry(entry).iter().enumerate() {
+                    let word = word.load(Relaxed);
+                    let part = &mut bytemuck::bytes_of_mut(&mut total)[Self::bytes_in(i)];
+                    part.copy_from_slice(&word.to_le_bytes()[..part.len()]);
+                    wants |= (word >> 32) as u32 != self.tag;
+                }
             }
-            if is_whole {
+            if !cuda_device::warp::any(wants) {
                 return total;
             }
         }

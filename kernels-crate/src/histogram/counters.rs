@@ -5,13 +5,15 @@ use cuda_device::thread;
 
 use super::THREADS;
 
-/// The most bins: all the shared memory that a kernel gets without asking.
-pub const MAX_BINS: u32 = 12 << 10;
+/// All the shared memory that a kernel gets without asking.
+const WORDS: u32 = 12 << 10;
+/// The most bins. One more takes the samples that have none, so that counting needs no branch.
+pub const MAX_BINS: u32 = WORDS - 1;
 
 /// Up to 32 copies of each bin, side by side. With 32, each lane has a bank to itself, so no choice of
 /// samples makes lanes collide.
 pub struct Counters {
-    words: Shared<u32, { MAX_BINS as usize }>,
+    words: Shared<u32, { WORDS as usize }>,
     bins: u32,
     /// The base-2 logarithm of the number of copies.
     shift: u32,
@@ -22,9 +24,9 @@ impl Counters {
     #[inline(always)]
     pub fn new(bins: u32) -> Self {
         assert!((1..=MAX_BINS).contains(&bins));
-        let shift = (MAX_BINS / bins).ilog2().min(5);
-        let counters = Self { words: shared![u32; MAX_BINS as usize], bins, shift };
-        block_share(bins << shift, |word| {
+        let shift = (1..6).map(|shift| u32::from(bins < WORDS >> shift)).sum();
+        let counters = Self { words: shared![u32; WORDS as usize], bins, shift };
+        block_share((bins + 1) << shift, |word| {
             // SAFETY: each thread has its own words, before the barrier.
             unsafe { counters.words.write(word as usize, 0) }
         });
@@ -35,7 +37,7 @@ impl Counters {
     /// Adds `amount`, wrapping.
     ///
     /// # Safety
-    /// `bin` is one of the bins.
+    /// `bin` is at most the number of bins.
     #[inline(always)]
     pub unsafe fn add(&self, bin: u32, amount: u32) {
         // SAFETY: until `drain`, every access is atomic.

@@ -4,6 +4,7 @@
 //! multiplication says. The estimate is therefore trusted only when it is further from a whole number
 //! than all rounding together can account for. Otherwise the sample is compared with the edge itself.
 
+use super::MAX_BINS;
 use crate::element::{Native, Real, convert};
 use bytemuck::{Pod, Zeroable};
 
@@ -18,7 +19,10 @@ pub struct Even {
     scale: f64,
     /// In bins: how far an estimate and an edge can be from the truth, together.
     margin: f64,
-    bins: u64,
+    bins: u32,
+    /// 1 if `f32` arithmetic gives the same edges, as it does for round numbers. Those are the edges
+    /// that real samples often lie on, and `f64` is slower.
+    has_round_edges: u32,
 }
 
 impl Even {
@@ -30,7 +34,10 @@ impl Even {
         let margin = (2.0 * magnitude * scale + 8.0 * f64::from(bins)) * R::EPSILON;
         let is_normal = |value: f64| (R::MIN_POSITIVE..0.25 / R::MIN_POSITIVE).contains(&value);
         let margin = if is_normal(scale) && is_normal(high - low) { margin } else { f64::INFINITY };
-        Self { low, high, step, scale, margin, bins: bins.into() }
+        let even = Self { low, high, step, scale, margin, bins, has_round_edges: 0 };
+        let is_same = |i: u32| even.round_edge::<R>(i.to()) == even.edge(i);
+        let is_round = bins <= MAX_BINS && f64::from(step as f32) == step && (0..bins).all(is_same);
+        Self { has_round_edges: is_round.into(), ..even }
     }
 
     /// Whether the estimate always lies nearest to one of its own bin's two edges. If so, the edges
@@ -43,7 +50,7 @@ impl Even {
     /// The number of bins.
     #[inline(always)]
     pub fn bins(&self) -> u32 {
-        self.bins as u32
+        self.bins
     }
 
     /// Edge `i`, as NumPy's `linspace` gives it.
@@ -52,26 +59,48 @@ impl Even {
         convert(if i == self.bins() { self.high } else { f64::from(i) * self.step + self.low })
     }
 
-    /// The bin of `sample`, if it has one and the bins are [precise](Self::is_precise).
     #[inline(always)]
-    pub fn estimate<R: Real>(&self, sample: R) -> Option<u32> {
-        let (low, high, margin) = (self.low.to::<R>(), self.high.to::<R>(), self.margin.to::<R>());
-        let position = (sample - low) * self.scale.to();
+    fn round_edge<R: Real>(&self, i: R) -> R {
+        i * self.step.to() + self.low.to()
+    }
+
+    /// The bins of `samples`, which must be [precise](Self::is_precise). A sample that has none gets
+    /// the number of bins.
+    ///
+    /// All share one branch, so that their instructions can overlap.
+    #[inline(always)]
+    pub fn estimate<R: Real, const N: usize>(&self, samples: [R; N]) -> [u32; N] {
+        let (low, high) = (self.low.to::<R>(), self.high.to::<R>());
         // Adding this leaves no bits for a fraction, and the nearest whole number in the lowest ones.
         let rounder: R = (1.0 / R::EPSILON).to();
-        let rounded = position + rounder;
-        let bits = |value: R| convert::<R::Bits, u32>(bytemuck::cast(value));
-        let (nearest, past_it) =
-            (bits(rounded).wrapping_sub(bits(rounder)), position - (rounded - rounder));
-        if !(sample >= low && sample <= high) {
-            return None;
+        let bits = |value: R| convert::<R::Bits, u64>(bytemuck::cast(value));
+        let is_inside = |i: usize| (samples[i] >= low) & (samples[i] <= high);
+
+        let position = |i: usize| (samples[i] - low) * self.scale.to();
+        let nearest = |i| position(i) + rounder - rounder;
+        let nearest_edge = |i| bits(position(i) + rounder).wrapping_sub(bits(rounder)) as u32;
+        // The last bin includes its upper edge.
+        let beside = |i, edge: R| {
+            nearest_edge(i).wrapping_sub((samples[i] < edge).into()).min(self.bins - 1)
+        };
+
+        let (mut bins, mut is_unsure) = ([0; N], false);
+        for (i, bin) in bins.iter_mut().enumerate() {
+            let past_edge = position(i) - nearest(i);
+            *bin =
+                nearest_edge(i).wrapping_sub((bits(past_edge) >> (8 * size_of::<R>() - 1)) as u32);
+            is_unsure |= past_edge.abs() < self.margin.to();
         }
-        let mut is_before = past_it < R::zeroed();
-        if past_it.abs() < margin {
-            // The last bin includes its upper edge.
-            is_before = nearest == self.bins()
-                || sample < convert(f64::from(nearest) * self.step + self.low);
+        if is_unsure && size_of::<R>() == 4 && self.has_round_edges != 0 {
+            (0..N).for_each(|i| bins[i] = beside(i, self.round_edge(nearest(i))));
+        } else if is_unsure {
+            (0..N).for_each(|i| {
+                bins[i] = beside(i, convert(f64::from(nearest_edge(i)) * self.step + self.low))
+            });
         }
-        Some(nearest - u32::from(is_before))
+        for (i, bin) in bins.iter_mut().enumerate() {
+            *bin = if is_inside(i) { *bin } else { self.bins() };
+        }
+        bins
     }
 }

@@ -27,17 +27,16 @@ use cuda_device::ext::{LaunchConfig, Vector};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 const THREADS: usize = 512;
-const ROWS: usize = 4;
+/// The 16-byte loads that each thread has in flight. Estimates in `f64` leave registers for fewer.
+const ROWS: usize = 8;
 /// The blocks on one multiprocessor. This allows 64 registers.
 const BLOCKS: usize = 2;
-
-type Samples<T> = Tile<T, THREADS, ROWS>;
 
 /// The launch for `len` samples, on a device with this many multiprocessors.
 pub fn config<T: Element>(len: usize, processors: usize) -> LaunchConfig {
     // A block's counters have 32 bits.
     let blocks = (processors * BLOCKS).max(len.div_ceil(1 << 31));
-    LaunchConfig::new(blocks.min(len.div_ceil(Samples::<T>::LEN)).max(1), THREADS)
+    LaunchConfig::new(blocks.min(len.div_ceil(Tile::<T, THREADS, ROWS>::LEN)).max(1), THREADS)
 }
 
 /// Adds the [counted](fault::counted) samples to their bins in `out`.
@@ -55,16 +54,28 @@ pub unsafe fn histogram_even<T: Element>(
     out: &[DeviceAtomicU64],
 ) {
     let (samples, bins) = (&samples[..fault::counted(samples.len(), count, status)], even.bins());
-    let estimate = |sample: T| even.estimate::<T::Mean>(convert(sample));
+    let real = convert::<T, T::Mean>;
     if size_of::<T>() > 1 && even.is_precise() && bins <= MAX_BINS {
         let counters = Counters::new(bins);
-        // SAFETY: a precise estimate is a bin.
-        unsafe { count_tiles(samples, &counters, estimate) };
+        let estimate = |[a, b, c, d]: [T; 4]| even.estimate([real(a), real(b), real(c), real(d)]);
+        let in_pairs = |[a, b, c, d]: [T; 4]| {
+            let ([a, b], [c, d]) =
+                (even.estimate([real(a), real(b)]), even.estimate([real(c), real(d)]));
+            [a, b, c, d]
+        };
+        // SAFETY: a precise estimate is a bin, or their number.
+        unsafe {
+            match size_of::<T::Mean>() {
+                4 => count_tiles::<T, ROWS>(samples, &counters, estimate),
+                _ if size_of::<T>() == 2 => count_tiles::<T, 2>(samples, &counters, in_pairs),
+                _ => count_tiles::<T, { ROWS / 2 }>(samples, &counters, in_pairs),
+            }
+        }
         return counters.drain(|bin, count| add(out, bin, count));
     }
-    let searched = |sample: T| search::<T::Mean>(convert(sample), bins, |i| even.edge(i));
-    count_any(samples, bins, out, |sample| {
-        if even.is_precise() { estimate(sample) } else { searched(sample) }
+    count_any(samples, bins, out, |sample| match even.is_precise() {
+        true => Some(even.estimate([real(sample)])[0]).filter(|&bin| bin < bins),
+        false => search(real(sample), bins, |i| even.edge(i)),
     });
 }
 
@@ -117,17 +128,19 @@ fn count_any<T: Element>(
 ) {
     if size_of::<T>() == 1 {
         let counters = Counters::new(256);
+        let value = |byte| u32::from(convert::<T, u8>(byte));
         // SAFETY: a byte is below 256.
-        unsafe { count_tiles(samples, &counters, |byte| Some(convert::<T, u8>(byte).into())) };
+        unsafe {
+            count_tiles::<T, ROWS>(samples, &counters, |[a, b, c, d]| {
+                [value(a), value(b), value(c), value(d)]
+            })
+        };
         counters.drain(|byte, count| bin_of(convert(byte)).map_or((), |bin| add(out, bin, count)));
     } else if bins <= MAX_BINS {
         let counters = Counters::new(bins);
-        // SAFETY: it is checked to be a bin.
-        grid_share(samples.len(), |i| {
-            bin_of(samples[i])
-                .filter(|&bin| bin < bins)
-                .map_or((), |bin| unsafe { counters.add(bin, 1) })
-        });
+        // SAFETY: it is at most the number of bins.
+        let count = |bin: Option<u32>| unsafe { counters.add(bin.unwrap_or(bins).min(bins), 1) };
+        grid_share(samples.len(), |i| count(bin_of(samples[i])));
         counters.drain(|bin, count| add(out, bin, count));
     } else {
         // Additions to one address take turns, so a thread saves up a streak of them.
@@ -144,29 +157,33 @@ fn count_any<T: Element>(
     }
 }
 
-/// Counts this block's tiles, at the speed of memory.
+/// Counts this block's tiles, at the speed of memory, four samples at a time.
 ///
 /// # Safety
-/// `bin_of` gives only bins of `counters`.
+/// `bins_of` gives nothing above the number of bins.
 #[inline(always)]
-unsafe fn count_tiles<T: Element>(
+unsafe fn count_tiles<T: Element, const ROWS: usize>(
     samples: &[T],
     counters: &Counters,
-    bin_of: impl Fn(T) -> Option<u32>,
+    bins_of: impl Fn([T; 4]) -> [u32; 4],
 ) {
-    // SAFETY: the caller's.
-    let tally =
-        |sample, amount| bin_of(sample).map_or((), |bin| unsafe { counters.add(bin, amount) });
-    let (tiles, mut tile) =
-        (samples.len().div_ceil(Samples::<T>::LEN), thread::blockIdx_x() as usize);
+    let (tiles, lanes) =
+        (samples.len().div_ceil(Tile::<T, THREADS, ROWS>::LEN), Vector::<T>::LANES);
+    let mut tile = thread::blockIdx_x() as usize;
     while tile < tiles {
-        let loaded = Samples::load_striped(samples, tile, T::zeroed());
-        for row in 0..ROWS {
-            (0..Vector::<T>::LANES).for_each(|lane| tally(loaded.get(row, lane), 1));
+        let loaded = Tile::<T, THREADS, ROWS>::load_striped(samples, tile, T::zeroed());
+        for group in 0..ROWS * lanes / 4 {
+            let sample = |i| loaded.get((4 * group + i) / lanes, (4 * group + i) % lanes);
+            for &bin in &bins_of([sample(0), sample(1), sample(2), sample(3)]) {
+                // SAFETY: the caller's.
+                unsafe { counters.add(bin, 1) };
+            }
         }
         // Taking the padding out again is cheaper than asking of each sample whether it is padding.
         if tile == tiles - 1 && thread::threadIdx_x() == 0 {
-            tally(T::zeroed(), samples.len().wrapping_sub(tiles * Samples::<T>::LEN) as u32);
+            let padding = (tiles * Tile::<T, THREADS, ROWS>::LEN - samples.len()) as u32;
+            // SAFETY: the caller's.
+            unsafe { counters.add(bins_of([T::zeroed(); 4])[0], padding.wrapping_neg()) };
         }
         tile += thread::gridDim_x() as usize;
     }

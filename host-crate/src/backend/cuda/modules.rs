@@ -41,20 +41,9 @@ impl Modules {
         if let Some(loaded) = *function {
             return Ok(loaded);
         }
-        let ptx = archive.module(entry);
-        let ptx = if self.may_launch_early { ptx.and_then(|ptx| with_wait(&ptx)) } else { ptx };
-        Ok(*function.insert(compile(entry, ptx.ok_or_else(missing)?)?))
+        let ptx = archive.module(entry, self.may_launch_early).ok_or_else(missing)?;
+        Ok(*function.insert(compile(entry, ptx)?))
     }
-}
-
-/// The module for sm_90, with a wait for the earlier kernel as its entry's first instruction.
-fn with_wait(ptx: &str) -> Option<String> {
-    let (_, rest) = ptx.split_once(".version 7.0\n.target sm_80\n")?;
-    let (before_body, body) = rest.split_at(rest.find(".entry ")?);
-    let (signature, body) = body.split_once("\n{\n")?;
-    Some(format!(
-        ".version 7.8\n.target sm_90\n{before_body}{signature}\n{{\n\tgriddepcontrol.wait;\n{body}"
-    ))
 }
 
 fn compile(entry: &'static str, ptx: String) -> Result<Handle> {
