@@ -6,7 +6,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 /// Whether it succeeded, and its two outputs.
-fn run(folder: impl AsRef<Path>, arguments: &str) -> (bool, String, String) {
+fn run(folder: &(impl AsRef<Path> + ?Sized), arguments: &str) -> (bool, String, String) {
     let binary =
         std::env::var_os("WARPWRIGHT_BINARY").unwrap_or(env!("CARGO_BIN_EXE_warpwright").into());
     let output =
@@ -52,7 +52,7 @@ fn results_are_bare_and_outputs_read_back() {
 
 #[test]
 fn a_chosen_gpu_is_never_swapped_for_the_cpu() {
-    let (passed, out, log) = run(folder(), "--device cuda:99 sum x.npy");
+    let (passed, out, log) = run(&folder(), "--device cuda:99 sum x.npy");
     assert!(!passed && out.is_empty() && log.starts_with("error: "), "{log}");
 }
 

@@ -2,7 +2,8 @@
 
 use crate::graphs::capture;
 use crate::support::*;
-use warpwright::{Fault, Index};
+use warpwright::memory::Pinned;
+use warpwright::{Buffer, Fault, Index};
 
 pub fn register(suite: &mut Suite) {
     on_each_type!(suite, each_width: gathers_and_scatters, indices_out_of_range);
@@ -105,7 +106,8 @@ fn the_last_source_wins_under_many_seeds(_: &Cpu) -> Result<()> {
 fn a_fault_reaches_its_own_stream_once(gpu: &Gpu) -> Result<()> {
     let (other, data) = (another_stream(gpu)?, gpu.iota(1u32, 4)?);
     let mut on_host = gpu.pinned(4)?;
-    let waits: [&dyn Fn(&warpwright::Buffer<u32, Cuda, _>) -> warpwright::Result<()>; 4] = [
+    type Wait<'a> = &'a dyn Fn(&Buffer<u32, Cuda, Pinned>) -> warpwright::Result<()>;
+    let waits: [Wait; 4] = [
         &|_| gpu.synchronize(),
         &|_| gpu.sum(&data).map(drop),
         &|_| gpu.download(&data).map(drop),

@@ -86,7 +86,7 @@ fn each_comparison_with_each_special_value<T: Sample, B: Backend>(
     let (there, values) = (device.upload(&data)?, [specials::<T>(), numbers(4, 2)].concat());
     for (i, value) in thinned(values.iter().copied().enumerate()) {
         let other = values[(5 * i + 3) % values.len()];
-        let comparisons: [(Is<T>, &dyn Fn(T) -> bool); 7] = [
+        let comparisons: [(_, &dyn Fn(T) -> bool); 7] = [
             (Is::Less(value), &|x| x < value),
             (Is::AtMost(value), &|x| x <= value),
             (Is::Equal(value), &|x| x == value),
