@@ -227,7 +227,8 @@ pub unsafe fn run_lengths<I: Element, K: Element>(
     let tail = (heads.leading_zeros() + 1 + shape.items as u32 - 32).min(shape.items as u32);
     let InTile { lanes, warps } = InTile::scan(heads, tail, 0, u32::wrapping_add);
     look_back.publish(widen(warps.total, u64::from));
-    let packed = column.compact(heads, lanes.before.heads);
+    // SAFETY: the scan counted these flags.
+    let packed = unsafe { column.compact(heads, lanes.before.heads) };
     let then = |a: Stretch<_, _>, b| a.then(b, u64::wrapping_add);
     let before_tile = look_back.prefix(Stretch::new(0, 0), then);
     let before = then(before_tile, widen(warps.before, u64::from));
@@ -325,7 +326,8 @@ pub unsafe fn reduce_by_key<K: Element, O: Operator<T>, T: Element>(
         let first = heads.trailing_zeros() as usize % shape.items;
         ended.set(first, combine(lanes.before.tail, ended.get(first)));
     }
-    let (packed, ended) = column.compact_with(ended, heads, lanes.before.heads);
+    // SAFETY: the scan counted these flags.
+    let (packed, ended) = unsafe { column.compact_with(ended, heads, lanes.before.heads) };
     let then = |a: Stretch<_, _>, b| a.then(b, combine);
     let before_tile = look_back.prefix(Stretch::new(0, identity), then);
     let before = then(before_tile, widen(warps.before, |tail| tail));

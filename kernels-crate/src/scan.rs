@@ -1,7 +1,7 @@
 //! Scans: each output is the total of the inputs up to its own position.
 //!
 //! One launch reads the input once and writes the output once. A block loads a tile, each thread
-//! totals its own run of it, the block scans those totals, and a [`LookBack`] gives the total of the
+//! totals its own run of it, the block scans those totals, and a [look-back](collective::LookBack) gives the total of the
 //! earlier tiles. Each thread goes over its run again, and that total is added on the way out.
 
 use crate::collective::staged::{self, Arena, BLOCKS, THREADS};

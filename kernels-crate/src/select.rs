@@ -1,7 +1,7 @@
 //! Stable selection: the elements that pass a test, or their indices, packed at the front.
 //!
 //! One launch reads the input once. Each thread sets a flag for each element of its run that passes,
-//! and a scan of the counts tells each warp where its elements go. While the [`LookBack`] is under
+//! and a scan of the counts tells each warp where its elements go. While the [look-back](collective::LookBack) is under
 //! way, the warp packs them in shared memory, so that it can store adjacent elements afterwards.
 
 use crate::collective::staged::{self, Arena, BLOCKS, Column, Source, THREADS};
@@ -183,7 +183,8 @@ pub unsafe fn select<B: Element>(
     let passed = passed & arena.present(&range);
 
     let counts = Counts::publish(passed, &look_back);
-    let packed = elements.compact(passed, counts.before_lane);
+    // SAFETY: the scan counted these flags.
+    let packed = unsafe { elements.compact(passed, counts.before_lane) };
     // SAFETY: in this mode nothing writes it.
     let offset = if mode.appends != 0 { unsafe { kept.read_only(0..1)[0] } } else { 0 };
     let prefix = offset + look_back.prefix(0, u64::wrapping_add);
@@ -235,7 +236,8 @@ pub unsafe fn indices<I: Element, B: Element>(
     let passed = test.flags(elements) & arena.present(&range);
 
     let counts = Counts::publish(passed, &look_back);
-    let positions = elements.list_positions(passed, counts.before_lane);
+    // SAFETY: the scan counted these flags.
+    let positions = unsafe { elements.list_positions(passed, counts.before_lane) };
     let prefix = look_back.prefix(0, u64::wrapping_add);
     // SAFETY: the scan gives each warp a range of its own, and the warp listed that many.
     unsafe {

@@ -12,9 +12,8 @@ pub fn register(suite: &mut Suite) {
         a_free_waits_for_another_stream,
         a_slice_of_another_stream_is_ordered,
         scratch_is_not_shared_between_busy_streams,
-        a_second_context,
     );
-    alone_on_gpu!(suite: a_warm_call_gets_no_new_memory);
+    alone_on_gpu!(suite: a_second_context, a_warm_call_gets_no_new_memory);
 }
 
 const LEN: usize = 100_000;

@@ -5,9 +5,13 @@ use crate::support::stand_in::driver;
 use crate::support::*;
 
 pub fn register(suite: &mut Suite) {
-    on_both!(suite: eight_threads_on_one_device);
-    on_gpu!(suite: eight_threads_on_their_own_streams, the_per_thread_stream_differs_by_thread);
-    alone_on_gpu!(suite: large_numbers_of_calls_keep_memory_flat);
+    on_cpu!(suite: eight_threads_on_one_device);
+    alone_on_gpu!(suite:
+        eight_threads_on_one_device,
+        eight_threads_on_their_own_streams,
+        the_per_thread_stream_differs_by_thread,
+        large_numbers_of_calls_keep_memory_flat,
+    );
     on_stand_in!(suite: many_calls_keep_every_resource_flat);
 }
 

@@ -126,7 +126,8 @@ macro_rules! on_gpu {
     };
 }
 
-/// Registers tests that no other may disturb: they measure memory, fill it, or capture a graph.
+/// Registers tests that no other may disturb: they measure memory, fill it, or capture a graph. Or
+/// they make contexts or threads, beside which `compute-sanitizer` can hang.
 macro_rules! alone_on_gpu {
     ($suite:ident: $($test:ident),* $(,)?) => {
         $($suite.gpu(concat!(module_path!(), "::", stringify!($test)), true, $test);)*

@@ -7,11 +7,13 @@ use cuda_device::DisjointSlice;
 use cuda_device::warp::{self, sync_mask};
 
 impl<T: Pod> Column<T> {
-    /// Moves the items whose bits are set in `flags` to the front, in order. `flagged_before` is how
-    /// many the earlier lanes have. A lane has at most 32 items.
+    /// Moves the items whose bits are set in `flags` to the front, in order. A lane has at most 32.
+    ///
+    /// # Safety
+    /// `flags` has bits only for items, and `flagged_before` is how many the earlier lanes have set.
     #[inline(always)]
     #[track_caller]
-    pub fn compact(self, flags: u32, flagged_before: u32) -> Compacted<T> {
+    pub unsafe fn compact(self, flags: u32, flagged_before: u32) -> Compacted<T> {
         // SAFETY: `compact_rows` puts barriers between the reads and the writes.
         unsafe {
             compact_rows(
@@ -26,9 +28,12 @@ impl<T: Pod> Column<T> {
     }
 
     /// [`compact`](Self::compact) for two columns, at little more than the cost of one.
+    ///
+    /// # Safety
+    /// As for `compact`.
     #[inline(always)]
     #[track_caller]
-    pub fn compact_with<U: Pod>(
+    pub unsafe fn compact_with<U: Pod>(
         self,
         other: Column<U>,
         flags: u32,
@@ -67,9 +72,12 @@ impl<T: Pod> Column<T> {
 
     /// Lists the position in the warp's part of each item whose bit is set in `flags`, as
     /// [`compact`](Self::compact) would list the items. The elements are lost.
+    ///
+    /// # Safety
+    /// As for `compact`.
     #[inline(always)]
     #[track_caller]
-    pub fn list_positions(self, mut flags: u32, flagged_before: u32) -> Compacted<u16> {
+    pub unsafe fn list_positions(self, mut flags: u32, flagged_before: u32) -> Compacted<u16> {
         let (positions, first) = (self.cast::<u16>(), lane() * self.items as u32);
         let mut place = flagged_before;
         sync_mask(ALL_LANES);
