@@ -11,9 +11,9 @@ fn through_a_shuffle(mut out: DisjointSlice<u32>) {
     out.get_mut(cuda_device::ext::shuffle_down_value(u32::MAX, thread::index_1d(), 1));
 }
 
-#[kernel]
-fn through_a_static(_out: DisjointSlice<u32>) {
-    static SLOT: std::sync::Mutex<Option<ThreadIndex<'static>>> = std::sync::Mutex::new(None);
+#[cuda_device::device]
+fn kept_for_another_thread() -> ThreadIndex<'static> {
+    thread::index_1d()
 }
 
 fn main() {}
