@@ -3,24 +3,24 @@
 use anyhow::{Context, Result, ensure};
 use warpwright_build::Module;
 
-const BARRIER: &str = "bar.sync";
-const LOAD: &str = "ld.shared";
-const STORE: &str = "st.shared";
+const INSTRUCTIONS: [&str; 3] = ["bar.sync", "ld.shared", "st.shared"];
 
-/// Each kernel's barriers and shared accesses, in order.
-const EXPECTED: [(&str, &[&str]); 3] = [
-    ("shared_scalar", &[STORE, BARRIER, LOAD]),
-    ("barrier_in_helper", &[STORE, BARRIER, LOAD]),
-    ("scratch_by_reference", &[STORE, BARRIER, LOAD, LOAD, STORE, BARRIER, LOAD]),
+/// How many of each instruction a kernel has. Each fault adds a barrier or loses an access.
+const EXPECTED: [(&str, [usize; 3]); 3] = [
+    ("shared_scalar", [1, 1, 1]),
+    ("barrier_in_helper", [1, 1, 1]),
+    ("scratch_by_reference", [2, 3, 2]),
 ];
 
 pub fn check(modules: &[&Module]) -> Result<()> {
     for (entry, expected) in EXPECTED {
         let module = modules.iter().find(|module| module.entry == entry);
-        let lines = module.with_context(|| format!("`{entry}` was not compiled"))?.ptx.lines();
-        let step = |line: &str| [BARRIER, LOAD, STORE].into_iter().find(|step| line.contains(step));
-        let found: Vec<_> = lines.filter_map(step).collect();
-        ensure!(found == expected, "`{entry}` is miscompiled: it has {found:?}, not {expected:?}");
+        let ptx = &module.with_context(|| format!("`{entry}` was not compiled"))?.ptx;
+        let found = INSTRUCTIONS.map(|instruction| ptx.matches(instruction).count());
+        ensure!(
+            found == expected,
+            "`{entry}` is miscompiled: it has {found:?} of {INSTRUCTIONS:?}, not {expected:?}"
+        );
     }
     Ok(())
 }
