@@ -3,24 +3,18 @@
 use anyhow::{Context, Result, ensure};
 use warpwright_build::Module;
 
-const INSTRUCTIONS: [&str; 3] = ["bar.sync", "ld.shared", "st.shared"];
-
-/// How many of each instruction a kernel has. Each fault adds a barrier or loses an access.
-const EXPECTED: [(&str, [usize; 3]); 3] = [
-    ("shared_scalar", [1, 1, 1]),
-    ("barrier_in_helper", [1, 1, 1]),
-    ("scratch_by_reference", [2, 3, 2]),
+/// A kernel, an instruction that it must have just once, and what any other number means.
+const CHECKS: [(&str, &str, &str); 3] = [
+    ("shared_scalar", "ld.shared", "the scalar is not read from shared memory"),
+    ("barrier_in_helper", "call.uni", "the call of the barrier's helper was copied"),
+    ("scratch_by_reference", "ld.b32", "the reference is not read again after the barriers"),
 ];
 
 pub fn check(modules: &[&Module]) -> Result<()> {
-    for (entry, expected) in EXPECTED {
+    for (entry, instruction, fault) in CHECKS {
         let module = modules.iter().find(|module| module.entry == entry);
         let ptx = &module.with_context(|| format!("`{entry}` was not compiled"))?.ptx;
-        let found = INSTRUCTIONS.map(|instruction| ptx.matches(instruction).count());
-        ensure!(
-            found == expected,
-            "`{entry}` is miscompiled: it has {found:?} of {INSTRUCTIONS:?}, not {expected:?}"
-        );
+        ensure!(ptx.matches(instruction).count() == 1, "`{entry}` is miscompiled: {fault}");
     }
     Ok(())
 }

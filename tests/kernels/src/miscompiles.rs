@@ -31,27 +31,36 @@ fn wait_for_block() {
 #[launch_contract(domain = 1, block = (64, 1, 1), requires = (input.len() >= 24))]
 pub fn barrier_in_helper(input: &[u32], mut out: DisjointSlice<u32>) {
     let (passed, thread) = (shared![u32; 24], thread::threadIdx_x() as usize);
-    let is_lower = thread < 24;
+    let (is_lower, element) = (thread < 24, input[thread % 24]);
+    let Some(out) = out.get_mut(thread::index_1d()) else { return };
     if is_lower {
         // SAFETY: each thread has its own element.
-        unsafe { passed.write(thread, input[thread]) };
+        unsafe { passed.write(thread, element) };
     }
     wait_for_block();
-    if !is_lower && let Some(out) = out.get_mut(thread::index_1d()) {
+    if !is_lower {
         // SAFETY: every element was written before the barrier.
         *out = unsafe { passed.read(thread % 24) } + 1;
     }
 }
 
+static mut SCRATCH: SharedArray<u32, 64> = SharedArray::UNINIT;
+
 #[inline(never)]
-fn exchange(scratch: &mut [u32; 64], thread: usize, value: u32) -> u32 {
-    scratch[thread] = value;
+fn add_last_to_second() {
     thread::sync_threads();
-    if thread == 0 {
-        scratch[1] = scratch[1].wrapping_add(scratch[63]);
+    if thread::threadIdx_x() == 0 {
+        // SAFETY: no other thread uses them between the barriers.
+        unsafe { SCRATCH[1] = SCRATCH[1].wrapping_add(SCRATCH[63]) };
     }
     thread::sync_threads();
-    scratch[thread]
+}
+
+#[inline(never)]
+fn exchange(slot: &mut u32, value: u32) -> u32 {
+    *slot = value;
+    add_last_to_second();
+    *slot
 }
 
 /// Each thread gets its element back, and thread 1 gets the last one's too. The fault takes `&mut` to
@@ -59,11 +68,10 @@ fn exchange(scratch: &mut [u32; 64], thread: usize, value: u32) -> u32 {
 #[kernel]
 #[launch_contract(domain = 1, block = (64, 1, 1), requires = (input.len() >= 64))]
 pub fn scratch_by_reference(input: &[u32], mut out: DisjointSlice<u32>) {
-    static mut SCRATCH: SharedArray<[u32; 64], 1> = SharedArray::UNINIT;
     let thread = thread::threadIdx_x() as usize;
     // SAFETY: barriers separate the threads' accesses to each element. Kernels written for
     // cuda-oxide pass shared memory this way, so the GPU build must keep it right.
-    let value = exchange(unsafe { &mut SCRATCH[0] }, thread, input[thread]);
+    let value = exchange(unsafe { &mut SCRATCH[thread] }, input[thread]);
     if let Some(out) = out.get_mut(thread::index_1d()) {
         *out = value;
     }
