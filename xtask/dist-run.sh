@@ -14,8 +14,11 @@ sanitize)
     # The suite reports every failed driver call itself, and causes some on purpose.
     for tool in ${WARPWRIGHT_SANITIZERS:-memcheck racecheck synccheck}; do
         echo "== $tool"
+        options=(--skip cpu:: --skip stand_in:: --skip large)
+        # It has hung while several host threads made streams and launched kernels.
+        if [ "$tool" = racecheck ]; then options+=(--test-threads 1 --skip threads::); fi
         WARPWRIGHT_TEST_SANITIZED=1 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-            --report-api-errors no "$dist/suite" --skip cpu:: --skip stand_in:: --skip large "$filter"
+            --report-api-errors no "$dist/suite" "${options[@]}" "$filter"
     done
     ;;
 bench)
