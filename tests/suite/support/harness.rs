@@ -74,7 +74,7 @@ impl Suite {
 
     pub fn run(self) -> ExitCode {
         if let (Err(reason), Some(_)) = (&self.gpu, std::env::var_os("WARPWRIGHT_REQUIRE_GPU")) {
-            eprintln!("error: this run needs a GPU, and there is {reason}");
+            eprintln!("error: this run needs a GPU: {reason}");
             return ExitCode::FAILURE;
         }
         let arguments = Arguments::from_args();
