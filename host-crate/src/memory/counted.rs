@@ -183,13 +183,7 @@ impl<B: Backend> Device<B> {
         write: impl FnOnce(&mut Buffer<U, B>) -> Result<()>,
     ) -> Result<Like<S::Length, U, B>> {
         let input = input.as_counted();
-        let copy_count = || {
-            // As for the elements themselves, no count means all.
-            self.produce(1, |count| match input.has_count() {
-                true => self.copy_into(&input.count, count),
-                false => self.fill_into(input.capacity() as u64, count),
-            })
-        };
+        let copy_count = || self.produce(1, |count| self.copy_into(&input.count, count));
         S::Length::like(self.produce(input.capacity(), write)?, copy_count)
     }
 

@@ -4,8 +4,8 @@
 
 use super::Pipeline;
 use crate::backend::Class;
-use crate::memory::{Kind, Value};
-use crate::{Backend, Buffer, Device, Error, Result};
+use crate::memory::{Kind, Pinned, Value};
+use crate::{Backend, Buffer, Device, Error, Result, View};
 use std::ops::Range;
 
 /// The chunks of one input or output that are in flight: one being filled, one being used, and one
@@ -17,6 +17,14 @@ const MIN_CHUNK_BYTES: usize = 64 << 10;
 const EFFICIENT_CHUNK_BYTES: usize = 1 << 20;
 /// With fewer chunks than this, the first and the last cost too much of the overlap.
 const ENOUGH_CHUNKS: usize = 16;
+
+/// Buffers for the chunks in flight of one input or output. Chunk `i` uses number `i % DEPTH`.
+pub struct Rings<T, B: Backend> {
+    /// On the host, for data that the GPU cannot reach where it is.
+    pub stages: Vec<Buffer<T, B, Pinned>>,
+    /// On the GPU. Managed memory needs none.
+    pub slots: Vec<Buffer<T, B>>,
+}
 
 pub struct Plan<'a, B: Backend> {
     pub compute: &'a Device<B>,
@@ -48,8 +56,17 @@ impl<'a, B: Backend> Plan<'a, B> {
         edge(chunk)..edge(chunk + 1)
     }
 
-    /// Buffers for the chunks in flight. Chunk `i` uses number `i % DEPTH`.
-    pub fn ring<T: Value, K: Kind>(&self, class: Class) -> Result<Vec<Buffer<T, B, K>>> {
+    /// The buffers that the chunks of `memory` pass through, or with `None` those of a closure's.
+    pub fn rings<T: Value>(&self, memory: Option<View<T, B>>) -> Result<Rings<T, B>> {
+        let (stages, slots) = match memory {
+            Some(view) if view.as_managed().is_some() => (vec![], vec![]),
+            Some(_) => (vec![], self.ring(Class::Scratch)?),
+            None => (self.ring(Class::Pinned)?, self.ring(Class::Scratch)?),
+        };
+        Ok(Rings { stages, slots })
+    }
+
+    fn ring<T: Value, K: Kind>(&self, class: Class) -> Result<Vec<Buffer<T, B, K>>> {
         let buffer = |chunk| Buffer::new(self.compute, class, self.range(chunk).len());
         (0..self.chunks().min(DEPTH)).map(buffer).collect()
     }

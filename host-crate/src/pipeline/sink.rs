@@ -1,8 +1,7 @@
 //! Where a pipeline's output goes, and its way from the GPU.
 
-use super::plan::{DEPTH, Plan};
-use crate::backend::Class;
-use crate::memory::{Kind, Pinned, Place, Value, copy_in_parallel};
+use super::plan::{DEPTH, Plan, Rings};
+use crate::memory::{Kind, Place, Value, copy_in_parallel};
 use crate::{Backend, Buffer, Cuda, Error, Input, Output, Result, ViewMut};
 use std::io;
 
@@ -70,20 +69,18 @@ impl<'a, T: Value, B: Backend> From<ViewMut<'a, T, B>> for Sink<'a, T, B> {
 pub struct Drain<'p, 'a, T, B: Backend> {
     plan: &'p Plan<'p, B>,
     destination: Destination<'a, T, B>,
-    stages: Vec<Buffer<T, B, Pinned>>,
-    slots: Vec<Buffer<T, B>>,
+    rings: Rings<T, B>,
     /// How many chunks have left the stages.
     written: usize,
 }
 
 impl<'p, 'a, T: Value, B: Backend> Drain<'p, 'a, T, B> {
     pub fn new(plan: &'p Plan<'p, B>, Sink(destination): Sink<'a, T, B>) -> Result<Self> {
-        let (stages, slots) = match &destination {
-            Destination::View(view) if view.view().as_managed().is_some() => (vec![], vec![]),
-            Destination::View(_) => (vec![], plan.ring(Class::Scratch)?),
-            Destination::Write { .. } => (plan.ring(Class::Pinned)?, plan.ring(Class::Scratch)?),
-        };
-        Ok(Self { plan, destination, stages, slots, written: 0 })
+        let rings = plan.rings(match &destination {
+            Destination::View(view) => Some(view.view()),
+            Destination::Write { .. } => None,
+        })?;
+        Ok(Self { plan, destination, rings, written: 0 })
     }
 
     /// Lets `compute` enqueue the next `chunk`, and sends that on its way.
@@ -100,9 +97,9 @@ impl<'p, 'a, T: Value, B: Backend> Drain<'p, 'a, T, B> {
                 return compute(&mut view.slice_mut(range)?);
             }
             Destination::View(view) => view.slice_mut(range)?,
-            Destination::Write { .. } => self.stages[chunk % DEPTH].slice_mut(..len)?,
+            Destination::Write { .. } => self.rings.stages[chunk % DEPTH].slice_mut(..len)?,
         };
-        let slot = &mut self.slots[chunk % DEPTH];
+        let slot = &mut self.rings.slots[chunk % DEPTH];
         compute(&mut slot.slice_mut(..len)?)?;
         plan.download.copy_into(&slot.slice(..len)?, &mut on_host)?;
 
@@ -114,7 +111,9 @@ impl<'p, 'a, T: Value, B: Backend> Drain<'p, 'a, T, B> {
     fn write_up_to(&mut self, end: usize) -> Result<()> {
         if let Destination::Write { write, .. } = &mut self.destination {
             for chunk in self.written..end {
-                write(&self.stages[chunk % DEPTH].as_slice()?[..self.plan.range(chunk).len()])?;
+                write(
+                    &self.rings.stages[chunk % DEPTH].as_slice()?[..self.plan.range(chunk).len()],
+                )?;
             }
         }
         self.written = end;

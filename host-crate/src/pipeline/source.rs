@@ -1,8 +1,7 @@
 //! Where a pipeline's input comes from, and its way to the GPU.
 
-use super::plan::{DEPTH, Plan};
-use crate::backend::Class;
-use crate::memory::{Kind, Pinned, Place, Value, copy_in_parallel};
+use super::plan::{DEPTH, Plan, Rings};
+use crate::memory::{Kind, Place, Value, copy_in_parallel};
 use crate::{Backend, Buffer, Cuda, Input, Result, View};
 use std::io;
 
@@ -74,18 +73,16 @@ impl<'a, T: Value, B: Backend> From<View<'a, T, B>> for Source<'a, T, B> {
 pub struct Feed<'p, 'a, T, B: Backend> {
     plan: &'p Plan<'p, B>,
     origin: Origin<'a, T, B>,
-    stages: Vec<Buffer<T, B, Pinned>>,
-    slots: Vec<Buffer<T, B>>,
+    rings: Rings<T, B>,
 }
 
 impl<'p, 'a, T: Value, B: Backend> Feed<'p, 'a, T, B> {
     pub fn new(plan: &'p Plan<'p, B>, Source(origin): Source<'a, T, B>) -> Result<Self> {
-        let (stages, slots) = match &origin {
-            Origin::View(view) if view.as_managed().is_some() => (vec![], vec![]),
-            Origin::View(_) => (vec![], plan.ring(Class::Scratch)?),
-            Origin::Read { .. } => (plan.ring(Class::Pinned)?, plan.ring(Class::Scratch)?),
-        };
-        Ok(Self { plan, origin, stages, slots })
+        let rings = plan.rings(match origin {
+            Origin::View(view) => Some(view),
+            Origin::Read { .. } => None,
+        })?;
+        Ok(Self { plan, origin, rings })
     }
 
     /// Sends the next `chunk` on its way, and gives the place where it will be.
@@ -98,12 +95,12 @@ impl<'p, 'a, T: Value, B: Backend> Feed<'p, 'a, T, B> {
             }
             Origin::View(view) => view.slice(range)?,
             Origin::Read { read, .. } => {
-                let stage = &mut self.stages[chunk % DEPTH];
+                let stage = &mut self.rings.stages[chunk % DEPTH];
                 read(&mut stage.as_mut_slice()?[..range.len()])?;
                 stage.slice(..range.len())?
             }
         };
-        let slot = &mut self.slots[chunk % DEPTH];
+        let slot = &mut self.rings.slots[chunk % DEPTH];
         plan.upload.copy_into(&on_host, &mut slot.slice_mut(..on_host.len())?)?;
         slot.slice(..on_host.len())
     }
