@@ -15,10 +15,13 @@ sanitize)
     for tool in ${WARPWRIGHT_SANITIZERS:-memcheck racecheck synccheck}; do
         echo "== $tool"
         options=(--skip cpu:: --skip stand_in:: --skip large)
-        # It has hung while several host threads made streams and launched kernels.
-        if [ "$tool" = racecheck ]; then options+=(--test-threads 1 --skip threads::); fi
-        WARPWRIGHT_TEST_SANITIZED=1 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-            --report-api-errors no "$dist/suite" "${options[@]}" "$filter"
+        sanitizer=(compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no)
+        # racecheck hangs if host threads launch while a stream that they share is busy.
+        if [ "$tool" = racecheck ]; then
+            sanitizer+=(--force-blocking-launches)
+            options+=(--test-threads 1)
+        fi
+        WARPWRIGHT_TEST_SANITIZED=1 "${sanitizer[@]}" "$dist/suite" "${options[@]}" "$filter"
     done
     ;;
 bench)
