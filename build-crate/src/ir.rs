@@ -15,10 +15,13 @@ use std::fmt::Write;
 use std::sync::LazyLock;
 
 /// The edited module.
+#[derive(Default)]
 pub struct Edited {
     pub text: String,
     /// The names of each kernel's entries, in order.
     pub entries: BTreeMap<String, Vec<String>>,
+    /// The least dynamic shared memory that each entry is launched with.
+    pub dynamic_bytes: HashMap<String, usize>,
 }
 
 macro_rules! patterns {
@@ -29,13 +32,14 @@ macro_rules! patterns {
 
 patterns! {
     ENTRY = r"^define ptx_kernel void @(\w+)\(";
-    ENTRY_MARKER = r"(?m)^ *call void @warpwright\.entry\.(\w+)\(i32 noundef (\d+), i32 noundef (\d+)\).*\n";
+    ENTRY_MARKER = r"(?m)^ *call void @warpwright\.entry\.(\w+)\(i32 noundef (\d+), i32 noundef (\d+), i32 noundef (\d+)\).*\n";
     SLOT_MARKER = r"call noundef ptr @warpwright\.shared\(i64 noundef (\d+), i64 noundef (\d+)\).*";
     ATTRIBUTES = r"(?m) (#\d+)((?: .*)? \{)$";
     VARIABLE = r"(?m)^(@\S+) = (?:\w+ )*global (.*)\n";
     SHARED_STATIC = r#"^\[32 x i8\] c"warpwright\.share((?:\\\\|\\\w\w|[^\\]){16})""#;
     STRING_BYTE = r"\\\\|\\(\w\w)|.";
     COPY = r"(?m)^declare void @warpwright\.copy\.(\w+)\.(\d+)\(.*$";
+    DYNAMIC = r"(?m)^declare .*@warpwright\.dynamic\(.*$";
     SYMBOL = r"@[\w.$]+";
 }
 
@@ -48,8 +52,15 @@ define internal void @warpwright.copy.${1}.${2}(ptr %to, ptr %from) alwaysinline
   ret void
 }";
 
+/// Shared memory with no size is the launch's. PTX allows no dots in its name.
+const DEFINE_DYNAMIC: &str = "\
+@dynamic_shared = external addrspace(3) global [0 x i8], align 128
+define internal ptr @warpwright.dynamic() alwaysinline {
+  ret ptr addrspacecast (ptr addrspace(3) @dynamic_shared to ptr)
+}";
+
 pub fn edit(ir: &str) -> Result<Edited, Error> {
-    let mut edited = Edited { text: String::with_capacity(ir.len()), entries: BTreeMap::new() };
+    let mut edited = Edited { text: String::with_capacity(ir.len()), ..Edited::default() };
     // Declared in order of their demangled names, since mangled ones hash the crate's folder.
     let mut slots = BTreeMap::new();
     let mut rest = ir;
@@ -64,6 +75,7 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
                 Error::Unsupported(format!("entry `{}` was not made by `#[kernel]`", &entry[1]))
             })?;
             edited.entries.entry(marker[1].to_owned()).or_default().push(entry[1].to_owned());
+            edited.dynamic_bytes.insert(entry[1].to_owned(), marker[4].parse().unwrap_or(0));
             for (name, bound) in [("maxntid", &marker[2]), ("minctasm", &marker[3])] {
                 if bound != "0" {
                     write!(attributes, r#" "nvvm.{name}"="{bound}""#).unwrap();
@@ -82,6 +94,7 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
     edited.text.push_str(rest);
     edited.text.extend(slots.into_values());
     edited.text = move_statics_to_shared(&COPY.replace_all(&edited.text, DEFINE_COPY))?;
+    edited.text = DYNAMIC.replace(&edited.text, DEFINE_DYNAMIC).into_owned();
     edited.entries.values_mut().for_each(|entries| entries.sort());
     Ok(edited)
 }
@@ -142,7 +155,7 @@ mod tests {
 
 define ptx_kernel void @scale_f32(ptr noalias noundef %p) unnamed_addr #2 {
 start:
-  call void @warpwright.entry.scale(i32 noundef 256, i32 noundef 0) #27
+  call void @warpwright.entry.scale(i32 noundef 256, i32 noundef 0, i32 noundef 64) #27
   store i8 1, ptr @TILE
   %slot = call ptr @TILE_slot()
   ret void
@@ -159,7 +172,8 @@ start:
 
     #[test]
     fn entries_get_bounds_and_lose_their_markers() {
-        let Edited { text, entries } = edit(MODULE).unwrap();
+        let Edited { text, entries, dynamic_bytes } = edit(MODULE).unwrap();
+        assert_eq!(dynamic_bytes["scale_f32"], 64);
         assert_eq!(entries, [("scale".to_owned(), vec!["scale_f32".to_owned()])].into());
         let header =
             r#"@scale_f32(ptr noundef %p) unnamed_addr #2 convergent "nvvm.maxntid"="256" {"#;

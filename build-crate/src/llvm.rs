@@ -27,13 +27,20 @@ pub fn lower(toolchain: &Toolchain, ir: &Edited, dir: &Path) -> Result<Vec<Kerne
         let kernel = dir.join(format!("{name}.kernel.bc"));
         run(opt(toolchain, &whole, &kernel, &entries.join(","))
             .arg("-passes=internalize,globaldce"))?;
-        let modules = entries.par_iter().map(|entry| lower_entry(toolchain, &kernel, entry));
+        let modules = entries
+            .par_iter()
+            .map(|entry| lower_entry(toolchain, &kernel, entry, ir.dynamic_bytes[entry]));
         Ok(Kernel { name: name.clone(), modules: modules.collect::<Result<_, Error>>()? })
     };
     ir.entries.par_iter().map(lower_kernel).collect()
 }
 
-fn lower_entry(toolchain: &Toolchain, kernel: &Path, entry: &str) -> Result<Module, Error> {
+fn lower_entry(
+    toolchain: &Toolchain,
+    kernel: &Path,
+    entry: &str,
+    dynamic_bytes: usize,
+) -> Result<Module, Error> {
     let optimised = kernel.with_file_name(format!("{entry}.bc"));
     // `strip` removes the names that hash the folders of the crate and of `core`.
     let passes = "-passes=internalize,globaldce,strip,default<O3>,strip";
@@ -42,12 +49,14 @@ fn lower_entry(toolchain: &Toolchain, kernel: &Path, entry: &str) -> Result<Modu
         .arg(format!("-mcpu={ARCHITECTURE}"))
         .args(["-O3", "-mattr=+ptx70", "-nvptx-short-ptr", "-asm-verbose=false", "-o=-"])
         .arg(&optimised))?;
-    if let Some(import) = ptx.lines().find(|line| line.starts_with(".extern")) {
+    if let Some(import) =
+        ptx.lines().find(|line| line.starts_with(".extern") && !line.contains(" dynamic_shared["))
+    {
         return Err(Error::Unsupported(format!(
             "`{entry}` needs code that the GPU lacks: {import}"
         )));
     }
-    Ok(Module { entry: entry.to_owned(), ptx: crate::variants::add_sm_90(&ptx) })
+    Ok(Module { entry: entry.to_owned(), ptx: crate::variants::add_sm_90(&ptx, dynamic_bytes) })
 }
 
 /// `opt`, keeping `entries` and what they use.

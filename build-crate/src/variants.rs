@@ -13,9 +13,9 @@ const ONLY_90: &str = "//sm_90 ";
 const SHARED_BYTES: usize = 164 << 10;
 const RESERVED_BYTES: usize = 1 << 10;
 
-/// Adds the lines for sm_90 to what `llc` wrote.
-pub fn add_sm_90(ptx: &str) -> String {
-    let shared_bytes: usize = ptx.lines().filter_map(shared_array_bytes).sum();
+/// Adds the lines for sm_90 to what `llc` wrote, for an entry with this much dynamic shared memory.
+pub fn add_sm_90(ptx: &str, dynamic_bytes: usize) -> String {
+    let shared_bytes = dynamic_bytes + ptx.lines().filter_map(shared_array_bytes).sum::<usize>();
     let (mut text, mut is_before_body) = (String::new(), false);
     for line in ptx.lines() {
         let (for_80, for_90) = match line.split_once(' ') {
@@ -24,7 +24,7 @@ pub fn add_sm_90(ptx: &str) -> String {
             // Blocks that would not fit anyway must not cost the others registers.
             Some((".minnctapersm", blocks)) => {
                 let fitting = SHARED_BYTES / (shared_bytes + RESERVED_BYTES);
-                (format!(".minnctapersm {}", blocks.parse().unwrap_or(1).min(fitting)), line)
+                (format!(".minnctapersm {}", blocks.parse().unwrap_or(1).min(fitting.max(1))), line)
             }
             _ => (line.to_owned(), line),
         };
@@ -59,10 +59,10 @@ mod tests {
 
     #[test]
     fn each_target_gets_its_own_lines() {
-        let body = "\t.shared .align 16 .b8 tile[36864];\n{\n}\n}\n";
+        let body = "\t.shared .align 16 .b8 tile[32768];\n{\n}\n}\n";
         let entry =
             |bound, wait| format!(".visible .entry k()\n.minnctapersm {bound}\n{{\n{wait}{body}");
-        let both = add_sm_90(&format!(".version 7.0\n.target sm_80\n{}", entry(6, "")));
+        let both = add_sm_90(&format!(".version 7.0\n.target sm_80\n{}", entry(6, "")), 4096);
         let expected =
             format!(".version 7.8\n.target sm_90\n{}", entry(6, "griddepcontrol.wait;\n"));
         assert_eq!(for_sm_90(&both), expected);

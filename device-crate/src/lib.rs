@@ -40,7 +40,7 @@ pub mod warp;
 
 pub use disjoint::DisjointSlice;
 pub use fence::*;
-pub use shared::SharedArray;
+pub use shared::{DynamicSharedArray, SharedArray};
 pub use thread::*;
 pub use warpwright_macros::{device, kernel, launch_bounds, launch_contract};
 

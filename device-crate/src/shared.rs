@@ -108,3 +108,62 @@ impl<T, const N: usize, const ALIGN: usize> IndexMut<usize> for SharedArray<T, N
         unsafe { &mut *self.as_mut_ptr().add(index) }
     }
 }
+
+/// The shared memory whose size the launch gives. Every type names the same bytes, which are
+/// uninitialised.
+///
+/// Only this kind can take a block past 48 KiB. Every supported GPU allows 99 KiB in all.
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{DisjointSlice, DynamicSharedArray, kernel, launch_contract, thread};
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (4, 1, 1), dynamic_shared = 16)]
+/// fn reverse_blocks(mut data: DisjointSlice<u32>) {
+///     let (tile, t) = (DynamicSharedArray::<u32>::get(), thread::threadIdx_x() as usize);
+///     let mine = data.get_mut(thread::index_1d()).unwrap();
+///     // SAFETY: the contract gives each thread a slot.
+///     unsafe { *tile.add(t) = *mine };
+///     thread::sync_threads();
+///     // SAFETY: every slot was written before the barrier.
+///     *mine = unsafe { *tile.add(3 - t) };
+/// }
+///
+/// let mut data = vec![0, 1, 2, 3];
+/// reverse_blocks(&Executor::new(), LaunchConfig::new(1, 4).with_shared_bytes(16), &mut data)?;
+/// assert_eq!(data, [3, 2, 1, 0]);
+/// # Ok::<(), cuda_device::ext::LaunchError>(())
+/// ```
+pub struct DynamicSharedArray<T, const ALIGN: usize = 16>(PhantomData<*mut T>);
+
+impl<T, const ALIGN: usize> DynamicSharedArray<T, ALIGN> {
+    /// The address of the first element.
+    #[inline(always)]
+    pub fn get() -> *mut T {
+        Self::offset(0)
+    }
+
+    /// The address of the first byte.
+    #[inline(always)]
+    pub fn get_raw() -> *mut u8 {
+        const { assert!(ALIGN <= arch::DYNAMIC_ALIGNMENT, "ALIGN can be at most 128") };
+        arch::dynamic_shared()
+    }
+
+    /// The address that lies `bytes` further on.
+    #[inline(always)]
+    pub fn offset(bytes: usize) -> *mut T {
+        Self::get_raw().wrapping_add(bytes).cast()
+    }
+
+    /// The least alignment of the first byte.
+    pub const fn alignment() -> usize {
+        ALIGN
+    }
+}
+
+/// The bytes of dynamic shared memory that the launch gave each block.
+#[inline(always)]
+pub fn dynamic_smem_size() -> u32 {
+    arch::dynamic_shared_bytes()
+}

@@ -21,6 +21,36 @@ pub fn warp_id() -> u32 {
     thread::threadIdx_x() / 32
 }
 
+/// A bit for each lane below this one.
+#[inline(always)]
+pub fn lanemask_lt() -> u32 {
+    lanemask_le() >> 1
+}
+
+/// A bit for this lane and each below it.
+#[inline(always)]
+pub fn lanemask_le() -> u32 {
+    arch::lanes_up_to_own()
+}
+
+/// A bit for this lane.
+#[inline(always)]
+pub fn lanemask_eq() -> u32 {
+    1 << lane_id()
+}
+
+/// A bit for this lane and each above it.
+#[inline(always)]
+pub fn lanemask_ge() -> u32 {
+    !lanemask_lt()
+}
+
+/// A bit for each lane above this one.
+#[inline(always)]
+pub fn lanemask_gt() -> u32 {
+    !lanemask_le()
+}
+
 /// Waits for the lanes in `mask`, and makes their earlier writes visible to each other.
 #[inline(always)]
 #[track_caller]

@@ -14,6 +14,8 @@ pub struct Contract {
     pub domain: Option<usize>,
     block: Option<[Expr; 3]>,
     requires: Vec<Expr>,
+    /// The least and the most.
+    shared_bytes: Option<[Expr; 2]>,
     max_threads: Option<Expr>,
     min_blocks: Option<Expr>,
 }
@@ -54,8 +56,16 @@ impl Contract {
                 self.block = Some(extents.map_err(|_| term.error("expected `block = (x, y, z)`"))?);
             } else if term.path.is_ident("requires") {
                 self.requires.extend(items(term.value()?.parse()?));
+            } else if term.path.is_ident("dynamic_shared") {
+                let bytes: Expr = term.value()?.parse()?;
+                self.shared_bytes = Some([bytes.clone(), bytes]);
+            } else if term.path.is_ident("dynamic_shared_range") {
+                let ends = items(term.value()?.parse()?).try_into();
+                self.shared_bytes = Some(ends.map_err(|_| term.error("expected `(least, most)`"))?);
             } else {
-                return Err(term.error("expected `domain`, `block` or `requires`"));
+                let known =
+                    "`domain`, `block`, `requires`, `dynamic_shared` or `dynamic_shared_range`";
+                return Err(term.error(format!("expected {known}")));
             }
             Ok(())
         })?;
@@ -83,6 +93,11 @@ impl Contract {
         self.min_blocks.as_ref().map_or(quote!(0), |blocks| quote!((#blocks) as u32))
     }
 
+    /// The least dynamic shared memory of any launch, as a `u32` expression.
+    pub fn least_shared_bytes(&self) -> TokenStream {
+        self.shared_bytes.as_ref().map_or(quote!(0), |[least, _]| quote!((#least) as u32))
+    }
+
     /// Statements that return an error unless the launch meets the contract.
     pub fn checks(
         &self,
@@ -95,11 +110,17 @@ impl Contract {
             Some(extents) => quote!(::core::option::Option::Some([#((#extents) as u32),*])),
             None => quote!(::core::option::Option::None),
         };
+        let shared_bytes = match (&self.shared_bytes, self.domain) {
+            (Some(ends), _) => quote!([#((#ends) as u32),*]),
+            (None, Some(_)) => quote!([0, 0]),
+            (None, None) => quote!([0, u32::MAX]),
+        };
         let relations = self.requires.iter().map(|item| relation(kernel, item, parameters));
         let relations = relations.collect::<Result<Vec<_>>>()?;
         Ok(quote! {
             ::cuda_device::__private::Contract {
                 kernel: #kernel, domain: #domain, block: #block, max_threads: #max_threads,
+                shared_bytes: #shared_bytes,
             }
             .check(#config)?;
             #(#relations)*

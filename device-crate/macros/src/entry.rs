@@ -21,6 +21,7 @@ pub fn define(
     let instances = instances(list, kernel, generics.len())?;
     let (impl_generics, _, where_clause) = signature.generics.split_for_impl();
     let (max_threads, min_blocks) = (contract.max_threads(), contract.min_blocks());
+    let shared_bytes = contract.least_shared_bytes();
     let (count, types) = (raw_types.len(), numbered("P", raw_types.len()));
     Ok(quote! {
         // An entry is not generic, so it names its parameters' types through this trait.
@@ -28,11 +29,13 @@ pub fn define(
         trait __Signature {
             const MAX_THREADS: u32;
             const MIN_BLOCKS: u32;
+            const SHARED_BYTES: u32;
             #(type #types;)*
         }
         impl #impl_generics __Signature for (#(#generics,)*) #where_clause {
             const MAX_THREADS: u32 = #max_threads;
             const MIN_BLOCKS: u32 = #min_blocks;
+            const SHARED_BYTES: u32 = #shared_bytes;
             #(type #types = #raw_types;)*
         }
 
@@ -71,10 +74,10 @@ pub fn instance(input: ParseStream) -> Result<TokenStream> {
         unsafe extern "ptx-kernel" fn __ptx_entry(#(#values: #signature::#types),*) {
             unsafe extern "C" {
                 #[link_name = #marker]
-                fn __mark(max_threads: u32, min_blocks: u32);
+                fn __mark(max_threads: u32, min_blocks: u32, shared_bytes: u32);
             }
             unsafe {
-                __mark(#signature::MAX_THREADS, #signature::MIN_BLOCKS);
+                __mark(#signature::MAX_THREADS, #signature::MIN_BLOCKS, #signature::SHARED_BYTES);
                 __thread::<#(#arguments),*>(#(#values),*)
             }
         }

@@ -59,6 +59,7 @@ pub fn launch_bounds(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `domain = 1`, `2` or `3` | How many axes may be longer than 1. Required |
 /// | `block = (x, y, z)` | The exact shape of a block. Required without [`macro@launch_bounds`] |
+/// | `dynamic_shared = B`, or `dynamic_shared_range = (least, most)` | The bytes of dynamic shared memory. Without either there is none |
 /// | `requires = (a.len() == n * 2, ..)` | Comparisons of lengths, scalar parameters and constants, with `+`, `-` and `*` |
 #[proc_macro_attribute]
 pub fn launch_contract(arguments: TokenStream, item: TokenStream) -> TokenStream {

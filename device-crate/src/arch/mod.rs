@@ -13,6 +13,9 @@ pub(crate) use gpu::*;
 
 use crate::atomic::AtomicOrdering;
 
+/// The alignment of dynamic shared memory, which `warpwright-build` declares too.
+pub(crate) const DYNAMIC_ALIGNMENT: usize = 128;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Register {
     ThreadIdx,

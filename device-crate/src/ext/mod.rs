@@ -4,6 +4,7 @@
 #[cfg(not(target_arch = "nvptx64"))]
 mod executor;
 pub(crate) mod launch;
+mod region;
 mod shared;
 mod thread_vector;
 mod vector;
@@ -15,6 +16,7 @@ pub use executor::Executor;
 pub use launch::{
     Argument, Atomic, Launch, LaunchConfig, LaunchError, Launcher, Readable, ShapeRule, Writable,
 };
+pub use region::Region;
 pub use shared::Shared;
 pub use thread_vector::{Lanes, ThreadVector, Vectors};
 pub use vector::Vector;
@@ -50,7 +52,33 @@ pub fn shuffle_value<T: bytemuck::Pod>(mask: u32, value: T, lane: u32) -> T {
     crate::warp::shuffle_words(Shuffle::Index, mask, value, lane)
 }
 
-/// Waits until each [`Shared::copy_async`] of this thread is over.
+/// [`shuffle_xor_sync`](crate::warp::shuffle_xor_sync) for a value of any size.
+#[inline(always)]
+#[track_caller]
+pub fn shuffle_xor_value<T: bytemuck::Pod>(mask: u32, value: T, n: u32) -> T {
+    crate::warp::shuffle_words(Shuffle::Xor, mask, value, n)
+}
+
+/// A bit for each lane of a whole warp that has this lane's `byte`.
+///
+/// It takes a ballot for each bit. The GPU's own instruction for this takes a step for each distinct
+/// value, which is several times as long when most differ.
+#[inline(always)]
+#[track_caller]
+pub fn match_byte(byte: u8) -> u32 {
+    arch::match_byte(byte)
+}
+
+/// `value`, with what LLVM knows about it forgotten. It costs no instruction.
+///
+/// LLVM keeps a result in a register sooner than compute it twice, or once in each turn of a loop. Where
+/// registers are scarce, this stops it.
+#[inline(always)]
+pub fn opaque(value: u32) -> u32 {
+    arch::opaque(value)
+}
+
+/// Waits until each [`Region::copy_async`] of this thread is over.
 #[inline(always)]
 pub fn wait_for_copies() {
     arch::wait_for_copies();

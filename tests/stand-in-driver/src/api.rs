@@ -123,6 +123,7 @@ functions! { driver:
         }
         put(function, module)
     }
+    cuFuncSetAttribute(function, attribute, value) {}
     cuLaunchKernelEx(shape, function, parameters, extra) {
         // The stream lies in a struct, so it is recorded as a fifth argument.
         let stream = get(shape + 32);

@@ -19,6 +19,7 @@ thread_local! {
 pub(super) enum SharedKey {
     Static(usize),
     Slot(TypeId),
+    Dynamic,
 }
 
 struct SharedRegion {

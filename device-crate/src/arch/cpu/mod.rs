@@ -13,7 +13,7 @@ mod seeded;
 pub(crate) use grid::run_grid;
 pub(crate) use seeded::run_seeded;
 
-use super::{Reach, Register, Shuffle};
+use super::{DYNAMIC_ALIGNMENT, Reach, Register, Shuffle};
 use block::{SharedKey, with_block};
 use core::any::TypeId;
 use core::cell::UnsafeCell;
@@ -34,6 +34,11 @@ pub(crate) fn read_register(register: Register, axis: usize) -> u32 {
 #[inline]
 pub(crate) fn lane_id() -> u32 {
     with_block(|block| block.running.get() % 32)
+}
+
+#[inline]
+pub(crate) fn lanes_up_to_own() -> u32 {
+    u32::MAX >> (31 - lane_id())
 }
 
 #[inline]
@@ -66,6 +71,12 @@ pub(crate) fn warp_barrier(mask: u32) {
 #[track_caller]
 pub(crate) fn ballot(mask: u32, predicate: bool) -> u32 {
     warp_op(WarpOp::Ballot, mask, predicate.into(), 0)
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn match_byte(byte: u8) -> u32 {
+    warp_op(WarpOp::Match, u32::MAX, byte.into(), 0)
 }
 
 #[inline]
@@ -103,6 +114,17 @@ pub(crate) fn shared_static(address: *mut SharedStatic, size: usize, align: usiz
 pub(crate) fn shared_slot<Site: 'static, T: 'static>() -> *mut T {
     let key = SharedKey::Slot(TypeId::of::<(Site, T)>());
     with_block(|block| block.shared(key, size_of::<T>(), align_of::<T>())).cast()
+}
+
+#[inline]
+pub(crate) fn dynamic_shared() -> *mut u8 {
+    let bytes = dynamic_shared_bytes() as usize;
+    with_block(|block| block.shared(SharedKey::Dynamic, bytes, DYNAMIC_ALIGNMENT))
+}
+
+#[inline]
+pub(crate) fn dynamic_shared_bytes() -> u32 {
+    with_block(|block| block.config.shared_bytes)
 }
 
 #[inline(always)]
@@ -143,4 +165,9 @@ pub(crate) fn f32_to_f16(value: f32) -> u16 {
 #[inline]
 pub(crate) fn f32_to_bf16(value: f32) -> u16 {
     half::bf16::from_f32(value).to_bits()
+}
+
+#[inline(always)]
+pub(crate) fn opaque(value: u32) -> u32 {
+    value
 }

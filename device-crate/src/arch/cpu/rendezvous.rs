@@ -19,6 +19,7 @@ pub(super) enum Wait {
 pub(super) enum WarpOp {
     Barrier,
     Ballot,
+    Match,
     Shuffle(Shuffle),
 }
 
@@ -119,6 +120,10 @@ impl Rendezvous {
             let answer = match common_op {
                 WarpOp::Barrier => 0,
                 WarpOp::Ballot => ballot,
+                WarpOp::Match => {
+                    let is_peer = |other: usize| u32::from(values[other] == values[lane]) << other;
+                    (0..32).map(is_peer).sum::<u32>() & members
+                }
                 WarpOp::Shuffle(kind) => values[source_lane(kind, lane, operands[lane])],
             };
             (32 * warp + lane, answer)

@@ -51,6 +51,9 @@ intrinsics! {
     nctaid_y() -> u32 = "read.ptx.sreg.nctaid.y";
     nctaid_z() -> u32 = "read.ptx.sreg.nctaid.z";
     laneid() -> u32 = "read.ptx.sreg.laneid";
+    lanemask_le() -> u32 = "read.ptx.sreg.lanemask.le";
+    lanemask_gt() -> u32 = "read.ptx.sreg.lanemask.gt";
+    dynamic_smem_size() -> u32 = "read.ptx.sreg.dynamic_smem_size";
     bar_sync(u32) = "barrier.cta.sync.aligned.all";
     bar_or(u32, bool) -> bool = "barrier.cta.red.or.aligned.all";
     bar_warp(u32) = "bar.warp.sync";
@@ -83,6 +86,11 @@ pub(crate) fn lane_id() -> u32 {
 }
 
 #[inline(always)]
+pub(crate) fn lanes_up_to_own() -> u32 {
+    lanemask_le()
+}
+
+#[inline(always)]
 pub(crate) fn barrier() {
     bar_sync(0);
 }
@@ -100,6 +108,60 @@ pub(crate) fn warp_barrier(mask: u32) {
 #[inline(always)]
 pub(crate) fn ballot(mask: u32, predicate: bool) -> u32 {
     vote_ballot(mask, predicate)
+}
+
+/// Ballots and logic share one pipe, which this would fill. So a ballot is inverted on the idle pipe
+/// for multiplications, as `-1 * x - 1`, with a -1 that `ptxas` cannot see through.
+///
+/// `ptxas` moves several bits to predicates in one instruction. Given a whole byte, it takes all seven
+/// predicates, and can then fail to compile the kernel. So it is given each half apart.
+#[inline(always)]
+pub(crate) fn match_byte(byte: u8) -> u32 {
+    let minus_one = lanemask_le() | lanemask_gt();
+    let halves = [u32::from(byte), opaque(u32::from(byte) >> 4)];
+    let agree = |bit: usize| {
+        let own: u32;
+        // SAFETY: it touches registers only. LLVM would make it a shift and a test.
+        unsafe {
+            asm!(
+                "and.b32 {}, {}, {};", out(reg32) own, in(reg32) halves[bit / 4], in(reg32) 1u32 << (bit % 4),
+                options(nomem, nostack),
+            );
+        }
+        let mut lanes = vote_ballot(u32::MAX, own != 0);
+        // SAFETY: it touches registers only.
+        unsafe {
+            asm!(
+                "{{ .reg .pred p; setp.ne.u32 p, {own}, 0; @!p mad.lo.s32 {lanes}, {lanes}, {m}, {m}; }}",
+                lanes = inout(reg32) lanes, own = in(reg32) own, m = in(reg32) minus_one,
+                options(nomem, nostack),
+            );
+        }
+        lanes
+    };
+    let first_five = and_3(and_3(agree(0), agree(1), agree(2)), agree(3), agree(4));
+    and_3(first_five, agree(5), agree(6)) & agree(7)
+}
+
+#[inline(always)]
+pub(crate) fn opaque(mut value: u32) -> u32 {
+    // SAFETY: it does nothing.
+    unsafe { asm!("// {}", inout(reg32) value, options(nomem, nostack)) };
+    value
+}
+
+/// One instruction, where `ptxas` would make two.
+#[inline(always)]
+fn and_3(a: u32, b: u32, c: u32) -> u32 {
+    let all;
+    // SAFETY: it touches registers only.
+    unsafe {
+        asm!(
+            "lop3.b32 {}, {}, {}, {}, 0x80;", out(reg32) all, in(reg32) a, in(reg32) b, in(reg32) c,
+            options(pure, nomem, nostack),
+        );
+    }
+    all
 }
 
 #[inline(always)]
@@ -154,6 +216,21 @@ pub(crate) fn shared_slot<Site: 'static, T: 'static>() -> *mut T {
         safe fn marker(size: usize, align: usize) -> *mut u8;
     }
     marker(size_of::<T>(), align_of::<T>()).cast()
+}
+
+#[inline(always)]
+pub(crate) fn dynamic_shared() -> *mut u8 {
+    // `warpwright-build` defines it.
+    unsafe extern "C" {
+        #[link_name = "warpwright.dynamic"]
+        safe fn address() -> *mut u8;
+    }
+    address()
+}
+
+#[inline(always)]
+pub(crate) fn dynamic_shared_bytes() -> u32 {
+    dynamic_smem_size()
 }
 
 #[inline(always)]

@@ -18,11 +18,15 @@ pub struct Contract {
     pub block: Option<[u32; 3]>,
     /// The most threads in a block, or 0 for no limit of the kernel's own.
     pub max_threads: u32,
+    /// The least and the most bytes of dynamic shared memory.
+    pub shared_bytes: [u32; 2],
 }
 
 impl Contract {
     /// Whether the kernel can run in this shape, on every GPU.
-    pub fn check(&self, LaunchConfig { grid, block }: LaunchConfig) -> Result<(), LaunchError> {
+    pub fn check(&self, config: LaunchConfig) -> Result<(), LaunchError> {
+        let (LaunchConfig { grid, block, shared_bytes }, [least, most]) =
+            (config, self.shared_bytes);
         let max_threads = match self.max_threads {
             0 => MAX_BLOCK_THREADS,
             own => own.min(MAX_BLOCK_THREADS),
@@ -36,6 +40,8 @@ impl Contract {
             ShapeRule::Threads(max_threads)
         } else if (0..3).any(|axis| grid[axis] > MAX_GRID[axis]) {
             ShapeRule::Grid
+        } else if !(least..=most).contains(&shared_bytes) {
+            ShapeRule::SharedBytes { given: shared_bytes, least, most }
         } else {
             return Ok(());
         };

@@ -50,4 +50,8 @@ pub enum ShapeRule {
     /// The hardware's limit on a grid.
     #[error("a grid has fewer than 2^31 blocks along x, and 2^16 along y and z")]
     Grid,
+    /// The contract's `dynamic_shared` or `dynamic_shared_range`.
+    #[error("it needs from {least} to {most} bytes of dynamic shared memory, and has {given}")]
+    #[allow(missing_docs)]
+    SharedBytes { given: u32, least: u32, most: u32 },
 }

@@ -19,6 +19,8 @@ pub struct LaunchConfig {
     pub grid: [u32; 3],
     /// Threads in a block along x, y and z.
     pub block: [u32; 3],
+    /// The bytes of [dynamic](crate::DynamicSharedArray) shared memory in each block.
+    pub shared_bytes: u32,
 }
 
 impl LaunchConfig {
@@ -36,7 +38,12 @@ impl LaunchConfig {
 
     /// A launch of up to three dimensions.
     pub fn with_shape(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid, block }
+        Self { grid, block, shared_bytes: 0 }
+    }
+
+    /// The same launch, with this much dynamic shared memory in each block.
+    pub fn with_shared_bytes(self, bytes: usize) -> Self {
+        Self { shared_bytes: u32::try_from(bytes).unwrap_or(u32::MAX), ..self }
     }
 }
 

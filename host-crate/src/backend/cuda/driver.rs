@@ -14,6 +14,7 @@ const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 /// CUDA 12.0, the first to give streams and contexts identities of their own.
 const MIN_VERSION: u32 = 12_000;
 
+pub const INVALID_VALUE: u32 = 1;
 pub const OUT_OF_MEMORY: u32 = 2;
 pub const STUB_LIBRARY: u32 = 34;
 pub const NO_DEVICE: u32 = 100;
@@ -90,6 +91,7 @@ functions! {
     cuModuleLoadDataEx(module: *mut Handle, ptx: *const u8, options: u32, names: *mut u32, values: *mut usize);
     cuModuleUnload(module: Handle);
     cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const u8);
+    cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
     cuLaunchKernelEx(shape: *const LaunchShape, function: Handle, parameters: *mut *mut c_void, extra: usize);
 
     cuStreamCreate(stream: *mut Handle, flags: u32);

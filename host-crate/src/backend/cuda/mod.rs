@@ -154,7 +154,7 @@ unsafe fn enqueue(call: Call, launch: Launch) -> Result<()> {
     let shape = LaunchShape {
         grid: launch.config.grid,
         block: launch.config.block,
-        shared_bytes: 0,
+        shared_bytes: launch.config.shared_bytes,
         stream: call.stream.handle(),
         attributes: &early,
         // Older drivers cannot put it in a graph.

@@ -22,7 +22,13 @@ pub struct Modules {
     pub may_launch_early: bool,
 }
 
-type Function = Arc<Mutex<Option<Handle>>>;
+type Function = Arc<Mutex<Option<Loaded>>>;
+
+struct Loaded {
+    handle: Handle,
+    /// The most dynamic shared memory that the driver was told to allow.
+    shared_bytes: u32,
+}
 
 impl Modules {
     pub fn new(gpu: &GpuInfo) -> Self {
@@ -38,12 +44,32 @@ impl Modules {
 
         let function = self.functions.lock().entry((archive.id(), entry)).or_default().clone();
         let mut function = function.lock();
-        if let Some(loaded) = *function {
-            return Ok(loaded);
+        let loaded = match &mut *function {
+            Some(loaded) => loaded,
+            None => {
+                let ptx = archive.module(entry, self.may_launch_early).ok_or_else(missing)?;
+                function.insert(Loaded { handle: compile(entry, ptx)?, shared_bytes: 0 })
+            }
+        };
+        let bytes = launch.config.shared_bytes;
+        if bytes > loaded.shared_bytes {
+            allow_shared_bytes(loaded.handle, kernel, bytes)?;
+            loaded.shared_bytes = bytes;
         }
-        let ptx = archive.module(entry, self.may_launch_early).ok_or_else(missing)?;
-        Ok(*function.insert(compile(entry, ptx)?))
+        Ok(loaded.handle)
     }
+}
+
+/// A block gets more than 48 KiB only if its function has asked for it.
+fn allow_shared_bytes(function: Handle, kernel: &'static str, bytes: u32) -> Result<()> {
+    const MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
+    let value = i32::try_from(bytes).unwrap_or(i32::MAX);
+    // SAFETY: the function is loaded.
+    let outcome = unsafe { cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_SIZE_BYTES, value) };
+    if code(&outcome) == Some(INVALID_VALUE) {
+        return Err(Error::TooMuchSharedMemory { kernel, bytes });
+    }
+    outcome
 }
 
 fn compile(entry: &'static str, ptx: String) -> Result<Handle> {

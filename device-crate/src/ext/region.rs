@@ -1,0 +1,188 @@
+//! Memory that many threads use at once, where each access is vouched for by its caller.
+
+use crate::{DisjointSlice, arch};
+use bytemuck::Pod;
+
+/// A handle to some elements of shared or global memory, for places that depend on data.
+///
+/// It reads and writes by value. A reference would be unsound here, because rustc assumes that
+/// nothing changes behind one, even across a barrier. The CPU executor checks each index.
+#[derive(Clone, Copy)]
+pub struct Region<T> {
+    first: *mut T,
+    len: usize,
+}
+
+impl<T: Pod> From<&[T]> for Region<T> {
+    /// A region that must only be read.
+    #[inline(always)]
+    fn from(slice: &[T]) -> Self {
+        Self::new(slice.as_ptr().cast_mut(), slice.len())
+    }
+}
+
+impl<T: Pod, S> From<DisjointSlice<'_, T, S>> for Region<T> {
+    #[inline(always)]
+    fn from(mut slice: DisjointSlice<T, S>) -> Self {
+        Self::new(slice.as_mut_ptr(), slice.len())
+    }
+}
+
+impl<T: Pod> Region<T> {
+    #[inline(always)]
+    pub(super) fn new(first: *mut T, len: usize) -> Self {
+        Self { first, len }
+    }
+
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// The elements from `start` on, if there are any.
+    #[inline(always)]
+    pub fn skip(self, start: usize) -> Self {
+        Self::new(self.first.wrapping_add(start), self.len.saturating_sub(start))
+    }
+
+    /// The same bytes, as elements of another type. An access still has to be aligned.
+    #[inline(always)]
+    pub fn cast<U: Pod>(self) -> Region<U> {
+        let bytes = self.len * size_of::<T>();
+        Region::new(self.first.cast(), bytes.checked_div(size_of::<U>()).unwrap_or(usize::MAX))
+    }
+
+    /// Reads one element.
+    ///
+    /// # Safety
+    /// The memory is still there: shared memory lasts as long as its block. `index` is in bounds, the
+    /// element has been written, and a barrier lies between this read and any other thread's write.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read(self, index: usize) -> T {
+        arch::check_index(index, self.len);
+        // SAFETY: the caller's.
+        unsafe { self.first.add(index).read() }
+    }
+
+    /// Writes one element.
+    ///
+    /// # Safety
+    /// The memory is still there, and is writable. `index` is in bounds, and a barrier lies between
+    /// this write and any other thread's access to that element.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn write(self, index: usize, value: T) {
+        arch::check_index(index, self.len);
+        // SAFETY: the caller's.
+        unsafe { self.first.add(index).write(value) }
+    }
+
+    /// [`read`](Self::read) for a `U` that starts at `byte`, to keep several types in one array.
+    ///
+    /// # Safety
+    /// As for `read`, for each byte of it. It is aligned.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read_as<U: Pod>(self, byte: usize) -> U {
+        // SAFETY: the caller's.
+        unsafe { self.place::<U>(byte).read() }
+    }
+
+    /// [`write`](Self::write) for a `U` that starts at `byte`.
+    ///
+    /// # Safety
+    /// As for `write`, for each byte of it. It is aligned.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn write_as<U: Pod>(self, byte: usize, value: U) {
+        // SAFETY: the caller's.
+        unsafe { self.place::<U>(byte).write(value) }
+    }
+
+    /// [`write_as`](Self::write_as) from global memory. A value whose size and alignment are both 4,
+    /// 8 or 16 bytes passes through no register, and the thread goes on while it travels.
+    ///
+    /// # Safety
+    /// As for `write_as`, and the region is in shared memory. The write, and the read of `value`, last
+    /// until this thread calls [`wait_for_copies`](super::wait_for_copies).
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn copy_async<U: Pod>(self, byte: usize, value: &U) {
+        // SAFETY: the caller's.
+        unsafe {
+            if matches!(size_of::<U>(), 4 | 8 | 16) && size_of::<U>() == align_of::<U>() {
+                let from = core::ptr::from_ref(value);
+                arch::copy_async(self.place::<U>(byte).cast(), from.cast(), size_of::<U>());
+            } else {
+                self.write_as(byte, *value);
+            }
+        }
+    }
+
+    /// [`copy_async`](Self::copy_async) of element `from` of `source`, to element `index`.
+    ///
+    /// # Safety
+    /// As for `copy_async` and [`read`](Self::read).
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn copy_element_async(self, index: usize, source: Self, from: usize) {
+        arch::check_index(from, source.len);
+        // SAFETY: the caller's.
+        unsafe { self.copy_async(index * size_of::<T>(), &*source.first.add(from)) }
+    }
+
+    /// [Prefetches](super::prefetch) an element of global memory, if it is in bounds.
+    #[inline(always)]
+    pub fn prefetch(self, index: usize) {
+        if index < self.len {
+            super::prefetch(self.first.wrapping_add(index));
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn place<U>(self, byte: usize) -> *mut U {
+        arch::check_index(byte + size_of::<U>() - 1, self.len * size_of::<T>());
+        // SAFETY: the caller keeps it within the region.
+        unsafe { self.first.byte_add(byte).cast() }
+    }
+}
+
+impl Region<u8> {
+    /// Cuts `len` elements off the front, and leaves the rest as aligned as it was, up to 16 bytes.
+    #[inline(always)]
+    pub fn take<U: Pod>(&mut self, len: usize) -> Region<U> {
+        let taken = self.cast::<U>();
+        *self = self.skip(Self::bytes_for::<U>(len));
+        Region::new(taken.first, len.min(taken.len))
+    }
+
+    /// The bytes that [`take`](Self::take) uses up.
+    #[inline(always)]
+    pub const fn bytes_for<U>(len: usize) -> usize {
+        (len * size_of::<U>() + 15) & !15
+    }
+}
+
+impl Region<u32> {
+    /// Adds `value` to one element atomically, with relaxed ordering, and returns the old value.
+    ///
+    /// # Safety
+    /// The region is in shared memory. The rest is as for [`read`](Self::read) and
+    /// [`write`](Self::write), except that other threads' atomic accesses need no barrier.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn fetch_add(self, index: usize, value: u32) -> u32 {
+        arch::check_index(index, self.len);
+        // SAFETY: the caller's.
+        unsafe { arch::shared_add(self.first.add(index), value) }
+    }
+}
