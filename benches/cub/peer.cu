@@ -1,12 +1,14 @@
 // CUB's calls behind one C function. With no scratch, it only reports how much the call needs.
 
 #include <cub/cub.cuh>
+#include <cub/device/device_topk.cuh>
 #include <cuda_bf16.h>
 #include <string_view>
 
 struct Tensor {
     void* address;
     size_t len;
+    size_t width;
 };
 
 template <class T>
@@ -24,6 +26,13 @@ struct WideningPlus {
 struct BelowHalf {
     __device__ bool operator()(float value) const { return value < 0.5f; }
 };
+
+// With an even number of passes, the result is in the buffer that it started in.
+template <class T>
+static int sort_keys(const Tensor* t, cudaStream_t stream, void* scratch, size_t* bytes) {
+    cub::DoubleBuffer<T> keys(as<T>(t[0]), as<T>(t[1]));
+    return cub::DeviceRadixSort::SortKeys(scratch, *bytes, keys, static_cast<int>(t[0].len), 0, 8 * sizeof(T), stream);
+}
 
 extern "C" int enqueue(const char* name, const Tensor* t, cudaStream_t stream, void* scratch, size_t* bytes) {
     const std::string_view operation = name;
@@ -58,6 +67,23 @@ extern "C" int enqueue(const char* name, const Tensor* t, cudaStream_t stream, v
         return cub::DeviceReduce::ReduceByKey(
             scratch, *bytes, as<uint32_t>(t[0]), as<uint32_t>(t[1]), as<float>(t[4]), as<float>(t[2]), as<int>(t[3]),
             cuda::std::plus<>{}, n, stream);
+
+    if (operation == "sort/u32") return sort_keys<uint32_t>(t, stream, scratch, bytes);
+    if (operation == "sort/f32") return sort_keys<float>(t, stream, scratch, bytes);
+    if (operation == "sort/u64") return sort_keys<uint64_t>(t, stream, scratch, bytes);
+    if (operation == "sort-pairs/u32") {
+        cub::DoubleBuffer<uint32_t> keys(as<uint32_t>(t[0]), as<uint32_t>(t[2]));
+        cub::DoubleBuffer<uint32_t> values(as<uint32_t>(t[1]), as<uint32_t>(t[3]));
+        return cub::DeviceRadixSort::SortPairs(scratch, *bytes, keys, values, n, 0, 32, stream);
+    }
+    // Keys alone, in no order and with any of the ties, which is its fastest.
+    if (operation == "topk/f32") {
+        namespace execution = cuda::execution;
+        auto loosest = execution::require(execution::determinism::not_guaranteed, execution::output_ordering::unsorted);
+        return cub::DeviceTopK::MaxKeys(
+            scratch, *bytes, as<float>(t[0]), as<float>(t[1]), n, static_cast<int>(t[1].len),
+            cuda::std::execution::env{cuda::stream_ref{stream}, loosest});
+    }
 
     // Its counts have 32 bits, which is its fastest.
     const int levels = static_cast<int>(t[1].len) + 1;

@@ -12,7 +12,7 @@ OURS.enqueue.restype = ctypes.c_bool
 
 
 def pack(tensors: tuple[torch.Tensor, ...]) -> ctypes.Array[ctypes.c_uint64]:
-    words = [word for tensor in tensors for word in (tensor.data_ptr(), tensor.numel())]
+    words = [word for t in tensors for word in (t.data_ptr(), t.numel(), t.shape[-1])]
     return (ctypes.c_uint64 * len(words))(*words)
 
 

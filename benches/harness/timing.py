@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
@@ -22,6 +23,8 @@ class Case:
     forms: Sequence[Sequence[Call]]
     # Raises unless both sides' last results are right.
     check: Callable[[], None]
+    # Runs before each round of a side, untimed. Our side is 0.
+    prepare: Callable[[int], None] = lambda _: None
 
 
 @dataclass
@@ -35,10 +38,11 @@ class Timing:
     host_us: float | None = None
 
 
-def behind_a_delay(work: Call) -> tuple[float, float]:
+def behind_a_delay(work: Call, prepare: Call = lambda: None) -> tuple[float, float]:
     """Microseconds to run `work` and to enqueue it. The GPU is held until all is enqueued."""
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     for doubling in range(12):
+        prepare()
         torch.cuda._sleep(2_000_000 << doubling)
         start.record()
         began = time.perf_counter()
@@ -52,16 +56,16 @@ def behind_a_delay(work: Call) -> tuple[float, float]:
     raise RuntimeError("a timed call waits for the GPU")
 
 
-def one_round(calls: Sequence[Call]) -> float:
-    return behind_a_delay(lambda: [call() for call in calls])[0] / len(calls)
+def one_round(calls: Sequence[Call], prepare: Call) -> float:
+    return behind_a_delay(lambda: [call() for call in calls], prepare)[0] / len(calls)
 
 
 def measure(name: str, case: Case) -> Timing:
     sides: list[Sequence[Call]] = [case.ours, *case.forms]
     for side in sides:
         side[0]()
-    rounds = [[one_round(side) for side in sides] for _ in range(ROUNDS)]
+    rounds = [[one_round(side, partial(case.prepare, i)) for i, side in enumerate(sides)] for _ in range(ROUNDS)]
     ours, *forms = (list(times) for times in zip(*rounds, strict=True))
     case.check()
-    host_us = min(behind_a_delay(lambda: case.ours[0](20))[1] for _ in range(3)) / 20
+    host_us = min(behind_a_delay(lambda: case.ours[0](10))[1] for _ in range(3)) / 10
     return Timing(name, ours, case.peer, min(forms, key=statistics.median), host_us)

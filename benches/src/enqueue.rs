@@ -2,13 +2,14 @@
 
 use anyhow::{Result, bail};
 use std::ffi::{CStr, c_char, c_void};
-use warpwright::{Bins, Element, Gpu, Is, View, ViewMut, bf16, op};
+use warpwright::{Bins, Element, Gpu, Is, Order, Rows, Top, View, ViewMut, bf16, op};
 
-/// A tensor's device address and its number of elements.
+/// A tensor's device address, its number of elements, and the length of its last axis.
 #[repr(C)]
 pub struct Tensor {
     address: u64,
     len: usize,
+    width: usize,
 }
 
 /// Enqueues `operation` on `stream`, `repeats` times, and tells whether it could.
@@ -71,6 +72,27 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
             Bins::even(t.0[1].len, 0.0, 1.0),
             &mut t.output(1),
         )?,
+        "sort/u32" => gpu.sort_in_place::<u32>(&mut t.output(0), Order::Ascending)?,
+        "sort/f32" => gpu.sort_in_place::<f32>(&mut t.output(0), Order::Ascending)?,
+        "sort/u64" => gpu.sort_in_place::<u64>(&mut t.output(0), Order::Ascending)?,
+        "sort-pairs/u32" => gpu.sort_pairs_in_place::<u32, u32>(
+            &mut t.output(0),
+            &mut t.output(1),
+            Order::Ascending,
+        )?,
+        "row-sort/f32" => {
+            let how = Order::Ascending.within(t.rows(0));
+            gpu.sort_with_indices_into::<i64, f32>(
+                &t.input(0),
+                how,
+                &mut t.output(1),
+                &mut t.output(2),
+            )?
+        }
+        "topk/f32" => {
+            let top = Top::largest(t.0[1].width).within(t.rows(0));
+            gpu.top_k_into::<i64, f32>(&t.input(0), top, &mut t.output(1), &mut t.output(2))?
+        }
         _ => bail!("no operation `{operation}`"),
     }
     Ok(())
@@ -80,6 +102,10 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
 struct Arguments<'a>(&'a [Tensor]);
 
 impl Arguments<'_> {
+    fn rows(&self, i: usize) -> Rows {
+        Rows::new(self.0[i].len / self.0[i].width, self.0[i].width)
+    }
+
     fn input<T: Element>(&self, i: usize) -> View<'_, T> {
         // SAFETY: as the type says.
         unsafe { View::from_raw_parts(self.0[i].address, self.0[i].len) }

@@ -56,6 +56,18 @@ pub enum Error {
     #[error("`{index}` cannot hold the indices of {len} elements. Use a 64-bit index type")]
     IndexOverflow { index: &'static str, len: usize },
 
+    /// An array does not have as many elements as its rows.
+    #[error("{len} elements do not make {rows} rows of {width}")]
+    RowsMismatch { len: usize, rows: usize, width: usize },
+
+    /// There are no offsets, where even no segments have one.
+    #[error("`offsets` is empty, but needs one more entry than there are segments")]
+    NoOffsets,
+
+    /// More elements were asked for than there are to choose from.
+    #[error("cannot take the top {k} of {len} elements")]
+    TooFewElements { k: usize, len: usize },
+
     /// A kernel found bad data. On a GPU, the stream's next wait returns this, once.
     #[error("bad data on the device: {0}")]
     BadData(#[from] Fault),
@@ -90,6 +102,10 @@ pub enum Error {
          rebuild the PTX, and pass it to `with_ptx`"
     )]
     MissingPtx { package: &'static str, kernel: &'static str },
+
+    /// A launch asks for more shared memory than a block of this GPU can have.
+    #[error("this GPU has no room for `{kernel}` with {bytes} bytes of dynamic shared memory")]
+    TooMuchSharedMemory { kernel: &'static str, bytes: u32 },
 
     /// The driver could not compile a kernel's PTX.
     #[error("the driver cannot compile `{entry}`: {cause}")]

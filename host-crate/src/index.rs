@@ -26,6 +26,16 @@ pub(crate) fn check_fits<I: Index>(len: usize) -> Result<()> {
     Ok(())
 }
 
+/// Whether `I` holds every number up to `len` itself, as a count or an insertion point needs.
+pub(crate) fn check_counts<I: Index>(len: usize) -> Result<()> {
+    check_fits::<I>(len + 1).map_err(|_| Error::IndexOverflow { index: I::NAME, len })
+}
+
+/// How many of `len` elements an index of type `I` can reach.
+pub(crate) fn limit<I: Index>(len: usize) -> usize {
+    len.min((I::MAX_INDEX as usize).saturating_add(1))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

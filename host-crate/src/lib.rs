@@ -41,7 +41,11 @@ mod ptx;
 mod reduce;
 mod runs;
 mod scan;
+mod search;
+mod segments;
 mod select;
+mod sort;
+mod top_k;
 
 pub use backend::cuda::{DriverInfo, GpuInfo, IntoSliceError};
 pub use backend::{Backend, CachedMemory, Cuda, Executor};
@@ -55,7 +59,11 @@ pub use index::Index;
 pub use memory::{Buffer, Counted, CountedView, Input, Output, Sequence, View, ViewMut};
 pub use ptx::Ptx;
 pub use runs::Runs;
+pub use search::Side;
+pub use segments::{Rows, Segments};
 pub use select::{Is, Keep};
+pub use sort::{Order, Sorting};
+pub use top_k::Top;
 pub use warpwright_kernels::element::{Element, Float, bf16, f16};
 pub use warpwright_kernels::fault::Fault;
 

@@ -1,5 +1,6 @@
 //! Gather and scatter.
 
+use crate::index::limit;
 use crate::memory::{CountedView, Length, Like, Sequence};
 use crate::{Backend, Device, Element, Error, Index, Input, Output, Result};
 use warpwright_kernels::{map, permute};
@@ -92,9 +93,4 @@ impl<B: Backend> Device<B> {
         // A claim that no scatter followed has left its bids behind.
         outcome.inspect_err(|_| B::discard(winners.allocation))
     }
-}
-
-/// How many of `len` elements an index of type `I` can reach.
-fn limit<I: Index>(len: usize) -> usize {
-    len.min((I::MAX_INDEX as usize).saturating_add(1))
 }

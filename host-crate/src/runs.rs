@@ -1,6 +1,6 @@
 //! Runs of adjacent equal keys: one launch each.
 
-use crate::index::check_fits;
+use crate::index::check_counts;
 use crate::memory::{Counted, CountedView, Sequence};
 use crate::op::Operator;
 use crate::{Backend, Device, Element, Error, Index, Input, Output, Result, ViewMut};
@@ -69,9 +69,7 @@ impl<B: Backend> Device<B> {
         let (keys, out_keys, lengths) =
             (keys.as_counted(), out_keys.view_mut(), lengths.view_mut());
         Error::check_len("lengths", lengths.len(), out_keys.len())?;
-        // A run can be as long as the input, which is one more than its last index.
-        let len = keys.capacity();
-        check_fits::<I>(len + 1).map_err(|_| Error::IndexOverflow { index: I::NAME, len })?;
+        check_counts::<I>(keys.capacity())?;
         self.run_lengths::<K, I::Bits>(keys, out_keys, lengths.cast(), count.view_mut())
     }
 
@@ -154,7 +152,7 @@ impl<B: Backend> Device<B> {
         })
     }
 
-    fn produce_runs<K: Element, V: Element>(
+    pub(crate) fn produce_runs<K: Element, V: Element>(
         &self,
         capacity: usize,
         write: impl FnOnce(&mut ViewMut<K, B>, &mut ViewMut<V, B>, &mut ViewMut<u64, B>) -> Result<()>,

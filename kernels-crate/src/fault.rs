@@ -21,13 +21,16 @@ pub enum Fault {
     OutputTooShort,
     #[error("a histogram's edges fall, or one is NaN")]
     EdgesOutOfOrder,
+    #[error("the offsets of segments fall, or lie outside the input")]
+    BadOffsets,
 }
 
 impl Fault {
     /// The fault that a status word holds, if any.
     pub fn from_word(word: u32) -> Option<Self> {
         use Fault::*;
-        let all = [IndexOutOfRange, CountTooLarge, Empty, OutputTooShort, EdgesOutOfOrder];
+        let all =
+            [IndexOutOfRange, CountTooLarge, Empty, OutputTooShort, EdgesOutOfOrder, BadOffsets];
         all.into_iter().find(|fault| *fault as u32 == word)
     }
 

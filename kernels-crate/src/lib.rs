@@ -15,4 +15,8 @@ pub mod permute;
 pub mod reduce;
 pub mod runs;
 pub mod scan;
+pub mod search;
+pub mod segments;
 pub mod select;
+pub mod sort;
+pub mod top_k;

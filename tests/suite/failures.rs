@@ -11,6 +11,7 @@ pub fn register(suite: &mut Suite) {
         host_memory,
         a_pipeline,
         scans_and_permutations,
+        sorts_and_top_k,
         the_first_load_of_a_kernel,
     );
 }
@@ -142,6 +143,14 @@ fn scans_and_permutations() -> Result<()> {
         let scanned = gpu.inclusive_scan(&kept, warpwright::op::Sum)?;
         Ok((gpu.scatter(&data, &kept, 10)?, kept, scanned))
     })
+}
+
+fn sorts_and_top_k() -> Result<()> {
+    let (gpu, _) = two_streams()?;
+    let (keys, offsets) = (gpu.zeros::<u16>(20_000)?, gpu.zeros::<u32>(3)?);
+    let how = warpwright::Order::Ascending.within(warpwright::Segments::new(&offsets));
+    fail_each_call(&gpu, || gpu.argsort::<u32, _, _>(&keys, how))?;
+    fail_each_call(&gpu, || gpu.top_k::<u32, _, _>(&keys, warpwright::Top::largest(5000)))
 }
 
 fn the_first_load_of_a_kernel() -> Result<()> {

@@ -20,6 +20,7 @@ mod histograms;
 mod kinds;
 mod language;
 mod large;
+mod large_sorts;
 mod managed;
 mod maps;
 mod permutations;
@@ -27,10 +28,13 @@ mod pipeline;
 mod reductions;
 mod runs;
 mod scans;
+mod searches;
 mod selections;
+mod sorts;
 mod streams;
 mod support;
 mod threads;
+mod top_k;
 
 fn main() -> std::process::ExitCode {
     let mut suite = support::Suite::new();
@@ -46,6 +50,7 @@ fn main() -> std::process::ExitCode {
         kinds::register,
         language::register,
         large::register,
+        large_sorts::register,
         managed::register,
         maps::register,
         permutations::register,
@@ -53,9 +58,12 @@ fn main() -> std::process::ExitCode {
         reductions::register,
         runs::register,
         scans::register,
+        searches::register,
         selections::register,
+        sorts::register,
         streams::register,
         threads::register,
+        top_k::register,
     ] {
         register(&mut suite);
     }

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-const MAX_BYTES: u64 = 40 << 20;
+const MAX_BYTES: u64 = 56 << 20;
 
 /// Cargo's name for each target that goes in, and whether it is a test.
 const TARGETS: [(&str, bool); 6] = [

@@ -13,6 +13,7 @@ pub use output::Output;
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::path::Path;
+use warpwright::Rows;
 
 /// An array whose header has been read.
 pub struct Array {
@@ -39,6 +40,18 @@ impl Array {
 
     pub fn len(&self) -> usize {
         self.shape.iter().product()
+    }
+
+    /// The rows along the last axis, or else the whole array as one row. The shape is that of a result
+    /// with an element for each.
+    pub fn rows(&self, along_last_axis: bool) -> Result<(Rows, Vec<usize>)> {
+        if !along_last_axis {
+            return Ok((Rows::new(1, self.len()), vec![self.len()]));
+        }
+        let last = self.shape.split_last();
+        let (&width, others) =
+            last.with_context(|| format!("{} is a scalar, and has no axis", self.name))?;
+        Ok((Rows::new(others.iter().product(), width), self.shape.clone()))
     }
 }
 

@@ -4,11 +4,13 @@ use super::{Dtype, npy};
 use anyhow::{Context, Result, ensure};
 use atomic_write_file::AtomicWriteFile;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use warpwright::pipeline::Sink;
-use warpwright::{Backend, Device, Element, View};
+use warpwright::{Backend, Counted, Device, Element, View, ViewMut};
 
 pub struct Output {
+    /// The file that it will replace, by a name that no other file has.
+    pub target: PathBuf,
     failure: String,
     dtype: Dtype,
     len: usize,
@@ -20,14 +22,20 @@ impl Output {
         let failure = format!("cannot write {}", path.display());
         let start = || {
             // The file is replaced, so a link must be followed, and a device must be left alone.
-            let target = path.canonicalize().unwrap_or_else(|_| path.into());
+            let in_folder = |_| -> Result<_> {
+                let path = std::path::absolute(path)?;
+                let (folder, name) =
+                    path.parent().zip(path.file_name()).context("it has no file name")?;
+                Ok(folder.canonicalize()?.join(name))
+            };
+            let target = path.canonicalize().or_else(in_folder)?;
             ensure!(target.is_file() || !target.exists(), "it is not a regular file");
-            let mut file = AtomicWriteFile::open(target)?;
+            let mut file = AtomicWriteFile::open(&target)?;
             npy::write_header(&mut file, dtype, shape)?;
-            Ok(file)
+            Ok((target, file))
         };
-        let file = start().with_context(|| failure.clone())?;
-        Ok(Self { failure, dtype, len: shape.iter().product(), file })
+        let (target, file) = start().with_context(|| failure.clone())?;
+        Ok(Self { target, failure, dtype, len: shape.iter().product(), file })
     }
 
     /// Takes all the elements, in C order.
@@ -35,17 +43,37 @@ impl Output {
         Sink::from_fn(self.len, |chunk| self.write(chunk))
     }
 
-    /// Writes all the elements from `device`, and puts the file in place.
+    /// Writes all the elements from `device`.
+    pub fn fill<T: Element, B: Backend>(
+        &mut self,
+        device: &Device<B>,
+        elements: View<T, B>,
+    ) -> Result<()> {
+        let copy = |device: &Device<B>, chunk: View<T, B>, out: &mut ViewMut<T, B>, _| {
+            device.copy_into(&chunk, out)
+        };
+        Ok(device.pipeline().map_into(elements, self.sink(), copy)?)
+    }
+
+    /// [`fill`](Self::fill), and then [`commit`](Self::commit).
     pub fn save<T: Element, B: Backend>(
         mut self,
         device: &Device<B>,
         elements: View<T, B>,
     ) -> Result<()> {
-        let pipeline = device.pipeline();
-        pipeline.map_into(elements, self.sink(), |device, chunk, out, _| {
-            device.copy_into(&chunk, out)
-        })?;
+        self.fill(device, elements)?;
         self.commit()
+    }
+
+    /// Saves the elements that count, as a flat array.
+    pub fn save_counted<T: Element, B: Backend>(
+        path: &Path,
+        dtype: Dtype,
+        device: &Device<B>,
+        elements: &Counted<T, B>,
+    ) -> Result<()> {
+        let count = device.download(elements.count())?[0] as usize;
+        Self::create(path, dtype, &[count])?.save(device, elements.values().slice(..count)?)
     }
 
     /// Appends elements of the file's type. For bools, any byte but zero is true.

@@ -2,7 +2,7 @@
 
 use super::say;
 use anyhow::{Result, ensure};
-use warpwright::{Backend, Device, Is, op};
+use warpwright::{Backend, Device, Is, Order, op};
 
 pub fn run<B: Backend>(device: &Device<B>) -> Result<()> {
     let (a, b) = (device.iota(0f32, 1024)?, device.fill(0.5, 1024)?);
@@ -19,6 +19,9 @@ pub fn run<B: Backend>(device: &Device<B>) -> Result<()> {
 
     let small = device.select(&squares, Is::Less(0.25))?;
     report("select those below 0.25", device.download(&small)? == expected[..500_000])?;
+
+    let falling = device.download(&device.sort(&squares, Order::Descending)?)?;
+    report("sort them, the largest first", falling.iter().eq(expected.iter().rev()))?;
 
     let totals =
         device.download(&device.inclusive_scan(&device.iota(1u32, 1_000_000)?, op::WideSum)?)?;

@@ -6,6 +6,7 @@ mod histogram;
 mod map;
 mod reduce;
 mod scan;
+mod sort;
 
 pub use doctor::doctor;
 
@@ -47,6 +48,14 @@ pub enum Command {
     Nonzero(InOut),
     /// Count the elements in bins of equal width
     Histogram(histogram::Arguments),
+    /// Write the elements in order
+    Sort(sort::Sort),
+    /// Write the indices that put the elements in order
+    Argsort(sort::Sort),
+    /// Write the k largest elements in order, and their indices
+    Topk(sort::TopK),
+    /// Write each distinct element, in rising order
+    Unique(InOut),
     /// Run a few primitives, and check their results
     Demo,
 }
@@ -87,6 +96,10 @@ impl Command {
             Self::Cumsum(InOut { from, to }) => scan::cumsum(device, &from.input, &to.output),
             Self::Nonzero(InOut { from, to }) => scan::nonzero(device, &from.input, &to.output),
             Self::Histogram(arguments) => histogram::run(device, arguments),
+            Self::Sort(arguments) => sort::sort(device, arguments, false),
+            Self::Argsort(arguments) => sort::sort(device, arguments, true),
+            Self::Topk(arguments) => sort::top_k(device, arguments),
+            Self::Unique(files) => sort::unique(device, files),
             Self::Demo => demo::run(device),
         }
     }

@@ -29,7 +29,5 @@ fn scan<T: Element, O: Operator<T>, B: Backend>(
 pub fn nonzero<B: Backend>(device: &Device<B>, input: &Path, output: &Path) -> Result<()> {
     let array = Array::open(input)?;
     let indices = with_type!(array.dtype, |T| device.nonzero::<i64, T>(&array.upload(device)?))?;
-    let count = device.download(indices.count())?[0] as usize;
-    Output::create(output, Dtype::of::<i64>(), &[count])?
-        .save(device, indices.values().slice(..count)?)
+    Output::save_counted(output, Dtype::of::<i64>(), device, &indices)
 }

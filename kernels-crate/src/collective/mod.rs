@@ -9,15 +9,26 @@
 //!
 //! Each combines its values in order, as a fixed tree. So an operator need not commute, and a result
 //! never depends on timing. Blocks are one-dimensional.
+//!
+//! For sorting, a warp has [`bitonic_sort`]. A block has [`BlockRank`] and [`BlockSort`], on keys that
+//! are [`Striped`].
 
+mod bitonic;
 pub mod block;
+mod block_rank;
+mod block_sort;
 pub mod grid;
 mod look_back;
 pub mod staged;
+mod striped;
 mod tile;
 pub mod warp;
 
+pub use bitonic::bitonic_sort;
+pub use block_rank::{BlockRank, DIGITS};
+pub use block_sort::BlockSort;
 pub use look_back::LookBack;
+pub use striped::Striped;
 pub use tile::{Tile, pairwise};
 
 /// One member's part in an exclusive scan.
@@ -27,4 +38,11 @@ pub struct Scanned<T> {
     pub before: T,
     /// The total of all members.
     pub total: T,
+}
+
+/// `threadIdx_x`, for code in a long loop. What follows from it is then computed where it is used, and
+/// holds no register meanwhile.
+#[inline(always)]
+pub(crate) fn thread_afresh() -> u32 {
+    cuda_device::ext::opaque(cuda_device::thread::threadIdx_x()) % 1024
 }

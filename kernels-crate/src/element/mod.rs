@@ -5,13 +5,15 @@
 //! rounded sum or product, since `f32` has more than twice their precision.
 
 mod accumulator;
+mod collation;
 mod native;
 mod order;
 mod rounding;
 
 pub use accumulator::Accumulator;
+pub use collation::Collation;
 pub use half::{bf16, f16};
-pub use native::{Native, Real};
+pub use native::{Native, Real, Word};
 pub use order::{Likeness, Rank, Ranking};
 
 use bytemuck::Pod;

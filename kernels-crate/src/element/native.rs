@@ -1,12 +1,12 @@
 //! The types that the GPU has arithmetic for.
 
-use super::Element;
-use core::ops::{Add, Mul, Sub};
+use super::{Accumulator, Element};
+use core::ops::{Add, BitOr, BitXor, Mul, Not, Shl, Shr, Sub};
 
 /// An element of 32 or 64 bits. Integer arithmetic wraps.
 pub trait Native: Element {
     /// The unsigned integer of the same width.
-    type Unsigned: Native + Ord;
+    type Unsigned: Word;
 
     /// The product.
     fn times(self, other: Self) -> Self;
@@ -14,6 +14,27 @@ pub trait Native: Element {
     /// The value as another element, by the rules of [`convert`](super::convert).
     fn to<To: Element>(self) -> To;
 }
+
+/// `u32` or `u64`.
+pub trait Word:
+    Native
+    + Accumulator
+    + Ord
+    + Not<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
+    + Shl<u32, Output = Self>
+    + Shr<u32, Output = Self>
+{
+    /// The difference, wrapping.
+    #[inline(always)]
+    fn minus(self, other: Self) -> Self {
+        self.to::<u64>().wrapping_sub(other.to()).to()
+    }
+}
+
+impl Word for u32 {}
+impl Word for u64 {}
 
 /// `f32` or `f64`.
 pub trait Real: Native + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {

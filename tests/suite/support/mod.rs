@@ -35,6 +35,13 @@ pub fn thinned<T>(cases: impl IntoIterator<Item = T>) -> Vec<T> {
     cases.into_iter().rev().step_by(step.filter(|_| is_sanitized()).unwrap_or(1)).collect()
 }
 
+/// All of `cases`, or under the sanitizer the last one and others up to `most`, evenly spread.
+pub fn thinned_to<T>(most: usize, cases: impl IntoIterator<Item = T>) -> Vec<T> {
+    let cases: Vec<_> = cases.into_iter().collect();
+    let step = if is_sanitized() { cases.len().div_ceil(most) } else { 1 };
+    cases.into_iter().rev().step_by(step).collect()
+}
+
 /// Holds up the stream of `gpu` for some tens of milliseconds.
 pub fn delay(gpu: &Gpu) -> Result<()> {
     let (mut counter, steps) = (gpu.zeros(1)?, if is_sanitized() { 10 } else { 100_000 });
