@@ -11,6 +11,7 @@ from statistics import median
 import torch
 
 import cases
+import rows
 import sorts
 from native import DIST
 from timing import Timing, measure
@@ -21,7 +22,7 @@ ROW = "{:<34} {:>10} {:>7} {:>10} {:>7} {:>6} {:>8}  {}"
 def timings(wanted: str) -> Iterator[Timing]:
     torch.set_default_device("cuda")
     with torch.cuda.stream(torch.cuda.Stream()):
-        for name, make in (cases.CASES | sorts.CASES).items():
+        for name, make in (cases.CASES | sorts.CASES | rows.CASES).items():
             if wanted in name:
                 torch.manual_seed(0)
                 yield measure(name, make())

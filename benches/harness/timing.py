@@ -64,7 +64,10 @@ def measure(name: str, case: Case) -> Timing:
     sides: list[Sequence[Call]] = [case.ours, *case.forms]
     for side in sides:
         side[0]()
-    rounds = [[one_round(side, partial(case.prepare, i)) for i, side in enumerate(sides)] for _ in range(ROUNDS)]
+    rounds = [
+        [one_round(side, partial(case.prepare, i)) for i, side in enumerate(sides)]
+        for _ in range(ROUNDS)
+    ]
     ours, *forms = (list(times) for times in zip(*rounds, strict=True))
     case.check()
     host_us = min(behind_a_delay(lambda: case.ours[0](10))[1] for _ in range(3)) / 10

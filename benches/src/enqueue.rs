@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use std::ffi::{CStr, c_char, c_void};
+use warpwright::random::{Philox, Uniform};
 use warpwright::{Bins, Element, Gpu, Is, Order, Rows, Top, View, ViewMut, bf16, op};
 
 /// A tensor's device address, its number of elements, and the length of its last axis.
@@ -93,6 +94,22 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
             let top = Top::largest(t.0[1].width).within(t.rows(0));
             gpu.top_k_into::<i64, f32>(&t.input(0), top, &mut t.output(1), &mut t.output(2))?
         }
+        "row-sum/f32" => {
+            gpu.reduce_into::<f32, _>(&t.input(0), op::Sum.within(t.rows(0)), &mut t.output(1))?
+        }
+        "row-cumsum/f32" => gpu.inclusive_scan_into::<f32, _>(
+            &t.input(0),
+            op::Sum.within(t.rows(0)),
+            &mut t.output(1),
+        )?,
+        "softmax/bf16" => gpu.softmax_into::<bf16>(&t.input(0), t.rows(0), &mut t.output(1))?,
+        "transpose/f32" => gpu.transpose_into::<f32>(&t.input(0), t.rows(0), &mut t.output(1))?,
+        "random/f32" => gpu.random_into::<Uniform, f32>(Philox::new(1), &mut t.output(0))?,
+        "matmul/f32" => gpu.matmul_into::<f32>(
+            (&t.input(0), t.rows(0)),
+            (&t.input(1), t.rows(1)),
+            &mut t.output(2),
+        )?,
         _ => bail!("no operation `{operation}`"),
     }
     Ok(())

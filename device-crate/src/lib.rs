@@ -34,6 +34,7 @@ pub mod atomic;
 mod disjoint;
 pub mod ext;
 pub mod fence;
+pub mod float;
 pub mod shared;
 pub mod thread;
 pub mod warp;

@@ -4,7 +4,7 @@
 //! The forms without a mask take the full warp. A shuffle from a lane that takes no part gives an
 //! unspecified value. Shuffles and votes order no memory: use [`sync_mask`] for that.
 
-use crate::arch::{self, Shuffle};
+use crate::arch::{self, Redux, Shuffle};
 use crate::thread;
 
 const FULL: u32 = u32::MAX;
@@ -162,4 +162,26 @@ shuffles! {
         shuffle_up_f32 shuffle_up_f32_sync f32,
         shuffle_up_u64 shuffle_up_u64_sync u64,
         shuffle_up_f64 shuffle_up_f64_sync f64;
+}
+
+macro_rules! reductions {
+    ($($name:ident: $ty:ty = $kind:ident, $doc:literal;)*) => {$(
+        #[doc = concat!($doc, " of the values of the lanes in `mask`, in one instruction.")]
+        #[inline(always)]
+        #[track_caller]
+        pub fn $name(mask: u32, value: $ty) -> $ty {
+            bytemuck::cast(arch::redux(Redux::$kind, mask, bytemuck::cast(value)))
+        }
+    )*};
+}
+
+reductions! {
+    redux_sync_add: u32 = Add, "The wrapping sum";
+    redux_sync_and: u32 = And, "The bitwise and";
+    redux_sync_or: u32 = Or, "The bitwise or";
+    redux_sync_xor: u32 = Xor, "The bitwise xor";
+    redux_sync_min_u32: u32 = Min, "The least";
+    redux_sync_max_u32: u32 = Max, "The greatest";
+    redux_sync_min_i32: i32 = SignedMin, "The least";
+    redux_sync_max_i32: i32 = SignedMax, "The greatest";
 }

@@ -68,6 +68,16 @@ pub enum Error {
     #[error("cannot take the top {k} of {len} elements")]
     TooFewElements { k: usize, len: usize },
 
+    /// Two matrices have no product.
+    #[error("cannot multiply a matrix of {columns} columns by one of {rows} rows")]
+    InnerMismatch { columns: usize, rows: usize },
+
+    /// A softmax cannot divide by this.
+    #[error(
+        "the temperature is {0:e}, but must be positive and finite in the type that it is used in"
+    )]
+    BadTemperature(f64),
+
     /// A kernel found bad data. On a GPU, the stream's next wait returns this, once.
     #[error("bad data on the device: {0}")]
     BadData(#[from] Fault),

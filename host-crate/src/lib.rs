@@ -33,17 +33,21 @@ mod error;
 mod histogram;
 mod index;
 mod map;
+mod matrix;
 pub mod memory;
 pub mod op;
 mod permute;
 pub mod pipeline;
 mod ptx;
+pub mod random;
 mod reduce;
 mod runs;
 mod scan;
 mod search;
+mod segmented;
 mod segments;
 mod select;
+mod softmax;
 mod sort;
 mod top_k;
 
@@ -59,12 +63,13 @@ pub use index::Index;
 pub use memory::{Buffer, Counted, CountedView, Input, Output, Sequence, View, ViewMut};
 pub use ptx::Ptx;
 pub use runs::Runs;
-pub use search::Side;
+pub use search::{Search, Side};
 pub use segments::{Rows, Segments};
 pub use select::{Is, Keep};
+pub use softmax::Softmax;
 pub use sort::{Order, Sorting};
 pub use top_k::Top;
-pub use warpwright_kernels::element::{Element, Float, bf16, f16};
+pub use warpwright_kernels::element::{Element, Float, Real, bf16, f16};
 pub use warpwright_kernels::fault::Fault;
 
 #[cfg(doctest)]

@@ -34,6 +34,28 @@ impl<B: Backend> Device<B> {
         map::add(self, map::config::<T>(out.len()), &a, &b, &mut out)
     }
 
+    /// `a[i] * b[i]`.
+    pub fn multiply<T: Element>(
+        &self,
+        a: &(impl Input<T, B> + ?Sized),
+        b: &(impl Input<T, B> + ?Sized),
+    ) -> Result<Buffer<T, B>> {
+        self.produce(a.view().len(), |out| self.multiply_into(a, b, out))
+    }
+
+    /// Enqueues [`multiply`](Self::multiply).
+    pub fn multiply_into<T: Element>(
+        &self,
+        a: &(impl Input<T, B> + ?Sized),
+        b: &(impl Input<T, B> + ?Sized),
+        out: &mut (impl Output<T, B> + ?Sized),
+    ) -> Result<()> {
+        let (a, b, mut out) = (a.view(), b.view(), out.view_mut());
+        Error::check_len("b", b.len(), a.len())?;
+        Error::check_len("out", out.len(), a.len())?;
+        map::multiply(self, map::config::<T>(out.len()), &a, &b, &mut out)
+    }
+
     /// `input[i] * input[i]`.
     pub fn square<T: Element>(&self, input: &(impl Input<T, B> + ?Sized)) -> Result<Buffer<T, B>> {
         self.produce(input.view().len(), |out| self.square_into(input, out))

@@ -31,7 +31,7 @@ impl<B: Backend> Device<B> {
         input: &(impl Sequence<T, B> + ?Sized),
         out: &mut (impl Output<T::Sum, B> + ?Sized),
     ) -> Result<()> {
-        self.reduce::<Sum, T>(input.as_counted(), out.view_mut().slot("out")?)
+        self.reduce_all::<Sum, T>(input.as_counted(), out.view_mut().slot("out")?)
     }
 
     /// The mean. For integers it is the exact sum over the length, as an `f64`.
@@ -48,7 +48,10 @@ impl<B: Backend> Device<B> {
         input: &(impl Sequence<T, B> + ?Sized),
         out: &mut (impl Output<T::Mean, B> + ?Sized),
     ) -> Result<()> {
-        self.reduce::<Mean, T>(not_empty(input.as_counted(), "mean")?, out.view_mut().slot("out")?)
+        self.reduce_all::<Mean, T>(
+            not_empty(input.as_counted(), "mean")?,
+            out.view_mut().slot("out")?,
+        )
     }
 
     /// The least element. Any NaN makes it NaN, and -0 is below +0.
@@ -62,7 +65,10 @@ impl<B: Backend> Device<B> {
         input: &(impl Sequence<T, B> + ?Sized),
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
-        self.reduce::<Min, T>(not_empty(input.as_counted(), "min")?, out.view_mut().slot("out")?)
+        self.reduce_all::<Min, T>(
+            not_empty(input.as_counted(), "min")?,
+            out.view_mut().slot("out")?,
+        )
     }
 
     /// The greatest element. Any NaN makes it NaN, and +0 is above -0.
@@ -76,7 +82,10 @@ impl<B: Backend> Device<B> {
         input: &(impl Sequence<T, B> + ?Sized),
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
-        self.reduce::<Max, T>(not_empty(input.as_counted(), "max")?, out.view_mut().slot("out")?)
+        self.reduce_all::<Max, T>(
+            not_empty(input.as_counted(), "max")?,
+            out.view_mut().slot("out")?,
+        )
     }
 
     /// The index of the first least element, or of the first NaN. -0 equals +0.
@@ -97,7 +106,7 @@ impl<B: Backend> Device<B> {
     ) -> Result<()> {
         let input = not_empty(input.as_counted(), "argmin")?;
         check_fits::<I>(input.capacity())?;
-        self.reduce::<ArgMin, T>(input, out.view_mut().slot("out")?.cast())
+        self.reduce_all::<ArgMin, T>(input, out.view_mut().slot("out")?.cast())
     }
 
     /// The index of the first greatest element, or of the first NaN. -0 equals +0.
@@ -125,7 +134,7 @@ impl<B: Backend> Device<B> {
     ) -> Result<()> {
         let input = not_empty(input.as_counted(), "argmax")?;
         check_fits::<I>(input.capacity())?;
-        self.reduce::<ArgMax, T>(input, out.view_mut().slot("out")?.cast())
+        self.reduce_all::<ArgMax, T>(input, out.view_mut().slot("out")?.cast())
     }
 
     /// The sum of `a[i] * b[i]`. Products are rounded to the type of a [`sum`](Self::sum), and added
@@ -156,7 +165,7 @@ impl<B: Backend> Device<B> {
         })
     }
 
-    fn reduce<R: Reduction<T>, T: Element>(
+    fn reduce_all<R: Reduction<T>, T: Element>(
         &self,
         input: CountedView<T, B>,
         mut out: ViewMut<R::Output, B>,

@@ -1,14 +1,17 @@
 //! Scans: one launch each.
 
 use crate::memory::{CountedView, Length, Like, Sequence};
-use crate::op::Operator;
+use crate::op::{Operator, Scan, Within};
 use crate::{Backend, Device, Element, Error, Output, Result, View, ViewMut};
 use warpwright_kernels::scan::{self, Mode, Shape};
 
 /// Scans. Floats are added as a tree whose shape depends on their positions alone. So the error is
 /// small, and the bits are the same on every run and every device.
 ///
-/// An output has the length of the input's whole buffer. Past a count, it is left as it was.
+/// Give an operator [`within`](crate::op::Sum::within) rows or segments to scan each of those apart.
+///
+/// An output has the length of the input's whole buffer. Past a count, and outside all segments, it is
+/// left as it was, and a new one has zeros outside the segments.
 impl<B: Backend> Device<B> {
     /// The total of each element and those before it.
     ///
@@ -19,18 +22,23 @@ impl<B: Backend> Device<B> {
     /// assert_eq!(device.download(&device.inclusive_scan(&bytes, op::Sum)?)?, [200, 44, 45]);
     /// assert_eq!(device.download(&device.inclusive_scan(&bytes, op::WideSum)?)?, [200u64, 300, 301]);
     /// assert_eq!(device.download(&device.exclusive_scan(&bytes, op::Min)?)?, [255, 200, 100]);
+    ///
+    /// let by_rows = op::Sum.within(warpwright::Rows::new(2, 2));
+    /// assert_eq!(device.download(&device.inclusive_scan(&[1, 2, 3, 4], by_rows)?)?, [1, 3, 3, 7]);
     /// # Ok::<(), warpwright::Error>(())
     /// ```
-    pub fn inclusive_scan<T: Element, O: Operator<T>, L: Length>(
+    pub fn inclusive_scan<T: Element, O: Scan<T, B>, L: Length>(
         &self,
         input: &(impl Sequence<T, B, Length = L> + ?Sized),
         operator: O,
     ) -> Result<Like<L, O::Output, B>> {
-        self.produce_like(input, |out| self.inclusive_scan_into(input, operator, out))
+        self.produce_within(input, operator.split().1, |out| {
+            self.inclusive_scan_into(input, operator, out)
+        })
     }
 
     /// Enqueues [`inclusive_scan`](Self::inclusive_scan).
-    pub fn inclusive_scan_into<T: Element, O: Operator<T>>(
+    pub fn inclusive_scan_into<T: Element, O: Scan<T, B>>(
         &self,
         input: &(impl Sequence<T, B> + ?Sized),
         operator: O,
@@ -43,22 +51,24 @@ impl<B: Backend> Device<B> {
     pub fn inclusive_scan_in_place<T: Element>(
         &self,
         data: &mut (impl Output<T, B> + ?Sized),
-        operator: impl Operator<T, Output = T>,
+        operator: impl Scan<T, B, Output = T>,
     ) -> Result<()> {
         self.scan(None, operator, false, data.view_mut())
     }
 
     /// The total of the elements before each. The first is the operator's total of no elements.
-    pub fn exclusive_scan<T: Element, O: Operator<T>, L: Length>(
+    pub fn exclusive_scan<T: Element, O: Scan<T, B>, L: Length>(
         &self,
         input: &(impl Sequence<T, B, Length = L> + ?Sized),
         operator: O,
     ) -> Result<Like<L, O::Output, B>> {
-        self.produce_like(input, |out| self.exclusive_scan_into(input, operator, out))
+        self.produce_within(input, operator.split().1, |out| {
+            self.exclusive_scan_into(input, operator, out)
+        })
     }
 
     /// Enqueues [`exclusive_scan`](Self::exclusive_scan).
-    pub fn exclusive_scan_into<T: Element, O: Operator<T>>(
+    pub fn exclusive_scan_into<T: Element, O: Scan<T, B>>(
         &self,
         input: &(impl Sequence<T, B> + ?Sized),
         operator: O,
@@ -71,13 +81,13 @@ impl<B: Backend> Device<B> {
     pub fn exclusive_scan_in_place<T: Element>(
         &self,
         data: &mut (impl Output<T, B> + ?Sized),
-        operator: impl Operator<T, Output = T>,
+        operator: impl Scan<T, B, Output = T>,
     ) -> Result<()> {
         self.scan(None, operator, true, data.view_mut())
     }
 
     /// With no `input`, it works in place.
-    fn scan<T: Element, O: Operator<T>>(
+    fn scan<T: Element, O: Scan<T, B>>(
         &self,
         input: Option<CountedView<T, B>>,
         operator: O,
@@ -87,7 +97,23 @@ impl<B: Backend> Device<B> {
         let len = input.map_or(out.len(), |input| input.capacity());
         Error::check_len("out", out.len(), len)?;
         let mode = Mode { is_exclusive: is_exclusive.into(), is_in_place: input.is_none().into() };
-        let input = input.unwrap_or(CountedView::whole(View::none())).cast::<O::Operand>();
+        let input = input.unwrap_or(CountedView::whole(View::none()));
+        match operator.split() {
+            (operator, None) => self.scan_all::<T, _>(input.cast(), operator, mode, out),
+            (operator, Some(segments)) => {
+                self.scan_segments::<T, _>(input.cast(), Within { operator, segments }, mode, out)
+            }
+        }
+    }
+
+    fn scan_all<T: Element, O: Operator<T>>(
+        &self,
+        input: CountedView<O::Operand, B>,
+        operator: O,
+        mode: Mode,
+        out: ViewMut<O::Output, B>,
+    ) -> Result<()> {
+        let len = out.len();
         let config = Shape::<O::InKernel, O::Operand>::config(len);
         let mut scratch =
             self.look_back_scratch(Shape::<O::InKernel, O::Operand>::scratch_len(len))?;

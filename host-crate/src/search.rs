@@ -2,7 +2,7 @@
 
 use crate::index::check_counts;
 use crate::memory::{Length, Like, Sequence};
-use crate::{Backend, Device, Element, Error, Index, Output, Result};
+use crate::{Backend, Device, Element, Error, Index, Output, Result, Rows};
 use warpwright_kernels::element::Collation;
 use warpwright_kernels::{map, search};
 
@@ -13,6 +13,26 @@ pub enum Side {
     Left,
     /// After them.
     Right,
+}
+
+impl Side {
+    /// A search of each row of the sorted keys, for its own equal share of the queries.
+    pub fn within(self, rows: Rows) -> Search {
+        Search { side: self, rows: Some(rows) }
+    }
+}
+
+/// How to search: a [`Side`] for all the keys, or one [`within`](Side::within) their rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Search {
+    side: Side,
+    rows: Option<Rows>,
+}
+
+impl From<Side> for Search {
+    fn from(side: Side) -> Self {
+        Self { side, rows: None }
+    }
 }
 
 /// Search.
@@ -33,9 +53,9 @@ impl<B: Backend> Device<B> {
         &self,
         sorted: &(impl Sequence<K, B> + ?Sized),
         queries: &(impl Sequence<K, B, Length = L> + ?Sized),
-        side: Side,
+        how: impl Into<Search>,
     ) -> Result<Like<L, I, B>> {
-        self.produce_like(queries, |out| self.search_sorted_into(sorted, queries, side, out))
+        self.produce_like(queries, |out| self.search_sorted_into(sorted, queries, how, out))
     }
 
     /// Enqueues [`search_sorted`](Self::search_sorted). `out` has the length of the queries' whole
@@ -44,14 +64,19 @@ impl<B: Backend> Device<B> {
         &self,
         sorted: &(impl Sequence<K, B> + ?Sized),
         queries: &(impl Sequence<K, B> + ?Sized),
-        side: Side,
+        how: impl Into<Search>,
         out: &mut (impl Output<I, B> + ?Sized),
     ) -> Result<()> {
         let (sorted, queries) =
             (sorted.as_counted().cast::<K::Bits>(), queries.as_counted().cast());
         let mut out = out.view_mut().cast::<I::Bits>();
         Error::check_len("out", out.len(), queries.capacity())?;
-        check_counts::<I>(sorted.capacity())?;
+        let Search { side, rows } = how.into();
+        let rows = rows.unwrap_or(Rows::new(1, sorted.capacity()));
+        let (width, per_row) =
+            (rows.cut(sorted.capacity())?.width, out.len().div_ceil(rows.count.max(1)));
+        Rows::new(rows.count, per_row).cut(out.len())?;
+        check_counts::<I>(width)?;
         let (config, collation) = (map::config::<I>(out.len()), Collation::of::<K>(false));
         self.watch(sorted.has_count() || queries.has_count(), |status| {
             search::search_sorted(
@@ -64,6 +89,8 @@ impl<B: Backend> Device<B> {
                 status,
                 collation,
                 u32::from(side == Side::Right),
+                width,
+                per_row,
                 &mut out,
             )
         })

@@ -1,7 +1,7 @@
 //! Rows and ragged segments.
 
-use crate::{Backend, Cuda, Error, Index, Input, Result, View};
-use warpwright_kernels::segments::Cut;
+use crate::{Backend, Buffer, Cuda, Device, Error, Index, Input, Result, View, ViewMut};
+use warpwright_kernels::segments::{self, Cut, Limits};
 
 /// The shape of a matrix whose rows lie one after another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +53,10 @@ impl<'a, B: Backend> Segments<'a, B> {
         Self(Layout::Whole)
     }
 
+    pub(crate) fn is_ragged(&self) -> bool {
+        matches!(self.0, Layout::Offsets { .. })
+    }
+
     /// The segments of `len` elements, and the words of their offsets.
     pub(crate) fn cut(self, len: usize) -> Result<(Cut, View<'a, u32, B>)> {
         match self.0 {
@@ -88,3 +92,25 @@ impl<B: Backend> Clone for Layout<'_, B> {
 }
 
 impl<B: Backend> Copy for Layout<'_, B> {}
+
+impl<B: Backend> Device<B> {
+    /// Checks ragged segments of an array of `len`, and lists them by method. Rows need no lists.
+    pub(crate) fn list_segments(
+        &self,
+        (cut, offsets): (Cut, View<u32, B>),
+        (len, count): (usize, View<u64, B>),
+        (limits, tile_len): (Limits, usize),
+        status: &mut ViewMut<u32, B>,
+    ) -> Result<Option<Buffer<u64, B>>> {
+        if !cut.is_ragged() {
+            return Ok(None);
+        }
+        let (config, words) = limits.config(cut, tile_len);
+        let mut lists = self.scratch(words)?;
+        self.fill_into(0, &mut lists.slice_mut(..Limits::HEADER)?)?;
+        segments::list_segments(
+            self, config, cut, limits, &offsets, len, &count, status, tile_len, &mut lists,
+        )?;
+        Ok(Some(lists))
+    }
+}

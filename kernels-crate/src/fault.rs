@@ -15,7 +15,7 @@ pub enum Fault {
     IndexOutOfRange = 1,
     #[error("a count exceeds the length of its buffer")]
     CountTooLarge,
-    #[error("a count is zero, and the reduction has no result for no elements")]
+    #[error("a count is zero or a segment is empty, and the reduction has no result for that")]
     Empty,
     #[error("an output is too short for what was kept. Its count tells how long it must be")]
     OutputTooShort,
@@ -23,14 +23,23 @@ pub enum Fault {
     EdgesOutOfOrder,
     #[error("the offsets of segments fall, or lie outside the input")]
     BadOffsets,
+    #[error("a temperature is not positive and finite")]
+    BadTemperature,
 }
 
 impl Fault {
     /// The fault that a status word holds, if any.
     pub fn from_word(word: u32) -> Option<Self> {
         use Fault::*;
-        let all =
-            [IndexOutOfRange, CountTooLarge, Empty, OutputTooShort, EdgesOutOfOrder, BadOffsets];
+        let all = [
+            IndexOutOfRange,
+            CountTooLarge,
+            Empty,
+            OutputTooShort,
+            EdgesOutOfOrder,
+            BadOffsets,
+            BadTemperature,
+        ];
         all.into_iter().find(|fault| *fault as u32 == word)
     }
 

@@ -30,6 +30,17 @@ pub fn add<T: Element>(a: &[T], b: &[T], mut out: DisjointSlice<T, Vectors>) {
     }
 }
 
+/// `out[i] = a[i] * b[i]`. Integers wrap.
+#[kernel(each_element!())]
+#[launch_bounds(THREADS)]
+#[launch_contract(domain = 1, requires = (a.len() == out.len(), b.len() == out.len()))]
+pub fn multiply<T: Element>(a: &[T], b: &[T], mut out: DisjointSlice<T, Vectors>) {
+    if let Some(out) = out.thread_vector(thread::index_1d()) {
+        let (a, b) = (out.load(a), out.load(b));
+        out.store(|lane| a.get(lane).widen().times(b.get(lane).widen()).to());
+    }
+}
+
 /// `out[i] = input[i] * input[i]`. Integers wrap.
 #[kernel(each_element!())]
 #[launch_bounds(THREADS)]

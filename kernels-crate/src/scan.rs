@@ -12,11 +12,12 @@ use crate::fault;
 use crate::operator::{Highest, Operator, Plus};
 use bytemuck::{Pod, Zeroable};
 use core::marker::PhantomData;
+use core::ops::Range;
 use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
 use cuda_device::ext::LaunchConfig;
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
-type LookBack<'a, Total> = collective::LookBack<'a, Total, THREADS>;
+pub(crate) type LookBack<'a, Total> = collective::LookBack<'a, Total, THREADS>;
 
 /// Which scan to make. Each field is 0 or 1.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -28,11 +29,18 @@ pub struct Mode {
     pub is_in_place: u32,
 }
 
+impl Mode {
+    #[inline(always)]
+    pub(crate) fn is_in_place<T, Output>(self) -> bool {
+        self.is_in_place != 0 && size_of::<T>() == size_of::<Output>()
+    }
+}
+
 /// How a scan by `O` of elements of type `T` is cut into tiles.
 pub struct Shape<O, T>(PhantomData<(O, T)>);
 
 impl<O: Operator<T>, T: Element> Shape<O, T> {
-    const ITEMS: usize = staged::items(staged::with_successor::<T, O::Output>());
+    pub(crate) const ITEMS: usize = staged::items(staged::with_successor::<T, O::Output>());
     /// The elements in a tile.
     pub const TILE: usize = THREADS * Self::ITEMS;
     const TILE_BYTES: usize = Self::TILE * size_of::<T>();
@@ -71,14 +79,30 @@ pub unsafe fn scan<O: Operator<T>, T: Element>(
     if block >= tiles {
         return;
     }
-    let is_in_place = mode.is_in_place != 0 && size_of::<T>() == size_of::<O::Output>();
-    let source = staged::Source::new(input, &mut out, is_in_place, len);
+    let source = staged::Source::new(input, &mut out, mode.is_in_place::<T, O::Output>(), len);
     let look_back =
         LookBack::join(scratch, tiles, Shape::<O, T>::TILE_BYTES, || source.prefetch(items, block));
+    // SAFETY: each tile goes to one block.
+    unsafe { scan_tile(look_back, source, 0..len, operator, mode, &mut out) };
+}
 
+/// Scans the look-back's tile of `segment`.
+///
+/// # Safety
+/// That tile is this block's alone, in the source and in `out`.
+#[inline(always)]
+pub(crate) unsafe fn scan_tile<O: Operator<T>, T: Element>(
+    look_back: LookBack<O::Total>,
+    source: staged::Source<T>,
+    segment: Range<usize>,
+    operator: O,
+    mode: Mode,
+    out: &mut DisjointSlice<O::Output>,
+) {
     // SAFETY: it is the block's only arena, and the warp's range is its own, in place too.
-    let mut arena = unsafe { Arena::new(items) };
-    let (range, inputs) = (arena.range(look_back.tile(), len), arena.column::<T>());
+    let mut arena = unsafe { Arena::new(Shape::<O, T>::ITEMS) };
+    let (range, inputs) = (arena.range(look_back.tile(), segment.len()), arena.column::<T>());
+    let range = segment.start + range.start..segment.start + range.end;
     // SAFETY: this warp alone writes the range, and only after the wait.
     unsafe { inputs.load(source.get(range.clone())) };
     staged::wait_for_loads();
@@ -103,14 +127,14 @@ pub unsafe fn scan<O: Operator<T>, T: Element>(
             // The totals fit where the outputs will go, so they are made while the look-back waits.
             inputs.map_into(outputs, |_, element| bytemuck::cast(in_tile(element)));
             let before = before_tile();
-            outputs.store_mapped(&mut out, range, |total| {
+            outputs.store_mapped(out, range, |total| {
                 operator.lower(combine(before, bytemuck::cast(total)))
             });
         } else {
             let before = before_tile();
             inputs
                 .map_into(outputs, |_, element| operator.lower(combine(before, in_tile(element))));
-            outputs.store(&mut out, range);
+            outputs.store(out, range);
         }
     }
 }

@@ -12,7 +12,8 @@ use cuda_device::ext::{Vector, Vectors};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// For each [counted](fault::counted) query, how many of the counted `sorted` keys come before it, or
-/// if `counts_ties` is 1 do not come after it. Launch it as a [map](crate::map::config).
+/// if `counts_ties` is 1 do not come after it. Each `per_row` queries have a row of `width` keys to themselves.
+/// Launch it as a [map](crate::map::config).
 #[kernel(each_width_and_index!())]
 #[launch_bounds(256)]
 #[launch_contract(domain = 1, requires = (queries.len() == out.len()))]
@@ -24,19 +25,26 @@ pub fn search_sorted<I: Element, K: Element>(
     status: &[DeviceAtomicU32],
     collation: Collation,
     counts_ties: u32,
+    width: usize,
+    per_row: usize,
     mut out: DisjointSlice<I, Vectors>,
 ) {
     let sorted = &sorted[..fault::counted(sorted.len(), sorted_count, status)];
     out.truncate(fault::counted(queries.len(), count, status));
     let Some(out) = out.thread_vector(thread::index_1d()) else { return };
-    let queries = out.load(queries);
-    let is_before = |position: usize, lane| {
-        let (key, query) = (collation.rank(sorted[position]), collation.rank(queries.get(lane)));
-        (key < query) | ((key == query) & (counts_ties != 0))
+    let (queries_len, queries) = (queries.len(), out.load(queries));
+    let rows = queries_len / per_row.max(1);
+    let start =
+        |lane| if rows > 1 { (out.position(lane) / per_row.max(1)).min(rows) * width } else { 0 };
+    let starts: [usize; 4] = core::array::from_fn(start);
+    let is_before = |position: usize, lane: usize| {
+        let query = collation.rank(queries.get(lane));
+        let key = sorted.get(starts[lane] + position).map(|&key| collation.rank(key));
+        key.is_some_and(|key| (key < query) | ((key == query) & (counts_ties != 0)))
     };
 
     // Each answer lies from its `first` on, among the `candidates`.
-    let (mut firsts, mut candidates) = ([0; 4], sorted.len() + 1);
+    let (mut firsts, mut candidates) = ([0; 4], width.min(sorted.len()) + 1);
     while candidates > 1 {
         let half = candidates / 2;
         for (lane, first) in firsts[..Vector::<I>::LANES].iter_mut().enumerate() {

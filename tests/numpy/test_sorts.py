@@ -39,7 +39,9 @@ class Sorts(Case):
         for dtype, shape in itertools.product(DTYPES, SHAPES[2:]):
             array = keys(dtype, shape)
             name, k = self.save(array), min(shape[-1], 40)
-            for rows, options in [(array, ["--rows"]), (array.ravel(), [])][: 2 if array.size else 1]:
+            for rows, options in [(array, ["--rows"]), (array.ravel(), [])][
+                : 2 if array.size else 1
+            ]:
                 with self.subTest(dtype=dtype, shape=shape, options=options):
                     order = descending(rows)[..., :k]
                     arguments = ["topk", name, "-k", k, "--indices", "at.npy", *options]

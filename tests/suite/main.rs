@@ -20,16 +20,21 @@ mod histograms;
 mod kinds;
 mod language;
 mod large;
+mod large_rows;
 mod large_sorts;
 mod managed;
 mod maps;
+mod matrices;
 mod permutations;
 mod pipeline;
+mod random;
 mod reductions;
 mod runs;
 mod scans;
 mod searches;
+mod segments;
 mod selections;
+mod softmax;
 mod sorts;
 mod streams;
 mod support;
@@ -50,16 +55,21 @@ fn main() -> std::process::ExitCode {
         kinds::register,
         language::register,
         large::register,
+        large_rows::register,
         large_sorts::register,
         managed::register,
         maps::register,
+        matrices::register,
         permutations::register,
         pipeline::register,
+        random::register,
         reductions::register,
         runs::register,
         scans::register,
         searches::register,
+        segments::register,
         selections::register,
+        softmax::register,
         sorts::register,
         streams::register,
         threads::register,

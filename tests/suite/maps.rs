@@ -49,6 +49,8 @@ fn add<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
     }
     let expected: Vec<_> = (0..a.len()).map(|i| sum(i, i)).collect();
     assert_same(&device.download(&device.add(&a_there, &b_there)?)?, &expected, "whole");
+    let products: Vec<_> = a.iter().zip(&b).map(|(&a, &b)| times(a, b)).collect();
+    assert_same(&device.download(&device.multiply(&a_there, &b_there)?)?, &products, "products");
     Ok(())
 }
 

@@ -2,11 +2,11 @@
 
 use crate::sorts::{keys_with_ties, order_of};
 use crate::support::*;
-use warpwright::{CountedView, Order, Side};
+use warpwright::{CountedView, Order, Rows, Side};
 
 pub fn register(suite: &mut Suite) {
     on_each_type!(suite, each_element: search_sorted, unique);
-    on_both!(suite: counts_act_as_lengths, unsorted_keys_give_indices_in_range);
+    on_both!(suite: by_rows, counts_act_as_lengths, unsorted_keys_give_indices_in_range);
 }
 
 fn sorted<K: Sample>(keys: &[K]) -> Vec<K> {
@@ -53,6 +53,20 @@ fn unique<K: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
         assert_bits(&device.download(&found.0)?, &firsts, len);
         assert_eq!(device.download(&found.1)?, counts);
     }
+    Ok(())
+}
+
+fn by_rows<B: Backend>(device: &Device<B>) -> Result<()> {
+    let (keys, how) = (device.upload(&[1, 5, 5, 2, 3, 9])?, Side::Right.within(Rows::new(2, 3)));
+    let queries = device.upload(&[0, 5, 9, 0, 5, 9])?;
+    let found = written(device, 1, 6, |out| {
+        device.search_sorted_into::<u32, _>(&keys, &queries, how, out)
+    })?;
+    assert_eq!(found, [0, 3, 3, 0, 2, 3]);
+    assert_error!(
+        device.search_sorted::<u32, _, _>(&keys, &queries.slice(1..)?, how),
+        Error::RowsMismatch { .. }
+    );
     Ok(())
 }
 

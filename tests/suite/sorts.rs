@@ -6,7 +6,7 @@ use crate::support::*;
 use std::ops::Range;
 use warpwright::Order::{self, Ascending, Descending};
 use warpwright::{CountedView, Fault, Rows, Segments, Sorting};
-use warpwright_kernels::sort::{lists, medium, short};
+use warpwright_kernels::sort::{LIMITS, medium, short};
 
 pub fn register(suite: &mut Suite) {
     on_each_type!(suite, each_element: each_method);
@@ -150,17 +150,17 @@ fn check_pairs<K: Sample, V: Sample, B: Backend>(
 }
 
 /// The offsets of segments of these lengths, from `start` on.
-fn offsets(start: usize, lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {
+pub fn offsets(start: usize, lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {
     let ends =
         lengths.into_iter().scan(start, |end, len| Some(std::mem::replace(end, *end + len) + len));
     std::iter::once(start).chain(ends).collect()
 }
 
-fn ranges(offsets: &[usize]) -> impl Iterator<Item = Range<usize>> {
+pub fn ranges(offsets: &[usize]) -> impl Iterator<Item = Range<usize>> {
     offsets.windows(2).map(|pair| pair[0]..pair[1])
 }
 
-fn upload_offsets<I: Sample, B: Backend>(
+pub fn upload_offsets<I: Sample, B: Backend>(
     device: &Device<B>,
     offsets: &[usize],
 ) -> Result<warpwright::Buffer<I, B>> {
@@ -280,7 +280,7 @@ fn rows_of_each_width<B: Backend>(device: &Device<B>) -> Result<()> {
 
 fn ragged_segments<B: Backend>(device: &Device<B>) -> Result<()> {
     let mut random = Random(5);
-    let edges = around(&[short::MOST, lists::BLOCK_LISTS[0], medium::MOST]);
+    let edges = around(&[short::MOST, LIMITS.blocks[0], medium::MOST]);
     let tiny: Vec<_> = (0..300).map(|_| random.below(4) * random.below(4)).collect();
     let mixed: Vec<_> = (0..70)
         .map(|_| (0..random.below(11)).fold(0, |len, _| 2 * len + random.below(2)))

@@ -2,7 +2,8 @@
 
 use super::say;
 use anyhow::{Result, ensure};
-use warpwright::{Backend, Device, Is, Order, op};
+use warpwright::random::{Philox, Uniform};
+use warpwright::{Backend, Device, Is, Order, Rows, op};
 
 pub fn run<B: Backend>(device: &Device<B>) -> Result<()> {
     let (a, b) = (device.iota(0f32, 1024)?, device.fill(0.5, 1024)?);
@@ -22,6 +23,16 @@ pub fn run<B: Backend>(device: &Device<B>) -> Result<()> {
 
     let falling = device.download(&device.sort(&squares, Order::Descending)?)?;
     report("sort them, the largest first", falling.iter().eq(expected.iter().rev()))?;
+
+    // A quarter of a circle covers a quarter of pi of the unit square.
+    let (points, rows) =
+        (device.random::<Uniform, f32>(Philox::new(1), 2_000_000)?, Rows::new(1_000_000, 2));
+    let inside = device.select(&device.dot_within(&points, &points, rows)?, Is::Less(1.0))?;
+    let pi = 4.0 * device.download(inside.count())?[0] as f64 / 1e6;
+    report(
+        &format!("estimate pi as {pi} from a million points"),
+        (pi - std::f64::consts::PI).abs() < 0.01,
+    )?;
 
     let totals =
         device.download(&device.inclusive_scan(&device.iota(1u32, 1_000_000)?, op::WideSum)?)?;

@@ -4,6 +4,7 @@ mod demo;
 mod doctor;
 mod histogram;
 mod map;
+mod matrix;
 mod reduce;
 mod scan;
 mod sort;
@@ -20,17 +21,17 @@ use warpwright::{Backend, Device};
 #[derive(Subcommand)]
 pub enum Command {
     /// Print the sum of the elements
-    Sum(In),
+    Sum(reduce::Arguments),
     /// Print the least element
-    Min(In),
+    Min(reduce::Arguments),
     /// Print the greatest element
-    Max(In),
+    Max(reduce::Arguments),
     /// Print the mean of the elements
-    Mean(In),
+    Mean(reduce::Arguments),
     /// Print the flat index of the first least element
-    Argmin(In),
+    Argmin(reduce::Arguments),
     /// Print the flat index of the first greatest element
-    Argmax(In),
+    Argmax(reduce::Arguments),
     /// Add two arrays, with NumPy's broadcasting and result type
     Add {
         /// FILE.npy or FILE.safetensors:TENSOR
@@ -43,7 +44,13 @@ pub enum Command {
     /// Square each element
     Square(InOut),
     /// Write the running sum of the flattened array
-    Cumsum(InOut),
+    Cumsum {
+        #[command(flatten)]
+        files: InOut,
+        /// Sum along the last axis, and keep the shape
+        #[arg(long)]
+        rows: bool,
+    },
     /// Write the flat indices of the elements that are not zero
     Nonzero(InOut),
     /// Count the elements in bins of equal width
@@ -56,6 +63,21 @@ pub enum Command {
     Topk(sort::TopK),
     /// Write each distinct element, in rising order
     Unique(InOut),
+    /// Write the softmax along the last axis
+    Softmax(matrix::Softmax),
+    /// Reverse the axes
+    Transpose(InOut),
+    /// Multiply two matrices, in float32 or float64
+    Matmul {
+        /// FILE.npy or FILE.safetensors:TENSOR
+        a: PathBuf,
+        /// FILE.npy or FILE.safetensors:TENSOR
+        b: PathBuf,
+        #[command(flatten)]
+        out: Out,
+    },
+    /// Write random numbers, as float32
+    Random(matrix::Random),
     /// Run a few primitives, and check their results
     Demo,
 }
@@ -85,21 +107,27 @@ pub struct InOut {
 impl Command {
     pub fn run<B: Backend>(&self, device: &Device<B>) -> Result<()> {
         match self {
-            Self::Sum(In { input }) => reduce(device, Operation::Sum, input),
-            Self::Min(In { input }) => reduce(device, Operation::Min, input),
-            Self::Max(In { input }) => reduce(device, Operation::Max, input),
-            Self::Mean(In { input }) => reduce(device, Operation::Mean, input),
-            Self::Argmin(In { input }) => reduce(device, Operation::Argmin, input),
-            Self::Argmax(In { input }) => reduce(device, Operation::Argmax, input),
+            Self::Sum(arguments) => reduce(device, Operation::Sum, arguments),
+            Self::Min(arguments) => reduce(device, Operation::Min, arguments),
+            Self::Max(arguments) => reduce(device, Operation::Max, arguments),
+            Self::Mean(arguments) => reduce(device, Operation::Mean, arguments),
+            Self::Argmin(arguments) => reduce(device, Operation::Argmin, arguments),
+            Self::Argmax(arguments) => reduce(device, Operation::Argmax, arguments),
             Self::Add { a, b, out } => map::add(device, a, b, &out.output),
             Self::Square(InOut { from, to }) => map::square(device, &from.input, &to.output),
-            Self::Cumsum(InOut { from, to }) => scan::cumsum(device, &from.input, &to.output),
+            Self::Cumsum { files: InOut { from, to }, rows } => {
+                scan::cumsum(device, &from.input, *rows, &to.output)
+            }
             Self::Nonzero(InOut { from, to }) => scan::nonzero(device, &from.input, &to.output),
             Self::Histogram(arguments) => histogram::run(device, arguments),
             Self::Sort(arguments) => sort::sort(device, arguments, false),
             Self::Argsort(arguments) => sort::sort(device, arguments, true),
             Self::Topk(arguments) => sort::top_k(device, arguments),
             Self::Unique(files) => sort::unique(device, files),
+            Self::Softmax(arguments) => matrix::softmax(device, arguments),
+            Self::Transpose(files) => matrix::transpose(device, files),
+            Self::Matmul { a, b, out } => matrix::matmul(device, a, b, &out.output),
+            Self::Random(arguments) => matrix::random(device, arguments),
             Self::Demo => demo::run(device),
         }
     }

@@ -41,6 +41,19 @@ pub(crate) enum Shuffle {
     Up,
 }
 
+/// How the lanes of a warp combine their values in one instruction.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Redux {
+    Add,
+    And,
+    Or,
+    Xor,
+    Min,
+    Max,
+    SignedMin,
+    SignedMax,
+}
+
 /// An atomic read-modify-write.
 #[derive(Clone, Copy)]
 pub(crate) enum Update {

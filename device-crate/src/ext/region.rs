@@ -1,5 +1,6 @@
 //! Memory that many threads use at once, where each access is vouched for by its caller.
 
+use super::Vector;
 use crate::{DisjointSlice, arch};
 use bytemuck::Pod;
 
@@ -83,6 +84,49 @@ impl<T: Pod> Region<T> {
         arch::check_index(index, self.len);
         // SAFETY: the caller's.
         unsafe { self.first.add(index).write(value) }
+    }
+
+    /// Reads as many elements from the front as a vector has, or only `lanes` with `padding` after them. It
+    /// is one access if they are a whole vector, and aligned.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read), for each of those elements.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read_lanes(self, lanes: u32, padding: T) -> Vector<T> {
+        // SAFETY: the caller's.
+        unsafe {
+            if lanes as usize >= Vector::<T>::LANES && self.first.addr().is_multiple_of(16) {
+                return bytemuck::cast(self.read_as::<u128>(0));
+            }
+            Vector::from_fn(|lane| if (lane as u32) < lanes { self.read(lane) } else { padding })
+        }
+    }
+
+    /// Writes the first `lanes` lanes of `vector` to the front, in one access if it is all 16 bytes or the
+    /// first 8, and they are aligned.
+    ///
+    /// # Safety
+    /// As for [`write`](Self::write), for each of those elements.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn write_lanes(self, vector: Vector<T>, lanes: usize) {
+        let is_one =
+            |bytes| lanes * size_of::<T>() == bytes && self.first.addr().is_multiple_of(bytes);
+        // SAFETY: the caller's.
+        unsafe {
+            if is_one(16) {
+                arch::store_vector(self.place::<Vector<T>>(0).cast(), bytemuck::cast(vector));
+            } else if size_of::<T>() < 4 && is_one(8) {
+                self.write_as(0, bytemuck::cast::<_, Vector<u64>>(vector).get(0));
+            } else {
+                for lane in 0..Vector::<T>::LANES {
+                    if lane < lanes {
+                        self.write(lane, vector.get(lane));
+                    }
+                }
+            }
+        }
     }
 
     /// [`read`](Self::read) for a `U` that starts at `byte`, to keep several types in one array.

@@ -3,7 +3,7 @@
 use super::sealed::Sealed;
 use super::{Buffer, Input, Output, Value, View, ViewMut};
 use crate::backend::{Backend, Cuda};
-use crate::{Device, Error, Fault, Result};
+use crate::{Device, Element, Error, Fault, Result, Segments};
 use std::sync::Arc;
 
 /// An [`Input`], or a [`Counted`] or [`CountedView`], of which only the first elements count.
@@ -185,6 +185,22 @@ impl<B: Backend> Device<B> {
         let input = input.as_counted();
         let copy_count = || self.produce(1, |count| self.copy_into(&input.count, count));
         S::Length::like(self.produce(input.capacity(), write)?, copy_count)
+    }
+
+    /// [`produce_like`](Self::produce_like), where `write` may leave out what lies outside `segments`.
+    /// That is then zeros.
+    pub(crate) fn produce_within<T: Value, U: Element, S: Sequence<T, B> + ?Sized>(
+        &self,
+        input: &S,
+        segments: Option<Segments<B>>,
+        write: impl FnOnce(&mut Buffer<U, B>) -> Result<()>,
+    ) -> Result<Like<S::Length, U, B>> {
+        self.produce_like(input, |out| {
+            if segments.is_some_and(|segments| segments.is_ragged()) {
+                self.fill_into(U::zeroed(), out)?;
+            }
+            write(out)
+        })
     }
 
     /// A new compaction of this `capacity`, whose values and count `write` sets.

@@ -78,7 +78,7 @@ impl<B: Backend> Device<B> {
         how: impl Into<Sorting<'a, B>>,
     ) -> Result<Like<L, K, B>> {
         let how = how.into();
-        self.produce_sorted(keys, how, |out| self.sort_into(keys, how, out))
+        self.produce_within(keys, Some(how.segments), |out| self.sort_into(keys, how, out))
     }
 
     /// Enqueues [`sort`](Self::sort).
@@ -174,7 +174,9 @@ impl<B: Backend> Device<B> {
         how: impl Into<Sorting<'a, B>>,
     ) -> Result<Like<L, I, B>> {
         let how = how.into();
-        self.produce_sorted(keys, how, |indices| self.argsort_into(keys, how, indices))
+        self.produce_within(keys, Some(how.segments), |indices| {
+            self.argsort_into(keys, how, indices)
+        })
     }
 
     /// Enqueues [`argsort`](Self::argsort).
@@ -280,20 +282,6 @@ impl<B: Backend> Device<B> {
         take(CountedView { values: sorted.view(), count: keys.count })
     }
 
-    fn produce_sorted<K: Element, U: Element, L: Length>(
-        &self,
-        keys: &(impl Sequence<K, B, Length = L> + ?Sized),
-        how: Sorting<B>,
-        write: impl FnOnce(&mut Buffer<U, B>) -> Result<()>,
-    ) -> Result<Like<L, U, B>> {
-        self.produce_like(keys, |out: &mut Buffer<U, B>| {
-            if how.segments.cut(out.len())?.0.is_ragged() {
-                self.fill_into(U::zeroed(), out)?;
-            }
-            write(out)
-        })
-    }
-
     fn produce_pairs<K: Element, V: Element, L: Length>(
         &self,
         keys: &(impl Sequence<K, B, Length = L> + ?Sized),
@@ -301,9 +289,10 @@ impl<B: Backend> Device<B> {
         write: impl FnOnce(&mut Buffer<K, B>, &mut Buffer<V, B>) -> Result<()>,
     ) -> Result<Pairs<L, K, V, B>> {
         let mut values = None;
-        let keys = self.produce_sorted(keys, how, |out_keys| {
-            values =
-                Some(self.produce_sorted(keys, how, |out_values| write(out_keys, out_values))?);
+        let keys = self.produce_within(keys, Some(how.segments), |out_keys| {
+            values = Some(self.produce_within(keys, Some(how.segments), |out_values| {
+                write(out_keys, out_values)
+            })?);
             Ok(())
         })?;
         Ok((keys, values.expect("they are made before the keys are returned")))

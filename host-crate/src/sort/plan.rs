@@ -5,7 +5,7 @@ use crate::{Backend, Buffer, Device, Element, Input, Output, Result, View, ViewM
 use warpwright_kernels::element::{Collation, Kind};
 use warpwright_kernels::segments::Cut;
 use warpwright_kernels::sort::long::{self, Floats, Integers, Ranker, Shape};
-use warpwright_kernels::sort::{Cargo, Job, Keys, Pairs, digits, lists, medium, short};
+use warpwright_kernels::sort::{Cargo, Job, Keys, LIMITS, Pairs, digits, medium, short};
 
 /// A sort's keys, or its values.
 pub struct Column<'a, T, B: Backend> {
@@ -130,33 +130,21 @@ impl<K: Element, B: Backend> Plan<'_, '_, '_, K, B> {
         // All memory comes first, so that a lack of it leaves the input as it was.
         let has_long = cut.width > medium::MOST && cut.segments > 0;
         let scratch = has_long.then(|| self.allocate::<C>()).transpose()?;
-        let mut lists = None;
-        if cut.is_ragged() {
-            let (Request { len, offsets, count, .. }, tile_len) =
-                (self.request, self.shape.tile_len);
-            let words = lists.insert(device.scratch(lists::len(cut, tile_len))?);
-            device.fill_into(0, &mut words.slice_mut(..lists::HEADER)?)?;
-            lists::list_segments(
-                device,
-                lists::config(cut),
-                cut,
-                offsets,
-                *len,
-                count,
-                status,
-                tile_len,
-                words,
-            )?;
-        }
+        let Request { len, offsets, count, .. } = *self.request;
+        let lists = device.list_segments(
+            (cut, offsets),
+            (len, count),
+            (LIMITS, self.shape.tile_len),
+            status,
+        )?;
         let lists = lists.as_ref().map_or(View::none(), |lists| lists.view());
 
         if cut.is_ragged() || cut.width <= short::MOST {
             self.sort_short(lists, status)?;
         }
         if cut.is_ragged() {
-            let mut shorter = short::MOST;
-            for (list, width) in lists::BLOCK_LISTS.into_iter().enumerate() {
-                let segments = lists::most_longer_than(cut, std::mem::replace(&mut shorter, width));
+            for (list, width) in LIMITS.blocks.into_iter().enumerate() {
+                let segments = LIMITS.most_listed(cut, list);
                 self.sort_medium::<C>((list, segments, width), lists, status)?;
             }
         } else if (short::MOST + 1..=medium::MOST).contains(&cut.width) {

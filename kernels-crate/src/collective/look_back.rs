@@ -101,6 +101,18 @@ impl<'a, T: Pod, const THREADS: usize> LookBack<'a, T, THREADS> {
         Self { orders_memory, ..self }
     }
 
+    /// A look-back among only `tiles` tiles, of which this block's is number `tile`.
+    ///
+    /// # Safety
+    /// Those tiles drew their tickets in order. The scratch has room for their entries from number `first`
+    /// on, and no other tiles use those.
+    #[inline(always)]
+    pub unsafe fn within(self, first: usize, tile: usize, tiles: usize) -> Self {
+        // SAFETY: the caller's.
+        let entries = unsafe { self.entries.get_unchecked(first * self.spacing..) };
+        Self { entries, tile: tile as u32, tiles: tiles as u32, ..self }
+    }
+
     /// The number of this block's tile.
     #[inline(always)]
     pub fn tile(&self) -> usize {

@@ -4,7 +4,7 @@ use super::{Element, Kind, convert};
 use bytemuck::Pod;
 
 /// A running sum: a [`Native`](super::Native) type, or `i128`. Integer addition wraps.
-pub trait Accumulator: Pod {
+pub trait Accumulator: Pod + Send + Sync {
     /// The sum of one element.
     fn of<T: Element>(element: T) -> Self;
 

@@ -113,7 +113,10 @@ pub trait Element: Pod + Send + Sync + Debug + PartialOrd + Sealed {
 }
 
 /// The floats among the [`Element`] types.
-pub trait Float: Element {}
+pub trait Float: Element {
+    /// Its significant binary digits.
+    const DIGITS: u32;
+}
 
 /// Converts as Rust's `as` does: integers wrap, a float rounds once to nearest, and a float that
 /// becomes an integer is truncated and saturates, with NaN giving 0.
@@ -223,7 +226,9 @@ elements! {
 
 macro_rules! float {
     ($ty:ty) => {
-        impl Float for $ty {}
+        impl Float for $ty {
+            const DIGITS: u32 = <$ty>::MANTISSA_DIGITS;
+        }
     };
 }
 each_float!(float);

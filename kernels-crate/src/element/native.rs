@@ -1,7 +1,7 @@
 //! The types that the GPU has arithmetic for.
 
 use super::{Accumulator, Element};
-use core::ops::{Add, BitOr, BitXor, Mul, Not, Shl, Shr, Sub};
+use core::ops::{Add, BitOr, BitXor, Div, Mul, Not, Shl, Shr, Sub};
 
 /// An element of 32 or 64 bits. Integer arithmetic wraps.
 pub trait Native: Element {
@@ -37,7 +37,9 @@ impl Word for u32 {}
 impl Word for u64 {}
 
 /// `f32` or `f64`.
-pub trait Real: Native + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
+pub trait Real:
+    Native + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
     /// The gap between 1 and the next value.
     const EPSILON: f64;
     /// The least value that has full precision.
@@ -45,10 +47,19 @@ pub trait Real: Native + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
 
     /// The magnitude.
     fn abs(self) -> Self;
+
+    /// `self * factor + addend`, rounded once.
+    fn fused(self, factor: Self, addend: Self) -> Self;
+
+    /// The square root.
+    fn sqrt(self) -> Self;
+
+    /// The greater of the two, or the one that is not NaN.
+    fn greater(self, other: Self) -> Self;
 }
 
 macro_rules! reals {
-    ($($ty:ty),*) => {$(
+    ($($ty:ty: $fused:ident, $sqrt:ident;)*) => {$(
         impl Real for $ty {
             const EPSILON: f64 = <$ty>::EPSILON as f64;
             const MIN_POSITIVE: f64 = <$ty>::MIN_POSITIVE as f64;
@@ -57,11 +68,29 @@ macro_rules! reals {
             fn abs(self) -> Self {
                 <$ty>::abs(self)
             }
+
+            #[inline(always)]
+            fn fused(self, factor: Self, addend: Self) -> Self {
+                cuda_device::float::$fused(self, factor, addend)
+            }
+
+            #[inline(always)]
+            fn sqrt(self) -> Self {
+                cuda_device::float::$sqrt(self)
+            }
+
+            #[inline(always)]
+            fn greater(self, other: Self) -> Self {
+                self.max(other)
+            }
         }
     )*};
 }
 
-reals!(f32, f64);
+reals! {
+    f32: fma_rn_f32, sqrt_rn_f32;
+    f64: fma_rn_f64, sqrt_rn_f64;
+}
 
 macro_rules! natives {
     ($($ty:ty: $unsigned:ty, $times:path, $cast:ident;)*) => {$(

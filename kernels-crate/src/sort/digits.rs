@@ -1,12 +1,10 @@
 //! The first step of a [long](super::long) sort: one read that counts the digits of all passes.
 
 use super::Job;
-use super::lists::Work;
 use super::long::{BLOCKS, Control, Shape, Statuses};
 use crate::collective::{DIGITS, Striped, block, thread_afresh};
 use crate::each_width;
 use crate::element::{Element, Native, Rank, convert};
-use crate::segments::Segments;
 use core::marker::PhantomData;
 use core::ops::Range;
 use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
@@ -28,7 +26,7 @@ pub fn config<K: Element>(shape: &Shape) -> LaunchConfig {
 ///
 /// # Safety
 /// The launch is the [`config`] of the job's [`Shape`], which gives the lengths of the scratch too.
-/// `keys` suits the job. For ragged segments, `lists` are [theirs](super::lists::list_segments).
+/// `keys` suits the job. For ragged segments, `lists` are [theirs](crate::segments::list_segments).
 #[kernel(each_width!())]
 #[launch_bounds(THREADS, BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), dynamic_shared = 4 * Counters::<K>::WORDS)]
@@ -43,18 +41,17 @@ pub unsafe fn count_digits<K: Element>(
     control: &[DeviceAtomicU64],
     statuses: &[DeviceAtomicU64],
 ) {
-    let work =
-        Work::new(job.cut, Segments::new(job.cut, offsets, job.capacity, count, status), lists);
+    let work = job.work(offsets, count, status, lists);
     let (keys, control) = (Region::from(keys), Control::new(control));
-    let Range { start: mut next, end } = own_share(work.tiles(&shape));
+    let Range { start: mut next, end } = own_share(work.tiles(shape.tile_bits as u32));
     while next < end {
-        let (segment, mut padding) = (work.tile(&shape, next).segment(), 0);
+        let (segment, mut padding) = (work.tile(shape.tile_bits as u32, next).segment(), 0);
         let last = end.min(next + TILES_PER_FLUSH);
         // SAFETY: the contract gives the counters room, and the tiles lie within the keys.
         unsafe {
             let (counters, first) = (Counters::<K>::new(), keys.read(segment.start));
             loop {
-                let tile = work.tile(&shape, next);
+                let tile = work.tile(shape.tile_bits as u32, next);
                 if (thread::threadIdx_x() as usize) < DIGITS {
                     Statuses::new(statuses, shape).clear(&tile, thread::threadIdx_x() as usize);
                 }
@@ -128,7 +125,7 @@ impl<K: Element> Counters<K> {
             let mut totals = [0; 2];
             for turn in 0..Self::COPIES {
                 // Each lane starts at another copy, and so in another bank.
-                let copy = (counter / (32 / Self::COPIES)) % Self::COPIES ^ turn;
+                let copy = ((counter / (32 / Self::COPIES)) % Self::COPIES) ^ turn;
                 // SAFETY: the last write was before the barrier.
                 let word = unsafe { self.0.read(counter * Self::COPIES + copy) };
                 totals = [totals[0] + (word & 0xffff), totals[1] + (word >> 16)];
@@ -177,12 +174,12 @@ pub unsafe fn spell_out(
     control: &[DeviceAtomicU64],
     out: DisjointSlice<u8>,
 ) {
-    let work = Work::new(job.cut, Segments::new(job.cut, offsets, job.capacity, count, &[]), lists);
+    let work = job.work(offsets, count, &[], lists);
     let (out, ends, thread) =
         (Region::from(out), shared![u64; DIGITS], thread::threadIdx_x() as usize);
-    let (share, mut digit) = (own_share(work.tiles(&shape)), 0);
+    let (share, mut digit) = (own_share(work.tiles(shape.tile_bits as u32)), 0);
     for next in share.clone() {
-        let tile = work.tile(&shape, next);
+        let tile = work.tile(shape.tile_bits as u32, next);
         let (segment, start, len) = (tile.segment(), tile.start, tile.len);
         if next == share.start || tile.is_first() {
             let counts = Control::new(control).counts::<u8>(&segment);

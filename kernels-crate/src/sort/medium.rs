@@ -2,12 +2,10 @@
 //!
 //! A key takes only its first position along through the [`BlockSort`]. Values move once, at the end.
 
-use super::lists::Work;
 use super::{Cargo, Job, Keys, Pairs, Route, with_value_type};
 use crate::collective::{BlockSort, Striped};
 use crate::each_width;
 use crate::element::{Element, convert};
-use crate::segments::Segments;
 use cuda_device::atomic::DeviceAtomicU32;
 use cuda_device::ext::{self, LaunchConfig, Region};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
@@ -38,7 +36,7 @@ pub fn config<K: Element, C: Cargo>(
 ///
 /// # Safety
 /// The launch is the [`config`] for those segments, and the buffers suit the job. For ragged segments,
-/// `lists` are [theirs](super::lists::list_segments).
+/// `lists` are [theirs](crate::segments::list_segments).
 #[kernel(each_width!(Keys), each_width!(Pairs))]
 // The looser bound allows 80 registers, and so a third block of 256 threads.
 #[launch_bounds(if size_of::<K>() == 4 { 768 } else { MOST_THREADS }, 1)]
@@ -55,8 +53,7 @@ pub unsafe fn sort_medium<C: Cargo, K: Element>(
     out_keys: DisjointSlice<K>,
     out_values: DisjointSlice<u8>,
 ) {
-    let work =
-        Work::new(job.cut, Segments::new(job.cut, offsets, job.capacity, count, status), lists);
+    let work = job.work(offsets, count, status, lists);
     let (keys, values) = (job.route(keys, out_keys), job.route(values, out_values));
     let (memory, threads) = (Region::dynamic_shared(), thread::blockDim_x().max(32));
     // SAFETY: the launch has whole warps, and room.

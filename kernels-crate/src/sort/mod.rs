@@ -6,22 +6,25 @@
 //! | Up to [`medium::MOST`] | A block | A radix sort in shared memory: [`medium`] |
 //! | More | The whole grid | A radix sort through global memory: [`digits`], then [`long`] |
 //!
-//! The host knows which one rows need. Ragged segments are first put on [`lists`].
+//! The host knows which one rows need. Ragged segments are first [listed](crate::segments::list_segments).
 //!
 //! Keys are the [`Bits`](Element::Bits) of their type, and a [`Collation`] gives their order. Values are
 //! bytes, with a size that is an argument. So a few instances serve all types.
 
 pub mod digits;
-pub mod lists;
 pub mod long;
 pub mod medium;
 pub mod short;
 
 use crate::element::{Collation, Element, convert};
-use crate::segments::Cut;
+use crate::fault::Status;
+use crate::segments::{Cut, Limits, Segments, Work};
 use bytemuck::{Pod, Zeroable};
 use cuda_device::DisjointSlice;
 use cuda_device::ext::Region;
+
+/// Which method each ragged segment gets. Two sizes of block share the medium ones.
+pub const LIMITS: Limits = Limits { short: short::MOST, blocks: [medium::MOST / 4, medium::MOST] };
 
 /// What to sort, and how. Each kernel's buffers must be as long as this says.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -44,6 +47,22 @@ pub struct Job {
 }
 
 impl Job {
+    #[inline(always)]
+    fn work<'a>(
+        &self,
+        offsets: &'a [u32],
+        count: &[u64],
+        status: &Status,
+        lists: &'a [u64],
+    ) -> Work<'a> {
+        Work::new(
+            self.cut,
+            LIMITS,
+            Segments::new(self.cut, offsets, self.capacity, count, status),
+            lists,
+        )
+    }
+
     /// The way of the keys or of the values, from a kernel's input to its output.
     #[inline(always)]
     fn route<T: Pod>(&self, input: &[T], out: DisjointSlice<T>) -> Route<T> {

@@ -3,12 +3,11 @@
 //! What goes through the [network](bitonic_sort) is each key's rank and position, which makes the sort
 //! stable. The keys and values then move once, straight to their places.
 
-use super::lists::Work;
 use super::{Job, Route, with_value_type};
 use crate::collective::bitonic_sort;
 use crate::each_width;
 use crate::element::{Collation, Element, Native, Rank, convert};
-use crate::segments::{Cut, Segments};
+use crate::segments::Cut;
 use bytemuck::Pod;
 use cuda_device::atomic::DeviceAtomicU32;
 use cuda_device::ext::{LaunchConfig, shared, shuffle_value};
@@ -36,7 +35,7 @@ fn lanes_for(len: u32) -> u32 {
 ///
 /// # Safety
 /// The launch and `per_warp` are the job's [`config`], and the buffers suit the job. For ragged
-/// segments, `lists` are [theirs](super::lists::list_segments).
+/// segments, `lists` are [theirs](crate::segments::list_segments).
 #[kernel(each_width!())]
 #[launch_bounds(THREADS, if size_of::<K>() < 8 { 6 } else { 4 })]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
@@ -53,8 +52,8 @@ pub unsafe fn sort_short<K: Element>(
     out_keys: DisjointSlice<K>,
     out_values: DisjointSlice<u8>,
 ) {
-    let segments = Segments::new(job.cut, offsets, job.capacity, count, status);
-    if Work::new(job.cut, segments, lists).has_bad_offsets() {
+    let work = job.work(offsets, count, status, lists);
+    if work.has_bad_offsets() {
         return;
     }
     let (keys, values) = (job.route(keys, out_keys), job.route(values, out_values));
@@ -63,7 +62,7 @@ pub unsafe fn sort_short<K: Element>(
     let lane = thread::threadIdx_x() % 32;
     let first = thread::index_1d().get() / 32 * per_warp as usize;
     let is_there = lane < per_warp && first + (lane as usize) < job.cut.segments;
-    let range = if is_there { segments.range(first + lane as usize) } else { 0..0 };
+    let range = if is_there { work.segments.range(first + lane as usize) } else { 0..0 };
     let len = if range.len() <= MOST { range.len() as u32 } else { 0 };
     let mut lanes = 1;
     while warp::any(len > lanes * ITEMS as u32) {

@@ -5,6 +5,7 @@
 
 mod atomic;
 mod block;
+pub(crate) mod float;
 mod grid;
 mod rendezvous;
 mod scheduler;
@@ -13,7 +14,7 @@ mod seeded;
 pub(crate) use grid::run_grid;
 pub(crate) use seeded::run_seeded;
 
-use super::{DYNAMIC_ALIGNMENT, Reach, Register, Shuffle};
+use super::{DYNAMIC_ALIGNMENT, Reach, Redux, Register, Shuffle};
 use block::{SharedKey, with_block};
 use core::any::TypeId;
 use core::cell::UnsafeCell;
@@ -86,6 +87,12 @@ pub(crate) fn shuffle(kind: Shuffle, mask: u32, value: u32, n: u32) -> u32 {
 }
 
 #[inline]
+#[track_caller]
+pub(crate) fn redux(kind: Redux, mask: u32, value: u32) -> u32 {
+    warp_op(WarpOp::Redux(kind), mask, value, 0)
+}
+
+#[inline]
 pub(crate) fn fence(_reach: Reach) {
     core::sync::atomic::fence(Ordering::SeqCst);
 }
@@ -131,6 +138,12 @@ pub(crate) fn dynamic_shared_bytes() -> u32 {
 pub(crate) unsafe fn load_streaming(ptr: *const u8) -> [u32; 4] {
     // SAFETY: the caller gives 16 aligned bytes.
     unsafe { ptr.cast::<[u32; 4]>().read() }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn store_vector(ptr: *mut u8, words: [u32; 4]) {
+    // SAFETY: the caller gives 16 aligned bytes of its own.
+    unsafe { ptr.cast::<[u32; 4]>().write(words) }
 }
 
 #[inline(always)]

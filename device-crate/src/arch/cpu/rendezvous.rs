@@ -1,7 +1,7 @@
 //! The rules of barriers and warp operations: when a wait is over, and with what answer.
 
 use super::block::GARBAGE;
-use crate::arch::Shuffle;
+use crate::arch::{Redux, Shuffle};
 use core::panic::Location;
 use std::collections::VecDeque;
 
@@ -20,6 +20,7 @@ pub(super) enum WarpOp {
     Barrier,
     Ballot,
     Match,
+    Redux(Redux),
     Shuffle(Shuffle),
 }
 
@@ -116,10 +117,17 @@ impl Rendezvous {
             }
         }
         self.in_warp_op[warp] &= !members;
+        let total = match common_op {
+            WarpOp::Redux(kind) => {
+                lanes().map(|lane| values[lane]).reduce(|a, b| combine(kind, a, b))
+            }
+            _ => None,
+        };
         self.ready.extend(lanes().map(|lane| {
             let answer = match common_op {
                 WarpOp::Barrier => 0,
                 WarpOp::Ballot => ballot,
+                WarpOp::Redux(_) => total.unwrap_or(0),
                 WarpOp::Match => {
                     let is_peer = |other: usize| u32::from(values[other] == values[lane]) << other;
                     (0..32).map(is_peer).sum::<u32>() & members
@@ -163,5 +171,18 @@ fn source_lane(kind: Shuffle, lane: usize, n: usize) -> usize {
         Shuffle::Down if lane + n < 32 => lane + n,
         Shuffle::Up if lane >= n => lane - n,
         Shuffle::Down | Shuffle::Up => lane,
+    }
+}
+
+fn combine(kind: Redux, a: u32, b: u32) -> u32 {
+    match kind {
+        Redux::Add => a.wrapping_add(b),
+        Redux::And => a & b,
+        Redux::Or => a | b,
+        Redux::Xor => a ^ b,
+        Redux::Min => a.min(b),
+        Redux::Max => a.max(b),
+        Redux::SignedMin => (a as i32).min(b as i32) as u32,
+        Redux::SignedMax => (a as i32).max(b as i32) as u32,
     }
 }

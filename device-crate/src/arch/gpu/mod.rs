@@ -3,7 +3,7 @@
 //! Barriers and warp operations must be intrinsics. rustc cannot mark `asm!` as convergent, so LLVM
 //! would be free to move or duplicate it.
 
-use super::{Reach, Register, Shuffle};
+use super::{Reach, Redux, Register, Shuffle};
 use core::arch::asm;
 
 /// One memory instruction, `$before.global$after`, in which `[g]` is the address `$ptr`.
@@ -27,6 +27,7 @@ macro_rules! access {
 }
 
 mod atomic;
+pub(crate) mod float;
 
 macro_rules! intrinsics {
     ($($name:ident($($arg:ty),*) $(-> $result:ty)? = $symbol:literal;)*) => {
@@ -62,6 +63,14 @@ intrinsics! {
     shfl_bfly(u32, u32, u32, u32) -> u32 = "shfl.sync.bfly.i32";
     shfl_down(u32, u32, u32, u32) -> u32 = "shfl.sync.down.i32";
     shfl_up(u32, u32, u32, u32) -> u32 = "shfl.sync.up.i32";
+    redux_add(u32, u32) -> u32 = "redux.sync.add";
+    redux_and(u32, u32) -> u32 = "redux.sync.and";
+    redux_or(u32, u32) -> u32 = "redux.sync.or";
+    redux_xor(u32, u32) -> u32 = "redux.sync.xor";
+    redux_umin(u32, u32) -> u32 = "redux.sync.umin";
+    redux_umax(u32, u32) -> u32 = "redux.sync.umax";
+    redux_min(u32, u32) -> u32 = "redux.sync.min";
+    redux_max(u32, u32) -> u32 = "redux.sync.max";
     membar_cta() = "membar.cta";
     membar_gl() = "membar.gl";
     membar_sys() = "membar.sys";
@@ -176,6 +185,20 @@ pub(crate) fn shuffle(kind: Shuffle, mask: u32, value: u32, n: u32) -> u32 {
 }
 
 #[inline(always)]
+pub(crate) fn redux(kind: Redux, mask: u32, value: u32) -> u32 {
+    match kind {
+        Redux::Add => redux_add(value, mask),
+        Redux::And => redux_and(value, mask),
+        Redux::Or => redux_or(value, mask),
+        Redux::Xor => redux_xor(value, mask),
+        Redux::Min => redux_umin(value, mask),
+        Redux::Max => redux_umax(value, mask),
+        Redux::SignedMin => redux_min(value, mask),
+        Redux::SignedMax => redux_max(value, mask),
+    }
+}
+
+#[inline(always)]
 pub(crate) fn fence(reach: Reach) {
     match reach {
         Reach::Block => membar_cta(),
@@ -245,6 +268,18 @@ pub(crate) unsafe fn load_streaming(ptr: *const u8) -> [u32; 4] {
         );
     }
     [a, b, c, d]
+}
+
+/// As plain stores, LLVM would take it apart to share some with a neighbouring branch.
+#[inline(always)]
+pub(crate) unsafe fn store_vector(ptr: *mut u8, [a, b, c, d]: [u32; 4]) {
+    // SAFETY: the caller gives 16 aligned bytes of its own.
+    unsafe {
+        access!(
+            ptr, "st", ".v4.b32 [g], {{{a}, {b}, {c}, {d}}};",
+            a = in(reg32) a, b = in(reg32) b, c = in(reg32) c, d = in(reg32) d, options(nostack),
+        );
+    }
 }
 
 /// `bytes` is a constant: 4, 8 or 16.

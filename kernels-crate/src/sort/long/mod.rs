@@ -18,11 +18,9 @@ mod tile;
 pub use scratch::Shape;
 pub(super) use scratch::{Control, Statuses};
 
-use super::lists::Work;
 use super::{Cargo, Job, Keys, Pairs};
 use crate::collective::BlockRank;
 use crate::element::{Collation, Element, Rank};
-use crate::segments::Segments;
 use bytemuck::Zeroable;
 use cuda_device::atomic::DeviceAtomicU64;
 use cuda_device::ext::{LaunchConfig, Region, shared};
@@ -118,8 +116,7 @@ pub unsafe fn sweep<C: Cargo, R: Ranker, K: Element>(
     out_values: DisjointSlice<u8>,
 ) {
     // Only the leader needs this, once for each tile. It is made anew each time, to keep no registers.
-    let work =
-        || Work::new(job.cut, Segments::new(job.cut, offsets, job.capacity, count, &[]), lists);
+    let work = || job.work(offsets, count, &[], lists);
     let keys = Buffers::new(job.route(keys, out_keys), spare_keys, shape.has_two_spares & 1 != 0);
     let values =
         Buffers::new(job.route(values, out_values), spare_values, shape.has_two_spares & 2 != 0);
@@ -140,8 +137,8 @@ pub unsafe fn sweep<C: Cargo, R: Ranker, K: Element>(
                 let ticket = ticket as usize;
                 if is_leader {
                     tasks.write(slot, Task::zeroed());
-                    if ticket < work().tiles(&shape) {
-                        let tile = work().tile(&shape, ticket);
+                    if ticket < work().tiles(shape.tile_bits as u32) {
+                        let tile = work().tile(shape.tile_bits as u32, ticket);
                         tasks.write(slot, Task { collation: job.collation, pass, tile });
                     }
                 }
@@ -153,7 +150,7 @@ pub unsafe fn sweep<C: Cargo, R: Ranker, K: Element>(
                 let wait = || {
                     if done == 0 && pass.number() > 0 {
                         if is_leader {
-                            control.wait_for_earlier(pass, work().tiles(&shape));
+                            control.wait_for_earlier(pass, work().tiles(shape.tile_bits as u32));
                         }
                         thread::sync_threads();
                     }

@@ -6,9 +6,8 @@
 use super::passes::Pass;
 use super::{BLOCKS, THREADS, items};
 use crate::collective::DIGITS;
-use crate::segments::Cut;
-use crate::sort::lists::{self, Tile};
-use crate::sort::{Job, medium};
+use crate::segments::{Cut, Tile};
+use crate::sort::{Job, LIMITS, medium};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 use cuda_device::atomic::AtomicOrdering::{Acquire, Relaxed, Release};
@@ -25,7 +24,7 @@ const WINDOW: usize = 3;
 pub struct Shape {
     /// The keys in each tile but a segment's last: a power of two.
     pub tile_len: usize,
-    tile_bits: usize,
+    pub(in crate::sort) tile_bits: usize,
     /// The blocks that share them out.
     pub blocks: usize,
     /// The bytes in a value between passes. Positions have 4 if that is enough, and widen at the end.
@@ -42,7 +41,7 @@ impl Shape {
         let share = job.cut.len.div_ceil(processors).next_power_of_two();
         let longest = if value_size == 8 { items::<u64>() } else { items::<K>() } * THREADS;
         let tile_len = share.clamp(SHORTEST_TILE, longest);
-        let blocks = lists::most_tiles(job.cut, tile_len).min(processors * BLOCKS);
+        let blocks = LIMITS.most_tiles(job.cut, tile_len).min(processors * BLOCKS);
         let two = u32::from(job.writes_keys == 0) | u32::from(narrows) << 1;
         Self {
             tile_len,
@@ -51,12 +50,6 @@ impl Shape {
             value_size,
             has_two_spares: if size_of::<K>() > 2 { two } else { 0 },
         }
-    }
-
-    /// The tiles in a segment of `len`.
-    #[inline(always)]
-    pub(in crate::sort) fn tiles(&self, len: usize) -> usize {
-        (len + self.tile_len - 1) >> self.tile_bits
     }
 
     /// The spare keys, and the spare bytes for values, that two passes or more need.
@@ -210,8 +203,8 @@ impl<'a> Statuses<'a> {
     pub(super) unsafe fn look_back(self, tile: &Tile, pass: Pass, digit: usize) -> u64 {
         let (mut word, mut start, counted) = (self.word(tile, digit), 0, 2 * pass.number() + 1);
         loop {
-            // SAFETY: slots start after a window's room. What lies before the segment's is never used.
             let load = |back: usize| {
+                // SAFETY: slots start after a window's room. What precedes the segment's is not used.
                 unsafe { self.words.get_unchecked(word - (back + 1) * DIGITS) }.load(Relaxed)
             };
             let window: [u64; WINDOW] = core::array::from_fn(load);

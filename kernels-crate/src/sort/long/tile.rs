@@ -4,7 +4,7 @@ use super::passes::{Buffers, Pass};
 use super::{Control, ITEMS, Ranker, STAGE_BYTES, Statuses, THREADS, items};
 use crate::collective::{BlockRank, DIGITS, Striped, block, thread_afresh};
 use crate::element::{Collation, Element, Native, Rank, convert};
-use crate::sort::lists::Tile;
+use crate::segments::Tile;
 use crate::sort::{Cargo, Job, with_value_type};
 use bytemuck::{Pod, Zeroable};
 use cuda_device::ext::{self, Region, shared};

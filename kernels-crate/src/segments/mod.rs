@@ -1,5 +1,10 @@
 //! How an array is cut into rows, or into ragged segments.
 
+mod lists;
+
+pub use lists::{Limits, list_segments};
+pub(crate) use lists::{Tile, Work};
+
 use crate::fault::{self, Status};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
@@ -77,9 +82,24 @@ impl<'a> Segments<'a> {
         self.get(segment).unwrap_or(0..0)
     }
 
+    /// The last segment that starts at `position` or before. With bad offsets, it is any.
+    #[inline(always)]
+    pub fn holding(&self, position: usize) -> usize {
+        if !self.cut.is_ragged() {
+            return position / self.cut.width.max(1);
+        }
+        let (mut segment, mut candidates) = (0, self.cut.segments);
+        while candidates > 1 {
+            let half = candidates / 2;
+            segment += if self.offset(segment + half) <= position { half } else { 0 };
+            candidates -= half;
+        }
+        segment
+    }
+
     /// One of the offsets as it is, or `usize::MAX` past the last.
     #[inline(always)]
-    pub fn offset(&self, i: usize) -> usize {
+    fn offset(&self, i: usize) -> usize {
         let word = |i| self.offsets.get(i).copied().unwrap_or(u32::MAX) as usize;
         if self.cut.offset_words == 1 { word(i) } else { word(2 * i) | word(2 * i + 1) << 32 }
     }
