@@ -24,11 +24,23 @@ sanitize)
         WARPWRIGHT_TEST_SANITIZED=1 "${sanitizer[@]}" "$dist/suite" "${options[@]}" "$filter"
     done
     ;;
+faults)
+    # What compute-sanitizer makes of each kernel that the checker finds a fault in.
+    for name in $("$dist/suite" --list "faulty::checker::$filter" | sed 's/: test$//'); do
+        verdicts=
+        for tool in memcheck racecheck synccheck initcheck; do
+            report=$(timeout 30 compute-sanitizer --tool "$tool" --report-api-errors no \
+                "$dist/suite" --ignored --exact "$name" 2>&1) || true
+            grep -Eq 'SUMMARY: 0 ' <<<"$report" || verdicts+=" $tool"
+        done
+        echo "${name##*::}:${verdicts:- none}"
+    done
+    ;;
 bench)
     exec python3 "$dist/harness/bench.py" "$filter"
     ;;
 *)
-    echo "usage: $0 test|sanitize|bench [FILTER]" >&2
+    echo "usage: $0 test|sanitize|faults|bench [FILTER]" >&2
     exit 2
     ;;
 esac

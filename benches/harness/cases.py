@@ -67,6 +67,16 @@ def unaligned_total() -> Case:
     return Case([Ours("sum/f32", shifted, ours)] * CALLS, "our aligned sum", [peer], check)
 
 
+def user_total() -> Case:
+    data, (ours, theirs) = torch.rand(LARGE), torch.zeros(2, 1)
+    return Case(
+        [Ours("user-sum/f32", data, ours)] * CALLS,
+        "our built-in sum",
+        [[Ours("sum/f32", data, theirs)] * CALLS],
+        lambda: assert_close(data.sum(0, True, dtype=torch.float64), ours, theirs),
+    )
+
+
 def argmax() -> Case:
     data, (ours, theirs) = torch.randn(LARGE), torch.zeros(2, 1, dtype=torch.int64)
     return Case(
@@ -154,6 +164,7 @@ CASES: dict[str, Callable[[], Case]] = {
     "argmax/f32/2^28": argmax,
     "sum/f32/2^20": partial(total, ["sum/f32"], torch.float32, 1 << 20),
     "sum/f32-unaligned/2^28": unaligned_total,
+    "user-sum/f32/2^28": user_total,
     "scan/u32/2^28": partial(scan, "scan/u32", torch.int32, LARGE),
     "scan/f32/2^28": partial(scan, "scan/f32", torch.float32, LARGE),
     "scan/i64/2^28": partial(scan, "scan/i64", torch.int64, LARGE),

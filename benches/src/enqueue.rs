@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use std::ffi::{CStr, c_char, c_void};
 use warpwright::random::{Philox, Uniform};
 use warpwright::{Bins, Element, Gpu, Is, Order, Rows, Top, View, ViewMut, bf16, op};
+use warpwright_lessons::operators::Add;
 
 /// A tensor's device address, its number of elements, and the length of its last axis.
 #[repr(C)]
@@ -31,6 +32,7 @@ pub unsafe extern "C" fn enqueue(
             let tensors = Arguments(std::slice::from_raw_parts(tensors, count));
             (CStr::from_ptr(operation).to_str()?, tensors, Gpu::on_raw_stream(0, stream)?)
         };
+        let gpu = warpwright_lessons::with_kernels(gpu);
         (0..repeats).try_for_each(|_| call(&gpu, operation, &tensors))
     };
     run().inspect_err(|error| eprintln!("error: {error:#}")).is_ok()
@@ -40,6 +42,7 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
     match operation {
         "add/f32" => gpu.add_into::<f32>(&t.input(0), &t.input(1), &mut t.output(2))?,
         "sum/f32" => gpu.sum_into::<f32>(&t.input(0), &mut t.output(1))?,
+        "user-sum/f32" => gpu.reduce_with_into::<f32, _>(&t.input(0), Add, &mut t.output(1))?,
         "sum/bf16" => gpu.sum_into::<bf16>(&t.input(0), &mut t.output(1))?,
         "argmax/f32" => gpu.argmax_into::<f32, i64>(&t.input(0), &mut t.output(1))?,
         "scan/u32" => gpu.inclusive_scan_into::<u32, _>(&t.input(0), op::Sum, &mut t.output(1))?,

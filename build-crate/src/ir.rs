@@ -6,10 +6,13 @@
 //! | Every function is `convergent` | Copy a helper's barrier into both arms of a branch |
 //! | `noalias` is dropped | Carry a `&mut` parameter's value across a barrier |
 //! | Asynchronous copies get their address spaces | Have no way to be called |
+//! | Constants go in address space 4 | Read them as global memory |
+//! | `ptx_asm!` is `convergent` | Move a warp's instruction into a branch |
 //! | Entries get their launch bounds | Let ptxas use up to 255 registers |
 
 use crate::Error;
 use regex::{Captures, Regex};
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 use std::sync::LazyLock;
@@ -40,8 +43,13 @@ patterns! {
     STRING_BYTE = r"\\\\|\\(\w\w)|.";
     COPY = r"(?m)^declare void @warpwright\.copy\.(\w+)\.(\d+)\(.*$";
     DYNAMIC = r"(?m)^declare .*@warpwright\.dynamic\(.*$";
+    CONVERGENT_ASM = r#"(convergent \*/".*), !srcloc"#;
+    WIDE_COPY = r"(?:tail )?call void @llvm\.mem(?:cpy|move)\S*\((ptr(?: addrspace\(\d\))?) [^,%]*align 16 [^,%]*(%[\w.]+), (ptr(?: addrspace\(\d\))?) [^,%]*align 16 [^,%]*(%[\w.]+), i\d+ 16, i1 false\).*";
     SYMBOL = r"@[\w.$]+";
 }
+
+/// How `#[constant]` starts the name of its static.
+pub const CONSTANT: &str = "warpwright_constant_";
 
 const DEFINE_COPY: &str = "\
 declare void @llvm.nvvm.cp.async.${1}.shared.global.${2}(ptr addrspace(3), ptr addrspace(1))
@@ -93,10 +101,19 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
     }
     edited.text.push_str(rest);
     edited.text.extend(slots.into_values());
-    edited.text = move_statics_to_shared(&COPY.replace_all(&edited.text, DEFINE_COPY))?;
+    edited.text = move_statics(&COPY.replace_all(&edited.text, DEFINE_COPY))?;
     edited.text = DYNAMIC.replace(&edited.text, DEFINE_DYNAMIC).into_owned();
+    edited.text = CONVERGENT_ASM.replace_all(&edited.text, "$1 convergent, !srcloc").into_owned();
     edited.entries.values_mut().for_each(|entries| entries.sort());
     Ok(edited)
+}
+
+/// The one edit to optimised IR: `llc` would make an aligned copy of 16 bytes two accesses of 8.
+pub fn widen_copies(ir: &str) -> Cow<'_, str> {
+    WIDE_COPY.replace_all(ir, |copy: &Captures| {
+        let (value, (_, [to_type, to, from_type, from])) = (copy.get(0).map_or(0, |all| all.start()), copy.extract());
+        format!("%copy.{value} = load <4 x i32>, {from_type} {from}, align 16\n  store <4 x i32> %copy.{value}, {to_type} {to}, align 16")
+    })
 }
 
 /// The text before the next function definition, and that definition.
@@ -118,10 +135,25 @@ fn cast(shared_global: &str) -> String {
     format!("ptr addrspace(3) {shared_global} to ptr")
 }
 
-/// Replaces each `SharedArray` static with the shared storage that its value describes.
-fn move_statics_to_shared(ir: &str) -> Result<String, Error> {
+/// Replaces each `SharedArray` static with the shared storage that its value describes, and moves each
+/// constant to constant memory.
+fn move_statics(ir: &str) -> Result<String, Error> {
     let (mut replacements, mut globals) = (HashMap::new(), String::new());
     for variable in VARIABLE.captures_iter(ir) {
+        let (symbol, value) = (&variable[1], &variable[2]);
+        if symbol[1..].starts_with(CONSTANT) {
+            // With this linkage it keeps its name, and is dropped from the modules that do not read it.
+            writeln!(
+                globals,
+                "{symbol} = linkonce addrspace(4) externally_initialized global {value}"
+            )
+            .unwrap();
+            replacements.insert(
+                symbol.to_owned(),
+                format!("addrspacecast (ptr addrspace(4) {symbol} to ptr)"),
+            );
+            continue;
+        }
         let Some(declaration) = SHARED_STATIC.captures(&variable[2]) else {
             return Err(Error::Unsupported(format!(
                 "the only mutable static that a kernel can use is a `SharedArray`; found {}",
@@ -191,6 +223,36 @@ start:
             "@TILE_slot() unnamed_addr alwaysinline nounwind convergent {",
         ] {
             assert!(text.contains(expected), "no `{expected}` in {text}");
+        }
+    }
+
+    #[test]
+    fn constants_move_to_address_space_4_and_assembly_is_convergent() {
+        let module = r#"@warpwright_constant_a_B = global [4 x i8] zeroinitializer, align 4
+  call void asm "op /* ${0} convergent */", "l"(ptr @warpwright_constant_a_B) #1, !srcloc !2
+"#;
+        let text = edit(module).unwrap().text;
+        assert!(
+            text.contains("addrspace(4) @warpwright_constant_a_B to ptr)) #1 convergent, !"),
+            "{text}"
+        );
+        assert!(
+            text.contains("_B = linkonce addrspace(4) externally_initialized global [4"),
+            "{text}"
+        );
+    }
+
+    #[test]
+    fn only_aligned_copies_of_16_bytes_become_one_access() {
+        let copy = |align, bytes| {
+            format!(
+                "call void @llvm.memmove.p1.p0.i64(ptr addrspace(1) noundef align 16 %1, ptr align {align} %2, i64 {bytes}, i1 false)"
+            )
+        };
+        let wide = "%copy.0 = load <4 x i32>, ptr %2, align 16\n  store <4 x i32> %copy.0, ptr addrspace(1) %1, align 16";
+        assert_eq!(widen_copies(&copy(16, 16)), wide);
+        for other in [copy(4, 16), copy(16, 160)] {
+            assert_eq!(widen_copies(&other), other);
         }
     }
 

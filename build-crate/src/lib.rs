@@ -1,5 +1,7 @@
 //! Compiles a crate of kernels from Rust to PTX.
 //!
+//! A `build.rs` needs only [`build_script`]. To commit the PTX instead, so that others need no toolchain:
+//!
 //! ```no_run
 //! # use std::path::Path;
 //! use warpwright_build::Toolchain;
@@ -22,11 +24,13 @@ mod ir;
 mod llvm;
 mod package;
 mod rustc;
+mod script;
 mod toolchain;
 mod variants;
 
 pub use error::Error;
 pub use package::{Kernel, Module, Package};
+pub use script::build_script;
 pub use toolchain::Toolchain;
 
 use std::path::Path;
@@ -57,11 +61,11 @@ impl Toolchain {
         wanted: impl Fn(&str) -> bool,
     ) -> Result<Package, Error> {
         let work_dir = std::path::absolute(work_dir).map_err(Error::io(work_dir))?;
-        let unoptimised = rustc::emit_ir(self, manifest, package, &work_dir)?;
+        let (unoptimised, sources) = rustc::emit_ir(self, manifest, package, &work_dir)?;
         let mut edited = ir::edit(&unoptimised)?;
         edited.entries.values_mut().for_each(|entries| entries.retain(|entry| wanted(entry)));
         edited.entries.retain(|_, entries| !entries.is_empty());
         let kernels = llvm::lower(self, &edited, &work_dir.join(package))?;
-        Ok(Package { name: package.to_owned(), kernels })
+        Ok(Package { name: package.to_owned(), kernels, sources })
     }
 }

@@ -4,9 +4,10 @@
 //! call as quick as it can be.
 
 use crate::error::{Error, run};
-use crate::ir::Edited;
+use crate::ir::{CONSTANT, Edited, widen_copies};
 use crate::{ARCHITECTURE, Kernel, Module, Toolchain};
 use rayon::prelude::*;
+use std::borrow::Cow;
 use std::path::Path;
 use std::process::Command;
 
@@ -45,25 +46,32 @@ fn lower_entry(
     // `strip` removes the names that hash the folders of the crate and of `core`.
     let passes = "-passes=internalize,globaldce,strip,default<O3>,strip";
     run(opt(toolchain, kernel, &optimised, entry).arg(passes).args(OPTIONS))?;
+    let text = run(Command::new(&toolchain.opt).args(["-S", "-o=-"]).arg(&optimised))?;
+    if let Cow::Owned(text) = widen_copies(&text) {
+        std::fs::write(&optimised, text).map_err(Error::io(&optimised))?;
+    }
     let ptx = run(Command::new(&toolchain.llc)
         .arg(format!("-mcpu={ARCHITECTURE}"))
         .args(["-O3", "-mattr=+ptx70", "-nvptx-short-ptr", "-asm-verbose=false", "-o=-"])
         .arg(&optimised))?;
-    if let Some(import) =
-        ptx.lines().find(|line| line.starts_with(".extern") && !line.contains(" dynamic_shared["))
+    let is_supplied = |line: &str| {
+        [" dynamic_shared[", " vprintf", " __assertfail"].iter().any(|name| line.contains(name))
+    };
+    if let Some(import) = ptx.lines().find(|line| line.starts_with(".extern") && !is_supplied(line))
     {
         return Err(Error::Unsupported(format!(
             "`{entry}` needs code that the GPU lacks: {import}"
         )));
     }
-    Ok(Module { entry: entry.to_owned(), ptx: crate::variants::add_sm_90(&ptx, dynamic_bytes) })
+    let ptx = crate::variants::add_sm_90(&ptx, dynamic_bytes);
+    Ok(Module { entry: entry.to_owned(), ptx, dynamic_bytes })
 }
 
 /// `opt`, keeping `entries` and what they use.
 fn opt(toolchain: &Toolchain, input: &Path, output: &Path, entries: &str) -> Command {
     let mut opt = Command::new(&toolchain.opt);
     opt.arg(format!("-mcpu={ARCHITECTURE}"))
-        .arg(format!("-internalize-public-api-list={entries}"))
+        .arg(format!("-internalize-public-api-list={entries},{CONSTANT}*"))
         .arg(input)
         .arg("-o")
         .arg(output);

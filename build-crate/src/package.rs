@@ -5,7 +5,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The PTX of one crate.
 #[derive(Debug, PartialEq)]
@@ -14,6 +14,8 @@ pub struct Package {
     pub name: String,
     /// Its kernels, in order of name.
     pub kernels: Vec<Kernel>,
+    /// The source files that it was compiled from, but for those in a registry.
+    pub sources: Vec<PathBuf>,
 }
 
 /// The PTX of one `#[kernel]` function.
@@ -32,6 +34,8 @@ pub struct Module {
     pub entry: String,
     /// The module's text, for sm_80. What differs for sm_90 is in comments.
     pub ptx: String,
+    /// The least dynamic shared memory that it is launched with.
+    pub dynamic_bytes: usize,
 }
 
 impl Module {
@@ -58,7 +62,7 @@ impl Package {
         for Kernel { name, modules } in &self.kernels {
             let mut archive = GzEncoder::new(Vec::new(), Compression::best());
             let in_memory = "writing to memory cannot fail";
-            for Module { entry, ptx } in modules {
+            for Module { entry, ptx, .. } in modules {
                 write!(archive, "// module {entry}\n{ptx}").expect(in_memory);
             }
             files.insert(format!("{name}.ptx.gz"), archive.finish().expect(in_memory));

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, run};
 use crate::{ARCHITECTURE, Toolchain};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 const TARGET: &str = "nvptx64-nvidia-cuda";
@@ -30,12 +30,13 @@ const PROFILE: &[&str] = &[
     "incremental=false",
 ];
 
+/// The IR, and the source files that it came from.
 pub fn emit_ir(
     toolchain: &Toolchain,
     manifest: &Path,
     package: &str,
     work_dir: &Path,
-) -> Result<String, Error> {
+) -> Result<(String, Vec<PathBuf>), Error> {
     let target_cpu = format!("-Ctarget-cpu={ARCHITECTURE}");
     let rustflags = [RUSTFLAGS, &[&target_cpu]].concat().join("\x1f");
     let mut cargo = Command::new("cargo");
@@ -53,20 +54,32 @@ pub fn emit_ir(
         .arg(manifest)
         .arg("--target-dir")
         .arg(work_dir)
-        .args(["--", "--emit=llvm-ir"])
+        .args(&toolchain.cargo_options)
+        .args(["--", "--emit=llvm-ir", "-Zcrate-attr=feature(asm_experimental_arch)"])
+        // A build script under `cargo clippy` has this.
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
         // Unstable features, for this build alone.
         .env("RUSTC_BOOTSTRAP", "1")
         .env("CARGO_ENCODED_RUSTFLAGS", rustflags)
         .env("__CARGO_TESTS_ONLY_SRC_ROOT", &toolchain.rust_library)
         .stderr(Stdio::inherit());
     let messages = run(&mut cargo)?;
-    let path = ir_path(&messages)?;
-    std::fs::read_to_string(&path).map_err(Error::io(&path))
+    let (archive, ir) = outputs(&messages)?;
+    let read = |path: PathBuf| std::fs::read_to_string(&path).map_err(Error::io(&path));
+    Ok((read(ir)?, prerequisites(&read(archive.with_extension("d"))?)))
 }
 
+/// What follows the target in a rule for `make`.
+fn prerequisites(rule: &str) -> Vec<PathBuf> {
+    let rule = rule.replace("\\ ", "\0");
+    rule.split_whitespace().skip(1).map(|path| path.replace('\0', " ").into()).collect()
+}
+
+/// The archive and the IR.
+///
 /// Cargo reports only a copy of the archive. The IR lies beside the original, in `deps`, under a
 /// name with a hash: the one whose archive is as new as the copy.
-fn ir_path(cargo_messages: &str) -> Result<std::path::PathBuf, Error> {
+fn outputs(cargo_messages: &str) -> Result<(PathBuf, PathBuf), Error> {
     let lost = || Error::Unsupported("cargo did not report the kernels' archive".into());
     let messages = cargo_messages.lines().rev().flat_map(serde_json::from_str::<serde_json::Value>);
     let artifact = { messages }.find(|message| message["reason"] == "compiler-artifact");
@@ -81,5 +94,6 @@ fn ir_path(cargo_messages: &str) -> Result<std::path::PathBuf, Error> {
             let name = ir.file_stem().unwrap_or_default().to_string_lossy();
             modified(&deps.join(format!("lib{name}.a"))) == modified(archive)
         })
+        .map(|ir| (archive.to_owned(), ir))
         .ok_or_else(lost)
 }

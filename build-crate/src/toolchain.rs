@@ -16,6 +16,7 @@ pub struct Toolchain {
     pub(crate) rust_library: PathBuf,
     pub(crate) opt: PathBuf,
     pub(crate) llc: PathBuf,
+    pub(crate) cargo_options: Vec<String>,
 }
 
 impl Toolchain {
@@ -70,7 +71,12 @@ impl Toolchain {
                 .find(has_our_version)
                 .ok_or_else(|| missing(format!("`{name}` from LLVM {LLVM_VERSION}")))
         };
-        Ok(Self { rust_library, opt: llvm_tool("opt")?, llc: llvm_tool("llc")? })
+        Ok(Self {
+            rust_library,
+            opt: llvm_tool("opt")?,
+            llc: llvm_tool("llc")?,
+            cargo_options: Vec::new(),
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 mod array;
 mod commands;
 mod device;
+mod starter;
 
 use clap::{Parser, Subcommand};
 use device::Choice;
@@ -28,6 +29,8 @@ enum Command {
     Compute(commands::Command),
     /// Report the driver, the GPUs, and what is missing
     Doctor,
+    /// Write a small project with a kernel of its own
+    New(starter::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Compute(command) => device.run(&command),
         Command::Doctor => commands::doctor(),
+        Command::New(arguments) => starter::write(&arguments),
     };
     if let Err(error) = &outcome {
         eprintln!("error: {error:#}");

@@ -1,9 +1,10 @@
-//! Integers that any thread of the GPU may read and write at any time.
+//! Numbers that many threads may read and write at any time.
 //!
 //! A kernel takes them as `&[DeviceAtomicU32]`, and its launcher then asks for a mutable buffer of
-//! `u32`.
+//! `u32`. The first word of a name is its scope, the threads among which it is atomic: those of one
+//! `Block`, of one `Device`, or of the `System`, which has the host and other GPUs too.
 
-use crate::arch::{AtomicInteger, Update};
+use crate::arch::{Access, AtomicInteger, Reach, Update, observe};
 use core::cell::UnsafeCell;
 
 /// How an atomic access orders the accesses around it, with the meanings of
@@ -24,8 +25,8 @@ pub enum AtomicOrdering {
 }
 
 macro_rules! atomics {
-    ($($name:ident($ty:ty)),*) => {$(
-        #[doc = concat!("A `", stringify!($ty), "` that is atomic among the threads of one GPU.")]
+    ($kind:ident: $($reach:ident { $($name:ident($ty:ty, $bits:ty)),* })*) => {$($(
+        #[doc = concat!("An atomic `", stringify!($ty), "`, with the scope of a ", stringify!($reach), ".")]
         #[repr(transparent)]
         pub struct $name(UnsafeCell<$ty>);
 
@@ -43,7 +44,7 @@ macro_rules! atomics {
                 Self(UnsafeCell::new(value))
             }
 
-            /// Views an integer as an atomic.
+            /// Views a number as an atomic.
             ///
             /// # Safety
             /// `ptr` must be aligned and valid for `'a`, and have only atomic accesses meanwhile.
@@ -58,66 +59,135 @@ macro_rules! atomics {
             #[track_caller]
             pub fn load(&self, order: AtomicOrdering) -> $ty {
                 // SAFETY: `self` is a live atomic.
-                unsafe { AtomicInteger::load(self.0.get(), order) }
+                let bits = unsafe { AtomicInteger::<{ Reach::$reach as u8 }>::load(self.bits(Access::Atomic), order) };
+                $kind!(value $ty, bits)
             }
 
             /// Writes the value.
             #[inline(always)]
             #[track_caller]
             pub fn store(&self, value: $ty, order: AtomicOrdering) {
+                let bits = self.bits(Access::AtomicStore);
                 // SAFETY: `self` is a live atomic.
-                unsafe { AtomicInteger::store(self.0.get(), value, order) }
+                unsafe { AtomicInteger::<{ Reach::$reach as u8 }>::store(bits, $kind!(bits value), order) }
             }
 
-            /// Writes `new` if the value is `current`. Returns the old value, as `Ok` if it did.
+            $kind!(methods $ty, { Reach::$reach as u8 });
+
             #[inline(always)]
             #[track_caller]
-            pub fn compare_exchange(
-                &self,
-                current: $ty,
-                new: $ty,
-                success: AtomicOrdering,
-                failure: AtomicOrdering,
-            ) -> Result<$ty, $ty> {
-                let order = success.join(failure);
-                // SAFETY: `self` is a live atomic.
-                let old = unsafe { AtomicInteger::exchange_if(self.0.get(), current, new, order) };
-                if old == current { Ok(old) } else { Err(old) }
-            }
-
-            /// Subtracts `value`, wrapping, and returns the old value.
-            #[inline(always)]
-            #[track_caller]
-            pub fn fetch_sub(&self, value: $ty, order: AtomicOrdering) -> $ty {
-                self.fetch_add(value.wrapping_neg(), order)
-            }
-
-            updates! { $ty:
-                swap = Swap, "Writes `value`";
-                fetch_add = Add, "Adds `value`, wrapping,";
-                fetch_and = And, "Takes the bitwise and with `value`";
-                fetch_or = Or, "Takes the bitwise or with `value`";
-                fetch_xor = Xor, "Takes the bitwise xor with `value`";
-                fetch_min = Min, "Keeps the smaller of itself and `value`,";
-                fetch_max = Max, "Keeps the larger of itself and `value`,";
+            fn bits(&self, access: Access) -> *mut $bits {
+                observe(self.0.get(), access);
+                self.0.get().cast()
             }
         }
-    )*};
+    )*)*};
+}
+
+macro_rules! integer {
+    (value $ty:ty, $bits:ident) => {
+        $bits
+    };
+    (bits $value:ident) => {
+        $value
+    };
+    (methods $ty:ty, $reach:tt) => {
+        /// Writes `new` if the value is `current`. Returns the old value, as `Ok` if it did.
+        #[inline(always)]
+        #[track_caller]
+        pub fn compare_exchange(
+            &self,
+            current: $ty,
+            new: $ty,
+            success: AtomicOrdering,
+            failure: AtomicOrdering,
+        ) -> Result<$ty, $ty> {
+            let (order, bits) = (success.join(failure), self.bits(Access::Atomic));
+            // SAFETY: `self` is a live atomic.
+            let old = unsafe { AtomicInteger::<$reach>::exchange_if(bits, current, new, order) };
+            if old == current { Ok(old) } else { Err(old) }
+        }
+
+        /// Subtracts `value`, wrapping, and returns the old value.
+        #[inline(always)]
+        #[track_caller]
+        pub fn fetch_sub(&self, value: $ty, order: AtomicOrdering) -> $ty {
+            self.fetch_add(value.wrapping_neg(), order)
+        }
+
+        updates! { $ty, $reach:
+            swap = Swap, "Writes `value`";
+            fetch_add = Add, "Adds `value`, wrapping,";
+            fetch_and = And, "Takes the bitwise and with `value`";
+            fetch_or = Or, "Takes the bitwise or with `value`";
+            fetch_xor = Xor, "Takes the bitwise xor with `value`";
+            fetch_min = Min, "Keeps the smaller of itself and `value`,";
+            fetch_max = Max, "Keeps the larger of itself and `value`,";
+        }
+    };
+}
+
+macro_rules! float {
+    (value $ty:ty, $bits:expr) => {
+        <$ty>::from_bits($bits)
+    };
+    (bits $value:ident) => {
+        $value.to_bits()
+    };
+    (methods $ty:ty, $reach:tt) => {
+        /// Writes `value` and returns the old value.
+        #[inline(always)]
+        #[track_caller]
+        pub fn swap(&self, value: $ty, order: AtomicOrdering) -> $ty {
+            let (bits, value) = (self.bits(Access::Atomic), value.to_bits());
+            // SAFETY: `self` is a live atomic.
+            <$ty>::from_bits(unsafe {
+                AtomicInteger::<$reach>::update(bits, Update::Swap, value, order)
+            })
+        }
+
+        /// Adds `value` and returns the old value. The rounding of a sum depends on which thread came
+        /// first, and in global memory a GPU flushes an `f32` that is subnormal to zero.
+        #[inline(always)]
+        #[track_caller]
+        pub fn fetch_add(&self, value: $ty, order: AtomicOrdering) -> $ty {
+            let (bits, value) = (self.bits(Access::Atomic), value.to_bits());
+            // SAFETY: `self` is a live atomic.
+            <$ty>::from_bits(unsafe { AtomicInteger::<$reach>::add_float(bits, value, order) })
+        }
+
+        /// Subtracts `value` and returns the old value.
+        #[inline(always)]
+        #[track_caller]
+        pub fn fetch_sub(&self, value: $ty, order: AtomicOrdering) -> $ty {
+            self.fetch_add(-value, order)
+        }
+    };
 }
 
 macro_rules! updates {
-    ($ty:ty: $($name:ident = $update:ident, $doc:literal;)*) => {$(
+    ($ty:ty, $reach:tt: $($name:ident = $update:ident, $doc:literal;)*) => {$(
         #[doc = concat!($doc, " and returns the old value.")]
         #[inline(always)]
         #[track_caller]
         pub fn $name(&self, value: $ty, order: AtomicOrdering) -> $ty {
             // SAFETY: `self` is a live atomic.
-            unsafe { AtomicInteger::update(self.0.get(), Update::$update, value, order) }
+            unsafe { AtomicInteger::<$reach>::update(self.bits(Access::Atomic), Update::$update, value, order) }
         }
     )*};
 }
 
-atomics!(DeviceAtomicU32(u32), DeviceAtomicI32(i32), DeviceAtomicU64(u64), DeviceAtomicI64(i64));
+atomics! { integer:
+    Block { BlockAtomicU32(u32, u32), BlockAtomicI32(i32, i32), BlockAtomicU64(u64, u64), BlockAtomicI64(i64, i64) }
+    Device { DeviceAtomicU32(u32, u32), DeviceAtomicI32(i32, i32), DeviceAtomicU64(u64, u64), DeviceAtomicI64(i64, i64) }
+    System { SystemAtomicU32(u32, u32), SystemAtomicI32(i32, i32), SystemAtomicU64(u64, u64), SystemAtomicI64(i64, i64) }
+}
+
+atomics! { float:
+    Block { BlockAtomicF32(f32, u32), BlockAtomicF64(f64, u64) }
+    Device { DeviceAtomicF32(f32, u32), DeviceAtomicF64(f64, u64) }
+    System { SystemAtomicF32(f32, u32), SystemAtomicF64(f64, u64) }
+}
 
 impl AtomicOrdering {
     /// The weakest ordering that is as strong as both.

@@ -1,7 +1,10 @@
 //! The output slice that many threads write at once.
 
-use crate::thread::{Index1D, ThreadIndex};
+use crate::RuntimeRowMajorTiles;
+use crate::arch::{Access, observe};
+use crate::thread::{FlatSpace, Index1D, Runtime2DIndex, ThreadIndex};
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 
 /// A mutable slice that all threads of a launch hold, each with access to its own part.
 ///
@@ -14,6 +17,8 @@ pub struct DisjointSlice<'a, T, S = Index1D> {
     len: usize,
     borrow: PhantomData<&'a mut [T]>,
     space: PhantomData<fn(S) -> S>,
+    /// It has no bytes, unless `S` is a [`RuntimeWidth`].
+    width: MaybeUninit<S>,
 }
 
 // SAFETY: it stands for a `&mut [T]`.
@@ -27,7 +32,13 @@ impl<'a, T, S> DisjointSlice<'a, T, S> {
     /// `DisjointSlice` in each thread, all with the same pointer, length and index space.
     #[inline(always)]
     pub unsafe fn from_raw_parts(ptr: *mut T, len: usize) -> Self {
-        Self { ptr, len, borrow: PhantomData, space: PhantomData }
+        Self {
+            ptr,
+            len,
+            borrow: PhantomData,
+            space: PhantomData,
+            width: const { MaybeUninit::zeroed() },
+        }
     }
 
     /// Wraps a slice.
@@ -83,20 +94,79 @@ impl<'a, T, S> DisjointSlice<'a, T, S> {
     #[track_caller]
     pub unsafe fn get_unchecked_mut(&mut self, index: usize) -> &mut T {
         crate::arch::check_index(index, self.len);
+        observe(self.ptr.wrapping_add(index), Access::Write);
         // SAFETY: the caller's.
         unsafe { &mut *self.ptr.add(index) }
     }
+
+    /// Those of the `len` elements from `start` on that the slice has.
+    ///
+    /// # Safety
+    /// They are this thread's alone.
+    #[inline(always)]
+    pub(crate) unsafe fn own(&mut self, start: usize, len: usize) -> &mut [T] {
+        let start = start.min(self.len);
+        // SAFETY: they are within the slice, and the rest is the caller's.
+        unsafe { core::slice::from_raw_parts_mut(self.ptr.add(start), len.min(self.len - start)) }
+    }
 }
 
-impl<T> DisjointSlice<'_, T, Index1D> {
+impl<T, S: FlatSpace> DisjointSlice<'_, T, S> {
     /// This thread's element, or `None` for a thread past the end.
     #[inline(always)]
     #[track_caller]
-    pub fn get_mut(&mut self, index: ThreadIndex<'_>) -> Option<&mut T> {
+    pub fn get_mut(&mut self, index: ThreadIndex<'_, S>) -> Option<&mut T> {
         if size_of::<T>() == 0 || !index.in_bounds(self.len) {
             return None;
         }
         // SAFETY: it is in bounds, and no other thread has this index.
         Some(unsafe { self.get_unchecked_mut(index.get()) })
+    }
+}
+
+/// An index space whose rows have a width that the host gives.
+///
+/// # Safety
+/// It has the layout of a `u32`.
+pub unsafe trait RuntimeWidth {}
+
+// SAFETY: it is a transparent `u32`.
+unsafe impl RuntimeWidth for Runtime2DIndex {}
+// SAFETY: as above.
+unsafe impl<const R: usize, const C: usize> RuntimeWidth for RuntimeRowMajorTiles<R, C> {}
+
+impl<T, S: RuntimeWidth> DisjointSlice<'_, T, S> {
+    /// Wraps `len` elements at `ptr`, in rows of `width`.
+    ///
+    /// # Safety
+    /// As for [`from_raw_parts`](Self::from_raw_parts), and every thread has the same width.
+    #[inline(always)]
+    pub unsafe fn from_raw_parts_with_space(ptr: *mut T, len: usize, width: u32) -> Self {
+        // SAFETY: the caller's, and `S` is a `u32`.
+        unsafe {
+            Self { width: core::mem::transmute_copy(&width), ..Self::from_raw_parts(ptr, len) }
+        }
+    }
+
+    /// The elements in a row.
+    #[inline(always)]
+    pub fn row_width(&self) -> u32 {
+        // SAFETY: `S` is a `u32`, and each constructor sets it.
+        unsafe { self.width.as_ptr().cast::<u32>().read() }
+    }
+}
+
+impl<T> DisjointSlice<'_, T, Runtime2DIndex> {
+    /// This thread's element, or `None` for a thread outside the matrix.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get_mut(&mut self, index: ThreadIndex<'_, Runtime2DIndex>) -> Option<&mut T> {
+        let width = self.row_width() as usize;
+        let position = index.row() * width + index.col();
+        if size_of::<T>() == 0 || index.col() >= width || position >= self.len {
+            return None;
+        }
+        // SAFETY: it is in bounds, and no other thread has this row and column.
+        Some(unsafe { self.get_unchecked_mut(position) })
     }
 }

@@ -26,28 +26,45 @@
 //! ```
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
-#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, link_llvm_intrinsics))]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    feature(asm_experimental_arch, link_llvm_intrinsics, rustc_attrs)
+)]
 #![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
 
 mod arch;
 pub mod atomic;
+mod constant;
+pub mod cooperative_groups;
+pub mod debug;
 mod disjoint;
 pub mod ext;
 pub mod fence;
 pub mod float;
+mod index;
 pub mod shared;
 pub mod thread;
+pub mod vector;
+mod view;
 pub mod warp;
 
-pub use disjoint::DisjointSlice;
+pub use constant::ConstantMemory;
+pub use disjoint::{DisjointSlice, RuntimeWidth};
 pub use fence::*;
 pub use shared::{DynamicSharedArray, SharedArray};
 pub use thread::*;
-pub use warpwright_macros::{device, kernel, launch_bounds, launch_contract};
+pub use view::*;
+pub use warpwright_macros::{
+    constant, device, gpu_printf, kernel, launch_bounds, launch_contract, ptx_asm,
+};
 
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use crate::arch::checker::observe_index;
+    pub use crate::arch::debug::*;
+    pub use crate::debug::Integer;
     pub use crate::ext::launch::check::{Contract, Relation, Term, by_value, parameters};
     pub use warpwright_macros::instance;
 }

@@ -1,6 +1,7 @@
 //! Shared memory: fast storage that each block has to itself.
 
-use crate::arch;
+use crate::arch::{self, Access};
+use crate::ext::Region;
 use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
 
@@ -83,6 +84,32 @@ impl<T, const N: usize, const ALIGN: usize> SharedArray<T, N, ALIGN> {
     /// `this` must be the address of the static, as from `&raw mut`.
     #[inline(always)]
     pub unsafe fn as_raw_mut_ptr(this: *mut Self) -> *mut T {
+        let first = Self::first(this);
+        arch::expose(first.cast());
+        first
+    }
+
+    /// The elements, to read and write by value.
+    #[inline(always)]
+    pub(crate) fn region(this: *mut Self) -> Region<T>
+    where
+        T: bytemuck::Pod,
+    {
+        Region::new(Self::first(this), N)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn element(this: *mut Self, index: usize, access: Access) -> *mut T {
+        arch::check_index(index, N);
+        // SAFETY: promised in the `unsafe` block that names the static.
+        let element = unsafe { Self::first(this).add(index) };
+        arch::observe(element, access);
+        element
+    }
+
+    #[inline(always)]
+    fn first(this: *mut Self) -> *mut T {
         arch::shared_static(this.cast(), size_of::<[T; N]>(), const { Self::alignment() }).cast()
     }
 }
@@ -93,9 +120,8 @@ impl<T, const N: usize, const ALIGN: usize> Index<usize> for SharedArray<T, N, A
     #[inline(always)]
     #[track_caller]
     fn index(&self, index: usize) -> &T {
-        arch::check_index(index, N);
         // SAFETY: promised in the `unsafe` block that names the static.
-        unsafe { &*self.as_ptr().add(index) }
+        unsafe { &*Self::element(core::ptr::from_ref(self).cast_mut(), index, Access::Read) }
     }
 }
 
@@ -103,9 +129,8 @@ impl<T, const N: usize, const ALIGN: usize> IndexMut<usize> for SharedArray<T, N
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, index: usize) -> &mut T {
-        arch::check_index(index, N);
         // SAFETY: promised in the `unsafe` block that names the static.
-        unsafe { &mut *self.as_mut_ptr().add(index) }
+        unsafe { &mut *Self::element(self, index, Access::Write) }
     }
 }
 
@@ -147,7 +172,9 @@ impl<T, const ALIGN: usize> DynamicSharedArray<T, ALIGN> {
     #[inline(always)]
     pub fn get_raw() -> *mut u8 {
         const { assert!(ALIGN <= arch::DYNAMIC_ALIGNMENT, "ALIGN can be at most 128") };
-        arch::dynamic_shared()
+        let first = arch::dynamic_shared();
+        arch::expose(first);
+        first
     }
 
     /// The address that lies `bytes` further on.

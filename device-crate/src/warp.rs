@@ -21,6 +21,32 @@ pub fn warp_id() -> u32 {
     thread::threadIdx_x() / 32
 }
 
+/// The slot that this warp has on its multiprocessor just now. It can change, so it is only for diagnosis.
+#[inline(always)]
+pub fn warpid() -> u32 {
+    arch::warp_slot()[0]
+}
+
+/// A bound on [`warpid`].
+#[inline(always)]
+pub fn nwarpid() -> u32 {
+    arch::warp_slot()[1]
+}
+
+/// The lanes of this warp in a one-dimensional block: 32, or fewer in its last.
+#[inline(always)]
+pub fn live_lanes_1d() -> u32 {
+    (thread::blockDim_x() - 32 * warp_id()).min(32)
+}
+
+/// The lanes that happen to run this call together. A GPU may give fewer than took the same branch, so for
+/// the lanes that must take part, use a [`ballot`] before the branch.
+#[inline(always)]
+#[track_caller]
+pub fn active_mask() -> u32 {
+    arch::active_mask()
+}
+
 /// A bit for each lane below this one.
 #[inline(always)]
 pub fn lanemask_lt() -> u32 {
@@ -107,6 +133,34 @@ pub fn popc(predicate: bool) -> u32 {
     ballot(predicate).count_ones()
 }
 
+/// A bit for each lane in `mask` that has this lane's `value`.
+#[inline(always)]
+#[track_caller]
+pub fn match_any_sync(mask: u32, value: u32) -> u32 {
+    arch::match_any(mask, value)
+}
+
+/// [`match_any_sync`] of 64 bits.
+#[inline(always)]
+#[track_caller]
+pub fn match_any_i64_sync(mask: u32, value: u64) -> u32 {
+    match_any_sync(mask, value as u32) & match_any_sync(mask, (value >> 32) as u32)
+}
+
+/// `mask` if all of its lanes have the same `value`, and otherwise 0.
+#[inline(always)]
+#[track_caller]
+pub fn match_all_sync(mask: u32, value: u32) -> u32 {
+    if match_any_sync(mask, value) == ballot_sync(mask, true) { mask } else { 0 }
+}
+
+/// [`match_all_sync`] of 64 bits.
+#[inline(always)]
+#[track_caller]
+pub fn match_all_i64_sync(mask: u32, value: u64) -> u32 {
+    match_all_sync(mask, value as u32) & match_all_sync(mask, (value >> 32) as u32)
+}
+
 /// The hardware shuffles 32 bits at a time.
 #[inline(always)]
 #[track_caller]
@@ -184,4 +238,41 @@ reductions! {
     redux_sync_max_u32: u32 = Max, "The greatest";
     redux_sync_min_i32: i32 = SignedMin, "The least";
     redux_sync_max_i32: i32 = SignedMax, "The greatest";
+}
+
+macro_rules! float_reductions {
+    ($($doc:literal: $($full:ident $partial:ident $ty:ty = $combine:path),*;)*) => {$($(
+        #[doc = concat!($doc, " of the values of a full warp, in every lane.")]
+        #[inline(always)]
+        #[track_caller]
+        pub fn $full(value: $ty) -> $ty {
+            $partial(value, 32)
+        }
+
+        #[doc = concat!("[`", stringify!($full), "`] among the first `lanes` lanes, from 1 to 32.")]
+        #[inline(always)]
+        #[track_caller]
+        pub fn $partial(mut value: $ty, lanes: u32) -> $ty {
+            let mask = FULL >> (32 - lanes);
+            for step in 0..5 {
+                let later = shuffle_words(Shuffle::Down, mask, value, 1 << step);
+                if lane_id() + (1 << step) < lanes {
+                    value = $combine(value, later);
+                }
+            }
+            shuffle_words(Shuffle::Index, mask, value, 0)
+        }
+    )*)*};
+}
+
+float_reductions! {
+    "The sum":
+        reduce_sum_f32 reduce_sum_f32_partial f32 = core::ops::Add::add,
+        reduce_sum_f64 reduce_sum_f64_partial f64 = core::ops::Add::add;
+    "The least":
+        reduce_min_f32 reduce_min_f32_partial f32 = f32::min,
+        reduce_min_f64 reduce_min_f64_partial f64 = f64::min;
+    "The greatest":
+        reduce_max_f32 reduce_max_f32_partial f32 = f32::max,
+        reduce_max_f64 reduce_max_f64_partial f64 = f64::max;
 }

@@ -2,7 +2,8 @@
 
 use crate::backend::{Backend, CachedMemory, Cuda, Executor};
 use crate::{Error, Result, ViewMut};
-use cuda_device::ext::{Launch, Launcher};
+use cuda_device::ConstantMemory;
+use cuda_device::ext::{Launch, Launcher, SetsConstants};
 
 /// A stream of an NVIDIA GPU. Work runs in the order that it was enqueued.
 ///
@@ -77,5 +78,17 @@ unsafe impl<B: Backend> Launcher for Device<B> {
     unsafe fn launch(call: B::Call<'_>, launch: Launch<'_>, thread: impl Fn()) -> Result<()> {
         // SAFETY: the caller's.
         unsafe { B::launch(call, launch, thread) }
+    }
+}
+
+impl<B: Backend> SetsConstants for Device<B> {
+    unsafe fn set_constant<T: bytemuck::Pod>(
+        &self,
+        constant: &ConstantMemory<T>,
+        symbol: &'static str,
+        value: &T,
+    ) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.backend.set_constant(constant, symbol, value) }
     }
 }

@@ -109,9 +109,13 @@ pub enum Error {
     /// A kernel was launched on a GPU that has no PTX for it.
     #[error(
         "no PTX for kernel `{kernel}` of `{package}`. List these types in its `#[kernel(..)]`, \
-         rebuild the PTX, and pass it to `with_ptx`"
+         rebuild the PTX, and pass it to `with_ptx`. With a `build.rs`, pass the `Gpu` to `with_kernels`"
     )]
     MissingPtx { package: &'static str, kernel: &'static str },
+
+    /// A kernel was launched on a GPU, and its crate was built with no kernel toolchain.
+    #[error("`{package}` was built with no PTX, because {fix}")]
+    NoToolchain { package: &'static str, fix: &'static str },
 
     /// A launch asks for more shared memory than a block of this GPU can have.
     #[error("this GPU has no room for `{kernel}` with {bytes} bytes of dynamic shared memory")]

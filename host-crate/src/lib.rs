@@ -28,6 +28,7 @@
 //! ```
 
 mod backend;
+mod custom;
 mod device;
 mod error;
 mod histogram;
@@ -53,7 +54,7 @@ mod top_k;
 
 pub use backend::cuda::{DriverInfo, GpuInfo, IntoSliceError};
 pub use backend::{Backend, CachedMemory, Cuda, Executor};
-pub use cuda_device::ext::{LaunchConfig, LaunchError};
+pub use cuda_device::ext::{Finding, FindingKind, LaunchConfig, LaunchError, profile};
 pub use cudarc;
 pub use device::{Cpu, Device, Gpu};
 pub use error::{Error, Result};

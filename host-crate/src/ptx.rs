@@ -9,6 +9,8 @@ pub(crate) static BUILT_IN: Ptx = include!("../ptx/index.rs");
 pub struct Ptx {
     package: &'static str,
     kernels: &'static [(&'static str, &'static [u8])],
+    /// What to do about it, if the crate was built with no PTX.
+    fix: Option<&'static str>,
 }
 
 impl Ptx {
@@ -17,7 +19,16 @@ impl Ptx {
         package: &'static str,
         kernels: &'static [(&'static str, &'static [u8])],
     ) -> Self {
-        Self { package, kernels }
+        Self { package, kernels, fix: None }
+    }
+
+    #[doc(hidden)]
+    pub const fn absent(package: &'static str, fix: &'static str) -> Self {
+        Self { package, kernels: &[], fix: Some(fix) }
+    }
+
+    pub(crate) fn fix(&self, package: &str) -> Option<&'static str> {
+        self.fix.filter(|_| self.package == package)
     }
 
     pub(crate) fn archive(&self, package: &str, kernel: &str) -> Option<Archive> {

@@ -6,6 +6,7 @@
 #![no_std]
 
 pub mod collective;
+pub mod custom;
 pub mod element;
 pub mod fault;
 pub mod histogram;

@@ -71,6 +71,24 @@ pub unsafe fn scan<O: Operator<T>, T: Element>(
     operator: O,
     mode: Mode,
     scratch: &[DeviceAtomicU64],
+    out: DisjointSlice<O::Output>,
+) {
+    // SAFETY: the caller's.
+    unsafe { scan_all(input, count, status, operator, mode, scratch, out) }
+}
+
+/// The body of [`scan`], for any operator.
+///
+/// # Safety
+/// As for `scan`.
+#[inline(always)]
+pub unsafe fn scan_all<O: Operator<T>, T: Element>(
+    input: &[T],
+    count: &[u64],
+    status: &[DeviceAtomicU32],
+    operator: O,
+    mode: Mode,
+    scratch: &[DeviceAtomicU64],
     mut out: DisjointSlice<O::Output>,
 ) {
     let (items, block) = (Shape::<O, T>::ITEMS, thread::blockIdx_x() as usize);

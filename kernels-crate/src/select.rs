@@ -198,6 +198,44 @@ pub unsafe fn select<B: Element>(
     }
 }
 
+/// The body of a kernel like [`select`], with any function as its test.
+///
+/// # Safety
+/// As for `select`.
+#[inline(always)]
+pub unsafe fn select_where<T: Element>(
+    keeps: impl Fn(T) -> bool,
+    input: &[T],
+    count: &[u64],
+    status: &Status,
+    scratch: &[DeviceAtomicU64],
+    mut out: DisjointSlice<T>,
+    mut kept: DisjointSlice<u64>,
+) {
+    let input = &input[..fault::counted(input.len(), count, status)];
+    let Some(look_back) = Shape::join(scratch, Source::from(input), input.len()) else { return };
+
+    // SAFETY: it is the block's only arena, and nothing writes the input. The scan counts the flags that
+    // are packed, and gives each warp a range of its own. One block is the last.
+    unsafe {
+        let mut arena = Arena::new(Shape::<T>::ITEMS);
+        let (range, elements) = (arena.range(look_back.tile(), input.len()), arena.column::<T>());
+        elements.load(Source::from(input).get(range.clone()));
+        staged::wait_for_loads();
+        let passed = elements
+            .fold(0, |flags, item, element| flags | u32::from(keeps(element)) << item)
+            & arena.present(&range);
+
+        let counts = Counts::publish(passed, &look_back);
+        let packed = elements.compact(passed, counts.before_lane);
+        let prefix = look_back.prefix(0, u64::wrapping_add);
+        staged::store_run(&mut out, counts.start(prefix), 0..counts.in_warp, |i| packed.get(i));
+        if look_back.is_last() {
+            write_count(prefix + counts.in_tile, out.len(), &mut kept, status);
+        }
+    }
+}
+
 macro_rules! each_width_and_index {
     ($each:ident) => {
         each_width!($each, u32);

@@ -4,19 +4,24 @@
 //! |---|---|
 //! | `cpu::` | The CPU executor |
 //! | `gpu::` | GPU 0. With no GPU it is ignored, unless `WARPWRIGHT_REQUIRE_GPU` is set |
+//! | `faulty::` | GPU 0, only with `--ignored`, for `dist/run faults` |
 //! | `stand_in::` | A stand-in driver, in a process of its own |
 //!
+//! With `WARPWRIGHT_TEST_CHECKED=1`, the `cpu::` tests run under the checker.
 //! No test gives a real GPU managed memory unless `WARPWRIGHT_TEST_MANAGED=1`.
 //! Tests with `large` in their names need up to 40 GiB of GPU memory.
 
 mod buffers;
+mod checker;
 mod collectives;
 mod counts;
+mod diagnostics;
 mod driver_errors;
 mod executor;
 mod failures;
 mod graphs;
 mod histograms;
+mod indices;
 mod kinds;
 mod language;
 mod large;
@@ -25,6 +30,7 @@ mod large_sorts;
 mod managed;
 mod maps;
 mod matrices;
+mod operators;
 mod permutations;
 mod pipeline;
 mod random;
@@ -45,13 +51,16 @@ fn main() -> std::process::ExitCode {
     let mut suite = support::Suite::new();
     for register in [
         buffers::register,
+        checker::register,
         collectives::register,
         counts::register,
+        diagnostics::register,
         driver_errors::register,
         executor::register,
         failures::register,
         graphs::register,
         histograms::register,
+        indices::register,
         kinds::register,
         language::register,
         large::register,
@@ -60,6 +69,7 @@ fn main() -> std::process::ExitCode {
         managed::register,
         maps::register,
         matrices::register,
+        operators::register,
         permutations::register,
         pipeline::register,
         random::register,

@@ -7,8 +7,11 @@ use std::path::PathBuf;
 use warpwright_build::{Package, Toolchain};
 
 /// Each crate of kernels, and the folder where its PTX is committed.
-const KERNEL_CRATES: [(&str, &str); 2] =
-    [("warpwright-kernels", "host-crate/ptx"), ("warpwright-test-kernels", "tests/ptx")];
+const KERNEL_CRATES: [(&str, &str); 3] = [
+    ("warpwright-kernels", "host-crate/ptx"),
+    ("warpwright-test-kernels", "tests/ptx"),
+    ("warpwright-lessons", "lessons/ptx"),
+];
 
 /// The oldest GPU that the PTX is for, and the one that it is tuned on.
 pub const ARCHITECTURES: [&str; 2] = [warpwright_build::ARCHITECTURE, "sm_90"];

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// Cargo's name for each target that goes in, and whether it is a test.
-const TARGETS: [(&str, bool); 7] = [
+const TARGETS: [(&str, bool); 8] = [
     ("example", false),
+    ("lesson", false),
     ("warpwright", false),
     ("wall-time", false),
     ("warpwright_benches", false),
@@ -44,8 +45,14 @@ fn build_targets() -> Result<Vec<(PathBuf, PathBuf)>> {
     cargo
         .args(["build", "--profile=dist", "--message-format=json-render-diagnostics"])
         .args(
-            ["warpwright-cli", "warpwright-benches", "warpwright-examples", "warpwright-tests"]
-                .map(|name| format!("--package={name}")),
+            [
+                "warpwright-cli",
+                "warpwright-benches",
+                "warpwright-examples",
+                "warpwright-lessons",
+                "warpwright-tests",
+            ]
+            .map(|name| format!("--package={name}")),
         )
         .args(["--lib", "--bins", "--test=suite", "--test=cli"])
         .current_dir(in_workspace(""))

@@ -8,6 +8,9 @@ use std::path::Path;
 use std::process::Command;
 
 const MAX_COMPRESSED_BYTES: usize = 5 << 20;
+/// The entries that call functions, or that show local memory on purpose.
+const MAY_USE_LOCAL_MEMORY: [&str; 4] =
+    ["assert_positive", "float_methods", "mix_in_local_memory", "print_values"];
 
 pub fn run() -> Result<()> {
     let ptxas = tools::ptxas()?;
@@ -27,7 +30,7 @@ pub fn run() -> Result<()> {
     });
     let faults: Vec<_> = assembled.filter_map(|result| Some(result.err()?.to_string())).collect();
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
-    println!("{} entries assemble for {ARCHITECTURES:?}, all in registers", modules.len());
+    println!("{} entries assemble for {ARCHITECTURES:?}, and stay in registers", modules.len());
 
     miscompiles::check(&modules)?;
     println!("the known miscompiles stay fixed");
@@ -39,7 +42,10 @@ fn stays_in_registers(ptxas: &Path, entry: &str, architecture: &str) -> Result<(
     let report = assemble(ptxas, entry, architecture)?;
     let frames: Vec<_> = report.iter().filter(|line| line.contains("frame")).collect();
     let is_clean = !frames.is_empty() && frames.iter().all(|frame| *frame == NONE);
-    ensure!(is_clean, "{entry} uses local memory on {architecture}: {frames:?}");
+    ensure!(
+        is_clean || MAY_USE_LOCAL_MEMORY.contains(&entry),
+        "{entry} uses local memory on {architecture}: {frames:?}"
+    );
     Ok(())
 }
 

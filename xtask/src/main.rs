@@ -5,6 +5,7 @@ mod bundle;
 mod check;
 mod inspect;
 mod miscompiles;
+mod occupancy;
 mod peer;
 mod tools;
 
@@ -19,12 +20,8 @@ enum Task {
     Build,
     /// Check that the committed PTX is fresh, assembles, stays in registers and is not miscompiled
     Check,
-    /// Compile some entries to target/ptx/readable, and show their registers and memory
-    Inspect {
-        /// The start of an entry's name, such as scan_Plus_f32
-        #[arg(required = true)]
-        entries: Vec<String>,
-    },
+    /// Compile some entries, and show their registers, memory and occupancy
+    Inspect(inspect::Arguments),
     /// Put the tests, the benchmark and the CLI in dist/, to run on a machine with no Rust
     Bundle,
 }
@@ -33,7 +30,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Build => build::run(),
         Task::Check => check::run(),
-        Task::Inspect { entries } => inspect::run(&entries),
+        Task::Inspect(arguments) => inspect::run(&arguments),
         Task::Bundle => bundle::run(),
     };
     if let Err(error) = &outcome {

@@ -10,6 +10,10 @@ pub fn ptxas() -> Result<PathBuf> {
     nvidia_tool("ptxas", "cuda-nvcc-tools=13.0")
 }
 
+pub fn nvdisasm() -> Result<PathBuf> {
+    nvidia_tool("nvdisasm", "cuda-nvdisasm=13.0")
+}
+
 /// An NVIDIA tool, from the project's conda environment or else from `PATH`. If it is in neither,
 /// the error says how to install `packages`.
 fn nvidia_tool(name: &str, packages: &str) -> Result<PathBuf> {

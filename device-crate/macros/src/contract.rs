@@ -12,6 +12,8 @@ use syn::{Attribute, BinOp, Error, Expr, LitInt, Result, Token};
 pub struct Contract {
     /// Present exactly when the kernel has a `#[launch_contract]`.
     pub domain: Option<usize>,
+    /// Whether it has `coordinates = u32`.
+    pub is_narrow: bool,
     block: Option<[Expr; 3]>,
     requires: Vec<Expr>,
     /// The least and the most.
@@ -54,6 +56,11 @@ impl Contract {
             } else if term.path.is_ident("block") {
                 let extents = items(term.value()?.parse()?).try_into();
                 self.block = Some(extents.map_err(|_| term.error("expected `block = (x, y, z)`"))?);
+            } else if term.path.is_ident("coordinates") {
+                if term.value()?.parse::<syn::Ident>()? != "u32" {
+                    return Err(term.error("expected `coordinates = u32`"));
+                }
+                self.is_narrow = true;
             } else if term.path.is_ident("requires") {
                 self.requires.extend(items(term.value()?.parse()?));
             } else if term.path.is_ident("dynamic_shared") {
@@ -64,7 +71,7 @@ impl Contract {
                 self.shared_bytes = Some(ends.map_err(|_| term.error("expected `(least, most)`"))?);
             } else {
                 let known =
-                    "`domain`, `block`, `requires`, `dynamic_shared` or `dynamic_shared_range`";
+                    "`domain`, `block`, `coordinates`, `requires`, `dynamic_shared` or `dynamic_shared_range`";
                 return Err(term.error(format!("expected {known}")));
             }
             Ok(())
@@ -105,7 +112,8 @@ impl Contract {
         config: impl ToTokens,
         parameters: &[Parameter],
     ) -> Result<TokenStream> {
-        let (domain, max_threads) = (self.domain.unwrap_or(3), self.max_threads());
+        let (domain, max_threads, is_narrow) =
+            (self.domain.unwrap_or(3), self.max_threads(), self.is_narrow);
         let block = match &self.block {
             Some(extents) => quote!(::core::option::Option::Some([#((#extents) as u32),*])),
             None => quote!(::core::option::Option::None),
@@ -120,7 +128,7 @@ impl Contract {
         Ok(quote! {
             ::cuda_device::__private::Contract {
                 kernel: #kernel, domain: #domain, block: #block, max_threads: #max_threads,
-                shared_bytes: #shared_bytes,
+                shared_bytes: #shared_bytes, is_narrow: #is_narrow,
             }
             .check(#config)?;
             #(#relations)*

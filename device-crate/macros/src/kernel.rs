@@ -2,17 +2,19 @@
 
 use crate::contract::Contract;
 use crate::parameter::Parameter;
-use crate::{entry, is_named, scope};
+use crate::{entry, is_named, observe, scope};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Error, GenericParam, ItemFn, Result, ReturnType, Signature};
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, GenericParam, ItemFn, Result, ReturnType, Signature, Token};
 
 /// The name that the user's function has inside the launcher.
 pub const BODY: &str = "__kernel_body";
 
-pub fn expand(list: TokenStream, function: ItemFn) -> Result<TokenStream> {
-    let ItemFn { attrs, vis, sig, block, .. } = function;
+pub fn expand(arguments: TokenStream, function: ItemFn) -> Result<TokenStream> {
+    let ItemFn { attrs, vis, sig, mut block, .. } = function;
+    let (context, list) = parse_arguments.parse2(arguments)?;
     check_signature(&sig)?;
     let contract = Contract::parse(&attrs)?;
     let parameters = sig.inputs.iter().map(Parameter::parse).collect::<Result<Vec<_>>>()?;
@@ -23,7 +25,15 @@ pub fn expand(list: TokenStream, function: ItemFn) -> Result<TokenStream> {
     });
     let body_name = format_ident!("{BODY}");
     let body_signature = Signature { ident: body_name.clone(), ..sig.clone() };
-    let body = scope::with_scope(&block, contract.domain == Some(1));
+    let context = context.map(|name| match contract.domain {
+        Some(domain) if contract.is_narrow => Ok((name, domain)),
+        _ => Err(Error::new(
+            name.span(),
+            "a launch context needs a contract with `coordinates = u32`",
+        )),
+    });
+    observe::slice_reads(&sig, &mut block);
+    let body = scope::with_scope(&block, contract.domain == Some(1), context.transpose()?);
 
     let (raw_names, raw_types): (Vec<_>, Vec<_>) =
         parameters.iter().flat_map(Parameter::raw).unzip();
@@ -95,6 +105,20 @@ pub fn expand(list: TokenStream, function: ItemFn) -> Result<TokenStream> {
             }
         }
     })
+}
+
+/// The name in `launch_context = name`, and the list of types.
+fn parse_arguments(input: ParseStream) -> Result<(Option<Ident>, TokenStream)> {
+    if !input.peek2(Token![=]) {
+        return Ok((None, input.parse()?));
+    }
+    let key: Ident = input.parse()?;
+    if key != "launch_context" {
+        return Err(Error::new(key.span(), "expected `launch_context = name`, or types"));
+    }
+    let (_, name, _): (Token![=], _, Option<Token![,]>) =
+        (input.parse()?, input.parse()?, input.parse()?);
+    Ok((Some(name), input.parse()?))
 }
 
 fn check_signature(signature: &Signature) -> Result<()> {

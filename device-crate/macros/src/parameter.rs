@@ -17,6 +17,8 @@ enum Kind {
     Slice,
     Atomics,
     Disjoint,
+    /// A `DisjointSlice` whose row width the host gives.
+    Matrix,
     Value,
 }
 
@@ -42,6 +44,10 @@ impl Parameter {
         Ident::new(&name.to_string(), Span::mixed_site())
     }
 
+    fn width(&self) -> Ident {
+        Ident::new(&format_ident!("{}_width", self.name).to_string(), Span::mixed_site())
+    }
+
     /// The type of element that the host's buffer has.
     fn host_element(&self) -> TokenStream {
         let ty = &self.ty;
@@ -62,14 +68,19 @@ impl Parameter {
             Kind::Atomics | Kind::Disjoint => {
                 quote!(#name: &mut (impl ::cuda_device::ext::Writable<__L, #element> + ?Sized))
             }
+            Kind::Matrix => {
+                quote!(#name: (&mut (impl ::cuda_device::ext::Writable<__L, #element> + ?Sized), u32))
+            }
         }
     }
 
     /// The launcher's statement that defines [`len`](Self::len).
     pub fn measure(&self) -> Option<TokenStream> {
         let (name, len, element) = (&self.name, self.len(), self.host_element());
+        let width = self.width();
+        let split = (self.kind == Kind::Matrix).then(|| quote!(let (#name, #width) = #name;));
         self.is_buffer().then(|| {
-            quote!(let #len = ::cuda_device::ext::Argument::<__L, #element>::element_count(&*#name);)
+            quote!(#split let #len = ::cuda_device::ext::Argument::<__L, #element>::element_count(&*#name);)
         })
     }
 
@@ -81,7 +92,7 @@ impl Parameter {
             Kind::Slice => {
                 quote!(::cuda_device::ext::Readable::<__L, #element>::lend(#name, &mut #call)?)
             }
-            Kind::Atomics | Kind::Disjoint => {
+            Kind::Atomics | Kind::Disjoint | Kind::Matrix => {
                 quote!(::cuda_device::ext::Writable::<__L, #element>::lend_mut(#name, &mut #call)?)
             }
         };
@@ -97,6 +108,7 @@ impl Parameter {
             Kind::Value => vec![(name, element)],
             Kind::Slice => vec![(name, quote!(*const #element)), len],
             Kind::Atomics | Kind::Disjoint => vec![(name, quote!(*mut #element)), len],
+            Kind::Matrix => vec![(name, quote!(*mut #element)), len, (self.width(), quote!(u32))],
         }
     }
 
@@ -109,6 +121,10 @@ impl Parameter {
                 quote!(::core::slice::from_raw_parts(#name.cast::<#ty>(), #len))
             }
             Kind::Disjoint => quote!(::cuda_device::DisjointSlice::from_raw_parts(#name, #len)),
+            Kind::Matrix => {
+                let width = self.width();
+                quote!(::cuda_device::DisjointSlice::from_raw_parts_with_space(#name, #len, #width))
+            }
         }
     }
 }
@@ -137,21 +153,31 @@ fn classify(ty: &Type) -> Result<(Kind, &Type)> {
     else {
         return Ok((Kind::Value, ty));
     };
+    let has_width = |space: &PathSegment| {
+        space.ident == "Runtime2DIndex" || space.ident == "RuntimeRowMajorTiles"
+    };
+    let kind = match generics.args.last() {
+        Some(GenericArgument::Type(space)) if last_segment(space).is_some_and(has_width) => {
+            Kind::Matrix
+        }
+        _ => Kind::Disjoint,
+    };
     for argument in &generics.args {
         match argument {
             GenericArgument::Lifetime(name) if name.ident != "_" => return refuse(outlives),
-            GenericArgument::Type(element) => return Ok((Kind::Disjoint, element)),
+            GenericArgument::Type(element) => return Ok((kind, element)),
             _ => {}
         }
     }
     refuse("a `DisjointSlice` needs its element type")
 }
 
-fn is_atomic(ty: &Type) -> bool {
-    last_segment(ty).is_some_and(|segment| segment.ident.to_string().starts_with("DeviceAtomic"))
+pub fn is_atomic(ty: &Type) -> bool {
+    let name = last_segment(ty).map(|segment| segment.ident.to_string()).unwrap_or_default();
+    ["BlockAtomic", "DeviceAtomic", "SystemAtomic"].iter().any(|scope| name.starts_with(scope))
 }
 
-fn last_segment(ty: &Type) -> Option<&PathSegment> {
+pub fn last_segment(ty: &Type) -> Option<&PathSegment> {
     match ty {
         Type::Path(path) => path.path.segments.last(),
         Type::Group(group) => last_segment(&group.elem),

@@ -24,12 +24,23 @@ pub(crate) enum Register {
     GridDim,
 }
 
-/// Which threads a fence is for.
+/// Which threads a fence or an atomic is for.
 #[derive(Clone, Copy)]
 pub(crate) enum Reach {
     Block,
     Device,
     System,
+}
+
+/// What a thread does to some bytes, as the checker sees it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    /// A write that lasts until the thread waits for its copies.
+    Copy,
+    Atomic,
+    AtomicStore,
 }
 
 /// How a shuffle finds its source lane.
@@ -66,8 +77,10 @@ pub(crate) enum Update {
     Max,
 }
 
-/// Every method needs `ptr` to be valid, aligned and accessed only atomically.
-pub(crate) trait AtomicInteger: Sized {
+/// Every method needs `ptr` to be valid, aligned and accessed only atomically. `REACH` is a [`Reach`].
+pub(crate) trait AtomicInteger<const REACH: u8>: Sized {
+    /// Adds the float whose bits are `value`.
+    unsafe fn add_float(ptr: *mut Self, value: Self, order: AtomicOrdering) -> Self;
     unsafe fn load(ptr: *mut Self, order: AtomicOrdering) -> Self;
     unsafe fn store(ptr: *mut Self, value: Self, order: AtomicOrdering);
     unsafe fn update(ptr: *mut Self, update: Update, value: Self, order: AtomicOrdering) -> Self;

@@ -1,6 +1,8 @@
 //! The CPU as a [`Launcher`], with slices as its buffers.
 
-use super::{Argument, Launch, LaunchError, Launcher, Readable, Writable};
+use super::{Argument, Launch, LaunchError, Launcher, Readable, SetsConstants, Writable};
+use crate::ConstantMemory;
+use crate::arch::checker::Watch;
 
 /// Runs kernels on the CPU, from the same source as on the GPU.
 ///
@@ -12,12 +14,13 @@ use super::{Argument, Launch, LaunchError, Launcher, Readable, Writable};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Executor {
     seed: Option<u64>,
+    checks: bool,
 }
 
 impl Executor {
     /// Runs each block to its end, on as many cores as there are.
     pub const fn new() -> Self {
-        Self { seed: None }
+        Self { seed: None, checks: false }
     }
 
     /// Runs on one core, in an order that follows from `seed` alone. It is for testing kernels whose
@@ -26,7 +29,14 @@ impl Executor {
     /// The seed picks the order in which blocks start, how many run at once, and which of them goes
     /// on after each atomic access. A block that waits for one that cannot start is an error.
     pub const fn seeded(seed: u64) -> Self {
-        Self { seed: Some(seed) }
+        Self { seed: Some(seed), checks: false }
+    }
+
+    /// The same executor, with the checker on. A launch then ends at the first
+    /// [`Finding`](super::Finding): a race on shared memory, a read of shared memory that nothing wrote, an
+    /// index out of bounds, a divergent barrier or a wrong mask.
+    pub const fn checked(self) -> Self {
+        Self { checks: true, ..self }
     }
 }
 
@@ -46,10 +56,23 @@ unsafe impl Launcher for Executor {
 
         let thread = &Shareable(thread);
         let (Launch { kernel, config, .. }, thread) = (launch, &move || (thread.0)());
+        let watch = &Watch { checks: this.checks, profile: super::findings::collecting() };
         match this.seed {
-            Some(seed) => crate::arch::run_seeded(kernel, config, seed, thread),
-            None => crate::arch::run_grid(kernel, config, thread),
+            Some(seed) => crate::arch::run_seeded(kernel, config, seed, watch, thread),
+            None => crate::arch::run_grid(kernel, config, watch, thread),
         }
+    }
+}
+
+impl SetsConstants for Executor {
+    unsafe fn set_constant<T: bytemuck::Pod>(
+        &self,
+        constant: &ConstantMemory<T>,
+        _: &'static str,
+        value: &T,
+    ) -> Result<(), LaunchError> {
+        constant.set_on_host(value);
+        Ok(())
     }
 }
 

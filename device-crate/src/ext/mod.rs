@@ -3,6 +3,8 @@
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod executor;
+#[cfg(not(target_arch = "nvptx64"))]
+mod findings;
 pub(crate) mod launch;
 mod region;
 mod shared;
@@ -11,8 +13,11 @@ mod vector;
 
 #[doc(inline)]
 pub use crate::__shared as shared;
+pub use crate::constant::SetsConstants;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use executor::Executor;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use findings::{Finding, FindingKind, Memory, Profile, Site, Traffic, profile};
 pub use launch::{
     Argument, Atomic, Launch, LaunchConfig, LaunchError, Launcher, Readable, ShapeRule, Writable,
 };

@@ -1,7 +1,8 @@
 //! Memory that many threads use at once, where each access is vouched for by its caller.
 
 use super::Vector;
-use crate::{DisjointSlice, arch};
+use crate::DisjointSlice;
+use crate::arch::{self, Access};
 use bytemuck::Pod;
 
 /// A handle to some elements of shared or global memory, for places that depend on data.
@@ -31,7 +32,7 @@ impl<T: Pod, S> From<DisjointSlice<'_, T, S>> for Region<T> {
 
 impl<T: Pod> Region<T> {
     #[inline(always)]
-    pub(super) fn new(first: *mut T, len: usize) -> Self {
+    pub(crate) fn new(first: *mut T, len: usize) -> Self {
         Self { first, len }
     }
 
@@ -68,7 +69,7 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn read(self, index: usize) -> T {
-        arch::check_index(index, self.len);
+        self.check(index, Access::Read);
         // SAFETY: the caller's.
         unsafe { self.first.add(index).read() }
     }
@@ -81,7 +82,7 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn write(self, index: usize, value: T) {
-        arch::check_index(index, self.len);
+        self.check(index, Access::Write);
         // SAFETY: the caller's.
         unsafe { self.first.add(index).write(value) }
     }
@@ -116,7 +117,10 @@ impl<T: Pod> Region<T> {
         // SAFETY: the caller's.
         unsafe {
             if is_one(16) {
-                arch::store_vector(self.place::<Vector<T>>(0).cast(), bytemuck::cast(vector));
+                arch::store_vector(
+                    self.place::<Vector<T>>(0, Access::Write).cast(),
+                    bytemuck::cast(vector),
+                );
             } else if size_of::<T>() < 4 && is_one(8) {
                 self.write_as(0, bytemuck::cast::<_, Vector<u64>>(vector).get(0));
             } else {
@@ -137,7 +141,7 @@ impl<T: Pod> Region<T> {
     #[track_caller]
     pub unsafe fn read_as<U: Pod>(self, byte: usize) -> U {
         // SAFETY: the caller's.
-        unsafe { self.place::<U>(byte).read() }
+        unsafe { self.place::<U>(byte, Access::Read).read() }
     }
 
     /// [`write`](Self::write) for a `U` that starts at `byte`.
@@ -148,7 +152,7 @@ impl<T: Pod> Region<T> {
     #[track_caller]
     pub unsafe fn write_as<U: Pod>(self, byte: usize, value: U) {
         // SAFETY: the caller's.
-        unsafe { self.place::<U>(byte).write(value) }
+        unsafe { self.place::<U>(byte, Access::Write).write(value) }
     }
 
     /// [`write_as`](Self::write_as) from global memory. A value whose size and alignment are both 4,
@@ -164,7 +168,11 @@ impl<T: Pod> Region<T> {
         unsafe {
             if matches!(size_of::<U>(), 4 | 8 | 16) && size_of::<U>() == align_of::<U>() {
                 let from = core::ptr::from_ref(value);
-                arch::copy_async(self.place::<U>(byte).cast(), from.cast(), size_of::<U>());
+                arch::copy_async(
+                    self.place::<U>(byte, Access::Copy).cast(),
+                    from.cast(),
+                    size_of::<U>(),
+                );
             } else {
                 self.write_as(byte, *value);
             }
@@ -178,7 +186,7 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn copy_element_async(self, index: usize, source: Self, from: usize) {
-        arch::check_index(from, source.len);
+        source.check(from, Access::Read);
         // SAFETY: the caller's.
         unsafe { self.copy_async(index * size_of::<T>(), &*source.first.add(from)) }
     }
@@ -193,8 +201,16 @@ impl<T: Pod> Region<T> {
 
     #[inline(always)]
     #[track_caller]
-    unsafe fn place<U>(self, byte: usize) -> *mut U {
+    fn check(self, index: usize, access: Access) {
+        arch::check_index(index, self.len);
+        arch::observe(self.first.wrapping_add(index), access);
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn place<U>(self, byte: usize, access: Access) -> *mut U {
         arch::check_index(byte + size_of::<U>() - 1, self.len * size_of::<T>());
+        arch::observe(self.first.wrapping_byte_add(byte).cast::<U>(), access);
         // SAFETY: the caller keeps it within the region.
         unsafe { self.first.byte_add(byte).cast() }
     }
@@ -225,7 +241,7 @@ impl Region<u32> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn fetch_add(self, index: usize, value: u32) -> u32 {
-        arch::check_index(index, self.len);
+        self.check(index, Access::Atomic);
         // SAFETY: the caller's.
         unsafe { arch::shared_add(self.first.add(index), value) }
     }

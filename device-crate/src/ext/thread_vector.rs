@@ -1,6 +1,7 @@
 //! Safe 16-byte writes to an output of any length and alignment.
 
 use super::Vector;
+use crate::arch::{Access, observe};
 use crate::{DisjointSlice, ThreadIndex};
 use bytemuck::Pod;
 use core::marker::PhantomData;
@@ -62,6 +63,7 @@ impl<T: Pod, S> DisjointSlice<'_, T, S> {
     #[track_caller]
     pub unsafe fn write_vector(&mut self, start: usize, vector: Vector<T>) {
         crate::arch::check_index(start + Vector::<T>::LANES - 1, self.len());
+        observe(self.as_mut_ptr().wrapping_add(start).cast::<Vector<T>>(), Access::Write);
         // SAFETY: the caller's.
         unsafe { self.as_mut_ptr().add(start).cast::<Vector<T>>().write(vector) }
     }
@@ -104,6 +106,7 @@ impl<T: Pod> ThreadVector<'_, T> {
         let lanes = Vector::<T>::LANES;
         if self.start < self.len && self.len - self.start >= lanes {
             let vector = Vector::from_fn(element);
+            observe(self.elements.wrapping_add(self.start).cast::<Vector<T>>(), Access::Write);
             // SAFETY: the whole vector is in the slice, aligned, and this thread's alone.
             unsafe { self.elements.add(self.start).cast::<Vector<T>>().write(vector) };
             return;

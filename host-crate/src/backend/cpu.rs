@@ -3,6 +3,8 @@
 use super::{ALIGNMENT, Access, CachedMemory, Class, Lend, LendMut, Machine};
 use crate::memory::{Advice, Place};
 use crate::{Cpu, Error, Result};
+use bytemuck::Pod;
+use cuda_device::ConstantMemory;
 use cuda_device::ext::{Executor, Launch, Launcher};
 use std::ops::Range;
 
@@ -16,6 +18,11 @@ impl Cpu {
     /// [`Executor::seeded`].
     pub fn seeded(seed: u64) -> Self {
         Self { backend: Executor::seeded(seed) }
+    }
+
+    /// The same executor, with the checker on. See [`Executor::checked`].
+    pub fn checked(self) -> Self {
+        Self { backend: self.backend.checked() }
     }
 }
 
@@ -85,6 +92,16 @@ impl Machine for Executor {
 
     fn fork(&self) -> Result<Self> {
         Ok(*self)
+    }
+
+    unsafe fn set_constant<T: Pod>(
+        &self,
+        constant: &ConstantMemory<T>,
+        symbol: &'static str,
+        value: &T,
+    ) -> Result<()> {
+        // SAFETY: the caller's.
+        Ok(unsafe { cuda_device::ext::SetsConstants::set_constant(self, constant, symbol, value) }?)
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -97,6 +97,15 @@ mod sealed {
         /// Another stream of the same device, which must never reach the caller.
         fn fork(&self) -> Result<Self>;
 
+        /// # Safety
+        /// As for [`SetsConstants`](cuda_device::ext::SetsConstants).
+        unsafe fn set_constant<T: bytemuck::Pod>(
+            &self,
+            constant: &cuda_device::ConstantMemory<T>,
+            symbol: &'static str,
+            value: &T,
+        ) -> Result<()>;
+
         fn synchronize(&self) -> Result<()>;
 
         fn cached_memory(&self) -> CachedMemory;

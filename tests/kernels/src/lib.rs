@@ -3,6 +3,10 @@
 #![no_std]
 
 pub mod collectives;
+pub mod diagnostics;
+pub mod faults;
+pub mod groups;
+pub mod indices;
 pub mod language;
 pub mod miscompiles;
 

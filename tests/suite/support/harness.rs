@@ -13,7 +13,7 @@ static GPU_TURN: RwLock<()> = RwLock::new(());
 
 pub fn with_test_kernels(gpu: Gpu) -> Gpu {
     // SAFETY: `cargo xtask check` keeps it fresh.
-    unsafe { gpu.with_ptx(&TEST_KERNELS) }
+    warpwright_lessons::with_kernels(unsafe { gpu.with_ptx(&TEST_KERNELS) })
 }
 
 pub struct Suite {
@@ -32,7 +32,10 @@ impl Suite {
     }
 
     pub fn cpu(&mut self, name: &str, test: fn(&Cpu) -> Result<()>) {
-        self.add("cpu", name, true, move || test(&Cpu::new()));
+        let is_checked = std::env::var_os("WARPWRIGHT_TEST_CHECKED").is_some();
+        self.add("cpu", name, true, move || {
+            test(&if is_checked { Cpu::new().checked() } else { Cpu::new() })
+        });
     }
 
     /// The test gets a stream of its own. Those of the module `managed` run only on request.
@@ -52,6 +55,12 @@ impl Suite {
                 Ok(gpu.synchronize()?)
             },
         );
+    }
+
+    /// A test of a kernel with a fault, which may cost its process the GPU. It runs only on request.
+    pub fn faulty(&mut self, name: &str, test: fn(&Gpu) -> Result<()>) {
+        let gpu = self.gpu.clone().map_err(anyhow::Error::msg);
+        self.add("faulty", name, false, move || test(&with_test_kernels(gpu?)));
     }
 
     pub fn stand_in(&mut self, name: &str, test: fn() -> Result<()>) {

@@ -6,8 +6,17 @@ use crate::atomic::AtomicOrdering;
 use core::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 macro_rules! atomic_integers {
-    ($($ty:ty: $atomic:ty),*) => {$(
-        impl AtomicInteger for $ty {
+    ($($ty:ty: $atomic:ty, $float:ty);*) => {$(
+        impl<const REACH: u8> AtomicInteger<REACH> for $ty {
+            unsafe fn add_float(ptr: *mut Self, value: Self, _: AtomicOrdering) -> Self {
+                note_atomic(true);
+                let float = bytemuck::cast::<Self, $float>;
+                let add = |old| Some(bytemuck::cast(float(old) + float(value)));
+                // SAFETY: the caller's.
+                let (Ok(old) | Err(old)) = unsafe { <$atomic>::from_ptr(ptr) }.fetch_update(SeqCst, SeqCst, add);
+                old
+            }
+
             unsafe fn load(ptr: *mut Self, _: AtomicOrdering) -> Self {
                 note_atomic(false);
                 // SAFETY: the caller's.
@@ -46,4 +55,4 @@ macro_rules! atomic_integers {
     )*};
 }
 
-atomic_integers!(u32: AtomicU32, i32: AtomicI32, u64: AtomicU64, i64: AtomicI64);
+atomic_integers!(u32: AtomicU32, f32; i32: AtomicI32, f32; u64: AtomicU64, f64; i64: AtomicI64, f64);

@@ -1,5 +1,6 @@
 //! What a running thread sees of its block: coordinates, shared memory and the way to suspend.
 
+use super::checker::{Checker, Watch};
 use super::rendezvous::Wait;
 use crate::ext::LaunchConfig;
 use core::any::TypeId;
@@ -26,6 +27,8 @@ struct SharedRegion {
     key: SharedKey,
     size: usize,
     start: *mut u8,
+    /// Whether the kernel has a raw pointer to it.
+    is_exposed: bool,
     _storage: Vec<u8>,
 }
 
@@ -40,6 +43,13 @@ pub(super) struct Block {
     atomics: Cell<u32>,
     atomics_per_turn: u32,
     shared: RefCell<Vec<SharedRegion>>,
+    pub checker: Option<RefCell<Checker>>,
+}
+
+impl SharedRegion {
+    fn holds(&self, address: usize) -> bool {
+        address.wrapping_sub(self.start.addr()) < self.size
+    }
 }
 
 /// Calls `f` with the block that this core is running.
@@ -50,13 +60,18 @@ pub(super) fn with_block<R>(f: impl FnOnce(&Block) -> R) -> R {
     f(block.expect("this function can be called only from a running kernel"))
 }
 
+/// [`with_block`], for code that the host may call too.
+#[inline]
+pub(super) fn with_running_block(f: impl FnOnce(&Block)) {
+    if !CURRENT.get().is_null() {
+        with_block(f);
+    }
+}
+
 /// Called before each atomic access. Any may be part of a spin, so now and then it lets others run.
 #[inline]
 pub(super) fn note_atomic(writes: bool) {
-    if CURRENT.get().is_null() {
-        return;
-    }
-    with_block(|block| {
+    with_running_block(|block| {
         block.atomics.set(block.atomics.get() + 1);
         if block.atomics.get() == block.atomics_per_turn {
             block.atomics.set(0);
@@ -67,7 +82,7 @@ pub(super) fn note_atomic(writes: bool) {
 
 impl Block {
     /// The block of this `rank` in the grid, x varying fastest.
-    pub fn new(config: LaunchConfig, rank: u64, atomics_per_turn: u32) -> Self {
+    pub fn new(config: LaunchConfig, rank: u64, atomics_per_turn: u32, watch: &Watch) -> Self {
         let [x, y, _] = config.grid.map(u64::from);
         Self {
             config,
@@ -78,6 +93,8 @@ impl Block {
             atomics: Cell::new(0),
             atomics_per_turn,
             shared: RefCell::default(),
+            checker: Checker::new(watch, config.block.iter().product::<u32>() as usize)
+                .map(RefCell::new),
         }
     }
 
@@ -122,6 +139,28 @@ impl Block {
         }
     }
 
+    /// The index in the block of the thread with this rank.
+    pub fn coordinates(&self, rank: usize) -> [u32; 3] {
+        let (rank, [x, y, _]) = (rank as u32, self.config.block);
+        [rank % x, rank / x % y, rank / (x * y)]
+    }
+
+    /// If `address` is in shared memory: whether the kernel has a raw pointer to it.
+    pub fn region_at(&self, address: usize) -> Option<bool> {
+        self.shared
+            .borrow()
+            .iter()
+            .find(|region| region.holds(address))
+            .map(|region| region.is_exposed)
+    }
+
+    pub fn expose(&self, address: usize) {
+        self.shared
+            .borrow_mut()
+            .iter_mut()
+            .for_each(|region| region.is_exposed |= region.holds(address));
+    }
+
     /// Suspends the running thread until `wait` is over, and returns the scheduler's answer.
     #[inline]
     pub fn suspend(&self, wait: Wait) -> u32 {
@@ -144,7 +183,7 @@ impl Block {
         }
         let mut storage = vec![GARBAGE; size + align];
         let start = storage.as_mut_ptr().map_addr(|address| address.next_multiple_of(align));
-        regions.push(SharedRegion { key, size, start, _storage: storage });
+        regions.push(SharedRegion { key, size, start, is_exposed: false, _storage: storage });
         start
     }
 }

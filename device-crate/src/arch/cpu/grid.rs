@@ -1,6 +1,7 @@
 //! Spreads the blocks of a launch over the cores.
 
 use super::block::Block;
+use super::checker::Watch;
 use super::scheduler::{Progress, Scheduler};
 use crate::ext::{LaunchConfig, LaunchError};
 use core::sync::atomic::{AtomicU64, Ordering};
@@ -26,6 +27,7 @@ static WORKERS: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> = LazyLock::n
 pub(crate) fn run_grid(
     kernel: &'static str,
     config: LaunchConfig,
+    watch: &Watch,
     thread: &(dyn Fn() + Sync),
 ) -> Result<(), LaunchError> {
     let workers = WORKERS
@@ -42,7 +44,7 @@ pub(crate) fn run_grid(
                 break;
             }
             let mut block =
-                Scheduler::new(kernel, Block::new(config, rank, ATOMICS_PER_TURN), thread);
+                Scheduler::new(kernel, Block::new(config, rank, ATOMICS_PER_TURN, watch), thread);
             // Once another block has failed, what this one polls for may never come.
             while !has_failed() {
                 match block.run(block.threads()) {

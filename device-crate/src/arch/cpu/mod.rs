@@ -5,12 +5,15 @@
 
 mod atomic;
 mod block;
+pub(crate) mod checker;
+pub(crate) mod debug;
 pub(crate) mod float;
 mod grid;
 mod rendezvous;
 mod scheduler;
 mod seeded;
 
+pub(crate) use checker::{check_index, expose, observe, observe_bytes, wait_for_copies};
 pub(crate) use grid::run_grid;
 pub(crate) use seeded::run_seeded;
 
@@ -21,6 +24,7 @@ use core::cell::UnsafeCell;
 use core::panic::Location;
 use core::sync::atomic::Ordering;
 use rendezvous::{Wait, WarpOp};
+use std::sync::{Arc, PoisonError, RwLock};
 
 #[inline]
 pub(crate) fn read_register(register: Register, axis: usize) -> u32 {
@@ -77,12 +81,32 @@ pub(crate) fn ballot(mask: u32, predicate: bool) -> u32 {
 #[inline]
 #[track_caller]
 pub(crate) fn match_byte(byte: u8) -> u32 {
-    warp_op(WarpOp::Match, u32::MAX, byte.into(), 0)
+    match_any(u32::MAX, byte.into())
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn match_any(mask: u32, value: u32) -> u32 {
+    warp_op(WarpOp::Match, mask, value, 0)
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn active_mask() -> u32 {
+    let site = Location::caller();
+    with_block(|block| block.suspend(Wait::Active { site }))
+}
+
+/// Each block has a core to itself.
+#[inline]
+pub(crate) fn warp_slot() -> [u32; 2] {
+    with_block(|block| [block.running.get() / 32, block.threads().div_ceil(32)])
 }
 
 #[inline]
 #[track_caller]
 pub(crate) fn shuffle(kind: Shuffle, mask: u32, value: u32, n: u32) -> u32 {
+    checker::check_shuffle(kind, mask, n);
     warp_op(WarpOp::Shuffle(kind), mask, value, n)
 }
 
@@ -97,10 +121,22 @@ pub(crate) fn fence(_reach: Reach) {
     core::sync::atomic::fence(Ordering::SeqCst);
 }
 
-#[inline]
-#[track_caller]
-pub(crate) fn check_index(index: usize, len: usize) {
-    assert!(index < len, "index out of bounds: the len is {len} but the index is {index}");
+/// A reader takes the value out of the lock, since it may wait at a barrier.
+pub(crate) struct Constant<T>(RwLock<Option<Arc<T>>>);
+
+impl<T: bytemuck::Pod> Constant<T> {
+    pub(crate) const fn new() -> Self {
+        Self(RwLock::new(None))
+    }
+
+    pub(crate) fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
+        let value = self.0.read().unwrap_or_else(PoisonError::into_inner).clone();
+        read(&value.unwrap_or_else(|| Arc::new(T::zeroed())))
+    }
+
+    pub(crate) fn set(&self, value: &T) {
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(*value));
+    }
 }
 
 /// The value of a `SharedArray` static: one byte, so that its address is its identity.
@@ -158,9 +194,6 @@ pub(crate) unsafe fn shared_add(ptr: *mut u32, value: u32) -> u32 {
     // SAFETY: the caller's.
     unsafe { ptr.replace(ptr.read().wrapping_add(value)) }
 }
-
-#[inline(always)]
-pub(crate) fn wait_for_copies() {}
 
 #[inline(always)]
 pub(crate) fn prefetch(_ptr: *const u8) {}

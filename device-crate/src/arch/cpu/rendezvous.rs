@@ -2,17 +2,37 @@
 
 use super::block::GARBAGE;
 use crate::arch::{Redux, Shuffle};
-use core::panic::Location;
+use crate::ext::{Finding, FindingKind, Site};
 use std::collections::VecDeque;
-
-type Site = &'static Location<'static>;
 
 /// Why a thread is suspended.
 #[derive(Clone, Copy)]
 pub(super) enum Wait {
-    Barrier { predicate: bool, site: Site },
-    Warp { op: WarpOp, mask: u32, value: u32, n: u32, site: Site },
-    Poll { writes: bool },
+    Barrier {
+        predicate: bool,
+        site: Site,
+    },
+    Warp {
+        op: WarpOp,
+        mask: u32,
+        value: u32,
+        n: u32,
+        site: Site,
+    },
+    /// It asks which lanes are active, and is told once no other thread can run.
+    Active {
+        site: Site,
+    },
+    Poll {
+        writes: bool,
+    },
+}
+
+/// Threads that have passed a barrier together, which orders their accesses.
+#[derive(Clone, Copy)]
+pub(super) enum Released {
+    Block,
+    Lanes { warp: usize, members: u32 },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +53,7 @@ pub(super) struct Rendezvous {
     /// Threads whose wait is over, each with its answer.
     ready: VecDeque<(usize, u32)>,
     polling: VecDeque<usize>,
+    asking: Vec<(usize, Site)>,
 }
 
 impl Rendezvous {
@@ -43,6 +64,7 @@ impl Rendezvous {
             at_barrier: 0,
             ready: VecDeque::new(),
             polling: VecDeque::new(),
+            asking: Vec::new(),
         }
     }
 
@@ -58,14 +80,25 @@ impl Rendezvous {
         self.polling.pop_front()
     }
 
-    pub fn arrive(&mut self, rank: usize, wait: Wait) {
+    /// Tells each thread that asked which lanes asked at the same place. False if there was none.
+    pub fn answer_active(&mut self) -> bool {
+        let asking = core::mem::take(&mut self.asking);
+        self.ready.extend(asking.iter().map(|&(rank, site)| {
+            let peers = asking.iter().filter(|&&(other, at)| other / 32 == rank / 32 && at == site);
+            (rank, peers.map(|(other, _)| 1u32 << (other % 32)).sum())
+        }));
+        !asking.is_empty()
+    }
+
+    pub fn arrive(&mut self, rank: usize, wait: Wait) -> Option<Released> {
         match wait {
+            Wait::Active { site } => self.asking.push((rank, site)),
             Wait::Poll { .. } => self.polling.push_back(rank),
             Wait::Barrier { site, .. } => {
                 self.waits[rank] = Some(wait);
                 self.at_barrier += 1;
                 if self.at_barrier == self.waits.len() {
-                    self.release_barrier(site);
+                    return self.release_barrier(site);
                 }
             }
             Wait::Warp { op, mask, .. } => {
@@ -76,14 +109,15 @@ impl Rendezvous {
                 let lanes = (self.waits.len() - 32 * warp).min(32);
                 let members = mask & (u32::MAX >> (32 - lanes));
                 if members & (1 << lane) != 0 && self.in_warp_op[warp] & members == members {
-                    self.release_warp(warp, members, op, mask);
+                    return self.release_warp(warp, members, op, mask);
                 }
             }
         }
+        None
     }
 
     /// Releases the block, unless its threads are at different barriers.
-    fn release_barrier(&mut self, at: Site) {
+    fn release_barrier(&mut self, at: Site) -> Option<Released> {
         let mut any = false;
         for wait in &self.waits {
             match *wait {
@@ -92,15 +126,22 @@ impl Rendezvous {
                 {
                     any |= predicate;
                 }
-                _ => return,
+                _ => return None,
             }
         }
         self.at_barrier = 0;
         self.ready.extend((0..self.waits.len()).map(|rank| (rank, any.into())));
+        Some(Released::Block)
     }
 
     /// Releases `members`, unless they are in different operations.
-    fn release_warp(&mut self, warp: usize, members: u32, common_op: WarpOp, common_mask: u32) {
+    fn release_warp(
+        &mut self,
+        warp: usize,
+        members: u32,
+        common_op: WarpOp,
+        common_mask: u32,
+    ) -> Option<Released> {
         let lanes = || (0..32).filter(|lane| members & (1 << lane) != 0);
         let mut values = [u32::from_ne_bytes([GARBAGE; 4]); 32];
         let mut operands = [0; 32];
@@ -113,7 +154,7 @@ impl Rendezvous {
                     (values[lane], operands[lane]) = (value, n as usize % 32);
                     ballot |= (value & 1) << lane;
                 }
-                _ => return,
+                _ => return None,
             }
         }
         self.in_warp_op[warp] &= !members;
@@ -136,6 +177,35 @@ impl Rendezvous {
             };
             (32 * warp + lane, answer)
         }));
+        (common_op == WarpOp::Barrier).then_some(Released::Lanes { warp, members })
+    }
+
+    /// When no thread can run: one that waits in vain, and one that it waits for. A warp operation comes
+    /// first, since it can be what holds up a barrier.
+    pub fn find_deadlock(&self, coordinates: impl Fn(usize) -> [u32; 3]) -> Option<Finding> {
+        let waiting = || self.waits.iter().enumerate();
+        let in_warp_op = waiting().find_map(|(rank, wait)| match *wait {
+            Some(Wait::Warp { mask, site, .. }) => Some((rank, site, Some(mask))),
+            _ => None,
+        });
+        let site_of = |wait: &Option<Wait>| match *wait {
+            Some(Wait::Barrier { site, .. } | Wait::Warp { site, .. }) => Some(site),
+            _ => None,
+        };
+        let (rank, site, mask) = in_warp_op
+            .or_else(|| waiting().find_map(|(rank, wait)| Some((rank, site_of(wait)?, None))))?;
+        let is_needed = |other: usize| {
+            mask.is_none_or(|mask| other / 32 == rank / 32 && mask & 1 << (other % 32) != 0)
+        };
+        let other =
+            waiting().find(|&(other, wait)| is_needed(other) && site_of(wait) != Some(site));
+        Some(Finding {
+            kind: mask
+                .map_or(FindingKind::DivergentBarrier, |mask| FindingKind::WrongMask { mask }),
+            thread: coordinates(rank),
+            site,
+            other: other.map(|(other, wait)| (coordinates(other), site_of(wait))),
+        })
     }
 
     /// When no thread can run: who still waits, and where. `None` if every thread has ended.
@@ -147,7 +217,7 @@ impl Rendezvous {
                 Wait::Warp { mask, site, .. } => {
                     format!("the warp operation with mask {mask:#010x} at {site}")
                 }
-                Wait::Poll { .. } => continue,
+                Wait::Active { .. } | Wait::Poll { .. } => continue,
             };
             match places.iter_mut().find(|(known, _)| *known == place) {
                 Some((_, threads)) => *threads += 1,
@@ -164,7 +234,7 @@ impl Rendezvous {
     }
 }
 
-fn source_lane(kind: Shuffle, lane: usize, n: usize) -> usize {
+pub(super) fn source_lane(kind: Shuffle, lane: usize, n: usize) -> usize {
     match kind {
         Shuffle::Index => n,
         Shuffle::Xor => lane ^ n,

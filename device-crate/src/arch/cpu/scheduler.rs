@@ -2,7 +2,7 @@
 
 use super::block::Block;
 use super::rendezvous::{Rendezvous, Wait};
-use crate::ext::LaunchError;
+use crate::ext::{Finding, LaunchError};
 use core::any::Any;
 use core::cell::RefCell;
 use core::panic::AssertUnwindSafe;
@@ -64,10 +64,13 @@ impl<'a> Scheduler<'a> {
         let (kernel, block) = (self.kernel, self.block.clone());
         let run = || block.while_current(|| self.resume_threads(polls));
         std::panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
+            if let Some(&finding) = payload.downcast_ref::<Finding>() {
+                return Err(LaunchError::Finding { kernel, block: block.index, finding });
+            }
             Err(LaunchError::Panicked {
                 kernel,
                 block: block.index,
-                thread: [0, 1, 2].map(|axis| block.thread_idx(axis)),
+                thread: block.coordinates(block.running.get() as usize),
                 message: panic_message(&*payload),
             })
         })
@@ -82,12 +85,19 @@ impl<'a> Scheduler<'a> {
                 (suspended[rank].take(), answer)
             } else if block.has_unstarted_threads() {
                 (Some(spawn(kernel, block, *thread)?), 0)
+            } else if rendezvous.answer_active() {
+                continue;
             } else if polls == 0 {
                 return Ok(progress);
             } else if let Some(rank) = rendezvous.next_polling() {
                 polls -= 1;
                 (suspended[rank].take(), 0)
             } else {
+                if block.checker.as_ref().is_some_and(|checker| checker.borrow().checks())
+                    && let Some(finding) = rendezvous.find_deadlock(|rank| block.coordinates(rank))
+                {
+                    return Err(LaunchError::Finding { kernel, block: block.index, finding });
+                }
                 return match rendezvous.describe_deadlock() {
                     Some(detail) => {
                         Err(LaunchError::Deadlock { kernel, block: block.index, detail })
@@ -103,7 +113,11 @@ impl<'a> Scheduler<'a> {
                     }
                     let rank = block.running.get() as usize;
                     suspended[rank] = Some(coroutine);
-                    rendezvous.arrive(rank, wait);
+                    if let (Some(released), Some(checker)) =
+                        (rendezvous.arrive(rank, wait), &block.checker)
+                    {
+                        checker.borrow_mut().note(released);
+                    }
                 }
                 CoroutineResult::Return(()) => {
                     progress = Progress::Made;

@@ -1,6 +1,7 @@
 //! Runs the blocks of a launch on one core, interleaved as a seed says.
 
 use super::block::Block;
+use super::checker::Watch;
 use super::scheduler::{Progress, Scheduler};
 use crate::ext::{LaunchConfig, LaunchError};
 use std::sync::{Mutex, PoisonError};
@@ -16,13 +17,14 @@ pub(crate) fn run_seeded(
     kernel: &'static str,
     config: LaunchConfig,
     seed: u64,
+    watch: &Watch,
     thread: &(dyn Fn() + Sync),
 ) -> Result<(), LaunchError> {
     // One launch at a time, and on a thread of its own, whose stacks go when it ends.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     std::thread::scope(|scope| {
-        let run = || interleave(kernel, config, fastrand::Rng::with_seed(seed), thread);
+        let run = || interleave(kernel, config, fastrand::Rng::with_seed(seed), watch, thread);
         let spawned = std::thread::Builder::new().spawn_scoped(scope, run);
         let worker =
             spawned.map_err(|error| LaunchError::Resources { kernel, cause: error.to_string() })?;
@@ -34,6 +36,7 @@ fn interleave(
     kernel: &'static str,
     config: LaunchConfig,
     mut random: fastrand::Rng,
+    watch: &Watch,
     thread: &dyn Fn(),
 ) -> Result<(), LaunchError> {
     let [blocks, threads] =
@@ -49,7 +52,7 @@ fn interleave(
         while running.len() < room
             && let Some(rank) = unstarted.pop()
         {
-            running.push(Scheduler::new(kernel, Block::new(config, rank, 1), thread));
+            running.push(Scheduler::new(kernel, Block::new(config, rank, 1, watch), thread));
         }
         if running.is_empty() {
             return Ok(());

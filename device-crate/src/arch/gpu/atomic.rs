@@ -6,41 +6,63 @@ use core::arch::asm;
 
 /// PTX has no sequentially consistent access: it is a fence, then an acquire or a release.
 #[inline(always)]
-fn fence_if_seq_cst(order: AtomicOrdering) {
+fn fence_if_seq_cst(order: AtomicOrdering, reach: Reach) {
     if order == SeqCst {
-        fence(Reach::Device);
+        fence(reach);
     }
 }
 
 /// One `atom` instruction, in the form that `$order` asks for.
 macro_rules! atom {
-    ($order:ident, $ptr:ident, $after:expr, $($operands:tt)*) => {
+    ($order:ident, $scope:literal, $ptr:ident, $after:expr, $($operands:tt)*) => {
         match $order {
-            Relaxed => access!($ptr, "atom.relaxed.gpu", $after, $($operands)*),
-            Acquire => access!($ptr, "atom.acquire.gpu", $after, $($operands)*),
-            Release => access!($ptr, "atom.release.gpu", $after, $($operands)*),
-            AcqRel | SeqCst => access!($ptr, "atom.acq_rel.gpu", $after, $($operands)*),
+            Relaxed => access!($ptr, concat!("atom.relaxed", $scope), $after, $($operands)*),
+            Acquire => access!($ptr, concat!("atom.acquire", $scope), $after, $($operands)*),
+            Release => access!($ptr, concat!("atom.release", $scope), $after, $($operands)*),
+            AcqRel | SeqCst => access!($ptr, concat!("atom.acq_rel", $scope), $after, $($operands)*),
         }
     };
 }
 
 macro_rules! atomic_integers {
-    ($($ty:ty: $class:ident, $bits:literal, $unsigned:literal, $ordered:literal;)*) => {$(
-        impl AtomicInteger for $ty {
+    ($($reach:ident = $scope:literal),*) => {$(
+        atomic_integers! { $reach $scope
+            u32: reg32, ".b32", ".u32", ".u32", ".f32";
+            i32: reg32, ".b32", ".u32", ".s32", ".f32";
+            u64: reg64, ".b64", ".u64", ".u64", ".f64";
+            i64: reg64, ".b64", ".u64", ".s64", ".f64";
+        }
+    )*};
+    ($reach:ident $scope:literal $($ty:ty: $class:ident, $bits:literal, $unsigned:literal, $ordered:literal, $float:literal;)*) => {$(
+        impl AtomicInteger<{ Reach::$reach as u8 }> for $ty {
+            #[inline(always)]
+            unsafe fn add_float(ptr: *mut Self, value: Self, order: AtomicOrdering) -> Self {
+                let old;
+                fence_if_seq_cst(order, Reach::$reach);
+                // SAFETY: the caller's.
+                unsafe {
+                    atom!(
+                        order, $scope, ptr, concat!(".add", $float, " {old}, [g], {v};"),
+                        old = out($class) old, v = in($class) value,
+                    )
+                }
+                old
+            }
+
             #[inline(always)]
             unsafe fn load(ptr: *mut Self, order: AtomicOrdering) -> Self {
                 let value;
                 macro_rules! ld {
                     ($order:literal) => {
-                        access!(ptr, $order, concat!($bits, " {v}, [g];"), v = out($class) value)
+                        access!(ptr, concat!($order, $scope), concat!($bits, " {v}, [g];"), v = out($class) value)
                     };
                 }
-                fence_if_seq_cst(order);
+                fence_if_seq_cst(order, Reach::$reach);
                 // SAFETY: the caller's.
                 unsafe {
                     match order {
-                        Relaxed | Release => ld!("ld.relaxed.gpu"),
-                        Acquire | AcqRel | SeqCst => ld!("ld.acquire.gpu"),
+                        Relaxed | Release => ld!("ld.relaxed"),
+                        Acquire | AcqRel | SeqCst => ld!("ld.acquire"),
                     }
                 }
                 value
@@ -50,15 +72,15 @@ macro_rules! atomic_integers {
             unsafe fn store(ptr: *mut Self, value: Self, order: AtomicOrdering) {
                 macro_rules! st {
                     ($order:literal) => {
-                        access!(ptr, $order, concat!($bits, " [g], {v};"), v = in($class) value)
+                        access!(ptr, concat!($order, $scope), concat!($bits, " [g], {v};"), v = in($class) value)
                     };
                 }
-                fence_if_seq_cst(order);
+                fence_if_seq_cst(order, Reach::$reach);
                 // SAFETY: the caller's.
                 unsafe {
                     match order {
-                        Relaxed | Acquire => st!("st.relaxed.gpu"),
-                        Release | AcqRel | SeqCst => st!("st.release.gpu"),
+                        Relaxed | Acquire => st!("st.relaxed"),
+                        Release | AcqRel | SeqCst => st!("st.release"),
                     }
                 }
             }
@@ -69,12 +91,12 @@ macro_rules! atomic_integers {
                 macro_rules! update {
                     ($op:literal, $type:literal) => {
                         atom!(
-                            order, ptr, concat!(".", $op, $type, " {old}, [g], {v};"),
+                            order, $scope, ptr, concat!(".", $op, $type, " {old}, [g], {v};"),
                             old = out($class) old, v = in($class) value,
                         )
                     };
                 }
-                fence_if_seq_cst(order);
+                fence_if_seq_cst(order, Reach::$reach);
                 // SAFETY: the caller's.
                 unsafe {
                     match update {
@@ -93,11 +115,11 @@ macro_rules! atomic_integers {
             #[inline(always)]
             unsafe fn exchange_if(ptr: *mut Self, current: Self, new: Self, order: AtomicOrdering) -> Self {
                 let old;
-                fence_if_seq_cst(order);
+                fence_if_seq_cst(order, Reach::$reach);
                 // SAFETY: the caller's.
                 unsafe {
                     atom!(
-                        order, ptr, concat!(".cas", $bits, " {old}, [g], {current}, {new};"),
+                        order, $scope, ptr, concat!(".cas", $bits, " {old}, [g], {current}, {new};"),
                         old = out($class) old, current = in($class) current, new = in($class) new,
                     )
                 }
@@ -107,9 +129,4 @@ macro_rules! atomic_integers {
     )*};
 }
 
-atomic_integers! {
-    u32: reg32, ".b32", ".u32", ".u32";
-    i32: reg32, ".b32", ".u32", ".s32";
-    u64: reg64, ".b64", ".u64", ".u64";
-    i64: reg64, ".b64", ".u64", ".s64";
-}
+atomic_integers!(Block = ".cta", Device = ".gpu", System = ".sys");

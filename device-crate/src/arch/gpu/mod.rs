@@ -3,7 +3,7 @@
 //! Barriers and warp operations must be intrinsics. rustc cannot mark `asm!` as convergent, so LLVM
 //! would be free to move or duplicate it.
 
-use super::{Reach, Redux, Register, Shuffle};
+use super::{Access, Reach, Redux, Register, Shuffle};
 use core::arch::asm;
 
 /// One memory instruction, `$before.global$after`, in which `[g]` is the address `$ptr`.
@@ -27,7 +27,9 @@ macro_rules! access {
 }
 
 mod atomic;
+pub(crate) mod debug;
 pub(crate) mod float;
+mod methods;
 
 macro_rules! intrinsics {
     ($($name:ident($($arg:ty),*) $(-> $result:ty)? = $symbol:literal;)*) => {
@@ -52,6 +54,10 @@ intrinsics! {
     nctaid_y() -> u32 = "read.ptx.sreg.nctaid.y";
     nctaid_z() -> u32 = "read.ptx.sreg.nctaid.z";
     laneid() -> u32 = "read.ptx.sreg.laneid";
+    warpid() -> u32 = "read.ptx.sreg.warpid";
+    nwarpid() -> u32 = "read.ptx.sreg.nwarpid";
+    activemask() -> u32 = "activemask";
+    match_any_32(u32, u32) -> u32 = "match.any.sync.i32";
     lanemask_le() -> u32 = "read.ptx.sreg.lanemask.le";
     lanemask_gt() -> u32 = "read.ptx.sreg.lanemask.gt";
     dynamic_smem_size() -> u32 = "read.ptx.sreg.dynamic_smem_size";
@@ -97,6 +103,21 @@ pub(crate) fn lane_id() -> u32 {
 #[inline(always)]
 pub(crate) fn lanes_up_to_own() -> u32 {
     lanemask_le()
+}
+
+#[inline(always)]
+pub(crate) fn warp_slot() -> [u32; 2] {
+    [warpid(), nwarpid()]
+}
+
+#[inline(always)]
+pub(crate) fn active_mask() -> u32 {
+    activemask()
+}
+
+#[inline(always)]
+pub(crate) fn match_any(mask: u32, value: u32) -> u32 {
+    match_any_32(mask, value)
 }
 
 #[inline(always)]
@@ -210,6 +231,34 @@ pub(crate) fn fence(reach: Reach) {
 /// The CPU checks indices that the caller has vouched for. The GPU takes the caller's word.
 #[inline(always)]
 pub(crate) fn check_index(_index: usize, _len: usize) {}
+
+// Only the CPU has a checker.
+#[inline(always)]
+pub(crate) fn observe<T>(_address: *const T, _access: Access) {}
+#[inline(always)]
+pub(crate) fn observe_bytes(_address: usize, _bytes: usize, _access: Access) {}
+#[inline(always)]
+pub(crate) fn expose(_address: *const u8) {}
+
+/// The cell keeps rustc from folding in the zeros that it starts with.
+#[repr(transparent)]
+pub(crate) struct Constant<T>(core::cell::UnsafeCell<T>);
+
+// SAFETY: no kernel writes it.
+unsafe impl<T: Sync> Sync for Constant<T> {}
+
+impl<T: bytemuck::Pod> Constant<T> {
+    pub(crate) const fn new() -> Self {
+        // SAFETY: `T` is plain data.
+        unsafe { core::mem::zeroed() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
+        // SAFETY: the host writes it only while no kernel runs.
+        read(unsafe { &*self.0.get() })
+    }
+}
 
 /// The value of a `SharedArray` static. `warpwright-build` finds statics that start with this text,
 /// and replaces each with shared storage of the size and alignment that follow.

@@ -20,6 +20,8 @@ pub struct Contract {
     pub max_threads: u32,
     /// The least and the most bytes of dynamic shared memory.
     pub shared_bytes: [u32; 2],
+    /// Whether each thread's coordinates must fit in a `u32`.
+    pub is_narrow: bool,
 }
 
 impl Contract {
@@ -40,6 +42,10 @@ impl Contract {
             ShapeRule::Threads(max_threads)
         } else if (0..3).any(|axis| grid[axis] > MAX_GRID[axis]) {
             ShapeRule::Grid
+        } else if self.is_narrow
+            && (0..3).any(|axis| u64::from(grid[axis]) * u64::from(block[axis]) > 1 << 32)
+        {
+            ShapeRule::Coordinates
         } else if !(least..=most).contains(&shared_bytes) {
             ShapeRule::SharedBytes { given: shared_bytes, least, most }
         } else {

@@ -28,6 +28,11 @@ pub enum LaunchError {
     #[error("kernel `{kernel}` can never finish block {block:?}: {detail}")]
     Deadlock { kernel: &'static str, block: [u32; 3], detail: String },
 
+    /// The [checker](crate::ext::Executor::checked) found a fault.
+    #[cfg(not(target_arch = "nvptx64"))]
+    #[error("in block {block:?} of kernel `{kernel}`, {finding}")]
+    Finding { kernel: &'static str, block: [u32; 3], finding: crate::ext::Finding },
+
     /// The CPU executor could not get threads or stacks from the operating system.
     #[cfg(not(target_arch = "nvptx64"))]
     #[error("the CPU executor has no room to run kernel `{kernel}`: {cause}")]
@@ -50,6 +55,9 @@ pub enum ShapeRule {
     /// The hardware's limit on a grid.
     #[error("a grid has fewer than 2^31 blocks along x, and 2^16 along y and z")]
     Grid,
+    /// The contract's `coordinates`.
+    #[error("its contract allows at most 2^32 threads along an axis")]
+    Coordinates,
     /// The contract's `dynamic_shared` or `dynamic_shared_range`.
     #[error("it needs from {least} to {most} bytes of dynamic shared memory, and has {given}")]
     #[allow(missing_docs)]

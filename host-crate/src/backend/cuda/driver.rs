@@ -87,10 +87,12 @@ functions! {
     cuCtxGetId(context: Handle, id: *mut u64);
     cuCtxGetCurrent(context: *mut Handle);
     cuCtxSetCurrent(context: Handle);
+    cuCtxSynchronize();
 
     cuModuleLoadDataEx(module: *mut Handle, ptx: *const u8, options: u32, names: *mut u32, values: *mut usize);
     cuModuleUnload(module: Handle);
     cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const u8);
+    cuModuleGetGlobal_v2(address: *mut Address, bytes: *mut usize, module: Handle, name: *const u8);
     cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
     cuLaunchKernelEx(shape: *const LaunchShape, function: Handle, parameters: *mut *mut c_void, extra: usize);
 

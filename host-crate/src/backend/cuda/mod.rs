@@ -7,6 +7,7 @@
 mod allocation;
 mod call;
 mod capture;
+mod constants;
 mod context;
 mod driver;
 mod fence;
@@ -26,8 +27,10 @@ pub use info::{DriverInfo, GpuInfo};
 use super::{Access, CachedMemory, Class, Machine};
 use crate::memory::{Advice, Place};
 use crate::{Ptx, Result};
+use bytemuck::Pod;
 use call::{Call, Target};
 use context::Context;
+use cuda_device::ConstantMemory;
 use cuda_device::ext::Launch;
 use cudarc::driver::CudaStream;
 use driver::*;
@@ -118,6 +121,19 @@ impl Machine for Cuda {
         // SAFETY: the wrapper is kept beside its owner.
         let stream = unsafe { self.stream.context().wrap_borrowed_stream(handle) };
         Ok(Self { stream, _owner: Some(Arc::new(owner)), ..self.clone() })
+    }
+
+    unsafe fn set_constant<T: Pod>(
+        &self,
+        _: &ConstantMemory<T>,
+        symbol: &'static str,
+        value: &T,
+    ) -> Result<()> {
+        let call = Call::begin(self)?;
+        if !call.is_running() {
+            return Err(crate::Error::Capturing);
+        }
+        self.context.modules.constants.set(symbol, bytemuck::bytes_of(value), call.stream)
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Loads each PTX entry into a context on its first use.
 
 use super::GpuInfo;
+use super::constants::Constants;
 use super::driver::*;
 use crate::ptx::{BUILT_IN, Ptx};
 use crate::{Error, Result};
@@ -20,6 +21,7 @@ pub struct Modules {
     /// Whether each function waits by itself for the stream's earlier kernel, and so may be launched
     /// before that has ended. It saves over a microsecond between kernels, and needs sm_90.
     pub may_launch_early: bool,
+    pub constants: Constants,
 }
 
 type Function = Arc<Mutex<Option<Loaded>>>;
@@ -32,13 +34,20 @@ struct Loaded {
 
 impl Modules {
     pub fn new(gpu: &GpuInfo) -> Self {
-        Self { functions: Mutex::default(), may_launch_early: gpu.compute_capability >= (9, 0) }
+        Self {
+            functions: Mutex::default(),
+            may_launch_early: gpu.compute_capability >= (9, 0),
+            constants: Constants::default(),
+        }
     }
 
     /// The function for `launch`, from our own PTX or from `others`. The context is current.
     pub fn function(&self, launch: &Launch, others: &[&Ptx]) -> Result<Handle> {
         let Launch { package, kernel, .. } = *launch;
-        let missing = || Error::MissingPtx { package, kernel };
+        let missing = || match others.iter().find_map(|ptx| ptx.fix(package)) {
+            Some(fix) => Error::NoToolchain { package, fix },
+            None => Error::MissingPtx { package, kernel },
+        };
         let archive = [&BUILT_IN].iter().chain(others).find_map(|ptx| ptx.archive(package, kernel));
         let (archive, entry) = archive.zip(launch.entry).ok_or_else(missing)?;
 
@@ -48,7 +57,8 @@ impl Modules {
             Some(loaded) => loaded,
             None => {
                 let ptx = archive.module(entry, self.may_launch_early).ok_or_else(missing)?;
-                function.insert(Loaded { handle: compile(entry, ptx)?, shared_bytes: 0 })
+                let handle = self.constants.load(ptx, |ptx| compile(entry, ptx))?;
+                function.insert(Loaded { handle, shared_bytes: 0 })
             }
         };
         let bytes = launch.config.shared_bytes;
@@ -72,7 +82,8 @@ fn allow_shared_bytes(function: Handle, kernel: &'static str, bytes: u32) -> Res
     outcome
 }
 
-fn compile(entry: &'static str, ptx: String) -> Result<Handle> {
+/// The module and its function.
+fn compile(entry: &'static str, ptx: String) -> Result<(Handle, Handle)> {
     let (ptx, name) = (ptx + "\0", format!("{entry}\0"));
     let mut log = [0u8; 4096];
     let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -97,6 +108,7 @@ fn compile(entry: &'static str, ptx: String) -> Result<Handle> {
     // SAFETY: the name ends in a zero, and nothing else has the module.
     unsafe {
         output(|function| cuModuleGetFunction(function, module, name.as_ptr()))
+            .map(|function| (module, function))
             .inspect_err(|_| drop(cuModuleUnload(module)))
     }
 }

@@ -1,0 +1,69 @@
+//! Constant memory: values that the host sets, and that a whole warp reads as quickly as a register if
+//! its lanes read the same one.
+
+use crate::arch;
+use crate::ext::Launcher;
+use bytemuck::Pod;
+
+/// A value in constant memory, which starts as zeros. Declare it with [`#[constant]`](macro@crate::constant).
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{ConstantMemory, DisjointSlice, constant, kernel, launch_contract, thread};
+/// #[constant]
+/// static TABLE: ConstantMemory<[u32; 2]> = ConstantMemory::UNINIT;
+///
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (2, 1, 1))]
+/// fn look_up(mut data: DisjointSlice<u32>) {
+///     if let Some(element) = data.get_mut(thread::index_1d()) {
+///         *element = TABLE.with(|table| table[*element as usize]);
+///     }
+/// }
+///
+/// let (cpu, mut data) = (Executor::new(), vec![1, 0]);
+/// set_table(&cpu, &[70, 80])?;
+/// look_up(&cpu, LaunchConfig::new(1, 2), &mut data)?;
+/// assert_eq!(data, [80, 70]);
+/// # Ok::<(), cuda_device::ext::LaunchError>(())
+/// ```
+#[repr(transparent)]
+pub struct ConstantMemory<T>(arch::Constant<T>);
+
+impl<T: Pod> ConstantMemory<T> {
+    /// The initialiser of the static.
+    #[allow(clippy::declare_interior_mutable_const)]
+    pub const UNINIT: Self = Self(arch::Constant::new());
+
+    /// The value.
+    #[inline(always)]
+    pub fn get(&self) -> T {
+        self.with(|value| *value)
+    }
+
+    /// Lends the value to `read`, which can so pick a part of it.
+    #[inline(always)]
+    pub fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
+        self.0.with(read)
+    }
+
+    /// Sets the value that the CPU executor reads.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub(crate) fn set_on_host(&self, value: &T) {
+        self.0.set(value);
+    }
+}
+
+/// A [`Launcher`] that has constant memory.
+pub trait SetsConstants: Launcher {
+    /// Waits for all kernels, and then sets `constant` for later ones.
+    ///
+    /// # Safety
+    /// `symbol` is the name that `constant` has in PTX.
+    unsafe fn set_constant<T: Pod>(
+        &self,
+        constant: &ConstantMemory<T>,
+        symbol: &'static str,
+        value: &T,
+    ) -> Result<(), Self::Error>;
+}

@@ -1,0 +1,103 @@
+//! Your own operators, in our map, reduce, scan and select.
+//!
+//! Implement one of the traits, and [`instantiate!`](crate::instantiate) it for each type of element. That
+//! defines a kernel in your crate, which `Device::map_with` and its like then launch. An operator is plain
+//! data, so its fields reach the GPU as arguments.
+//!
+//! ```
+//! use bytemuck::{Pod, Zeroable};
+//! use warpwright_kernels::custom::Map;
+//!
+//! #[derive(Clone, Copy, Pod, Zeroable)]
+//! #[repr(C)]
+//! struct Scale(f32);
+//!
+//! impl Map<u8> for Scale {
+//!     type Output = f32;
+//!
+//!     fn apply(self, level: u8) -> f32 {
+//!         self.0 * f32::from(level)
+//!     }
+//! }
+//!
+//! warpwright_kernels::instantiate!(map: Scale, u8);
+//! ```
+
+#[doc(hidden)]
+pub mod instances;
+pub mod reduce;
+
+pub use instances::{MapKernel, ReduceKernel, ScanKernel, SelectKernel};
+
+use crate::element::Element;
+use crate::operator::Operator;
+use bytemuck::{Pod, Zeroable};
+
+/// A function of each element.
+pub trait Map<T>: Pod + Send + Sync {
+    /// What it gives.
+    type Output: Element;
+
+    /// The result for one element. It may also be called on zeros, whose results are dropped.
+    fn apply(self, element: T) -> Self::Output;
+}
+
+/// A test of each element.
+pub trait Select<T>: Pod + Send + Sync {
+    /// Whether to keep the element. It may also be called on other values, whose results are dropped.
+    fn keeps(self, element: T) -> bool;
+}
+
+/// A way to total elements. It must be associative, and need not commute.
+pub trait Reduce<T>: Pod + Send + Sync {
+    /// What stands for some adjacent elements: a number, or a struct of them.
+    type Total: Pod + Send + Sync;
+
+    /// The total of no elements, which changes no other.
+    fn identity(self) -> Self::Total;
+
+    /// The total of one element.
+    fn lift(self, element: T) -> Self::Total;
+
+    /// The total of two adjacent runs.
+    fn combine(self, earlier: Self::Total, later: Self::Total) -> Self::Total;
+}
+
+/// A reduction whose running totals are wanted. It may also be given zeros after the last element.
+pub trait Scan<T>: Reduce<T> {
+    /// What is written for each.
+    type Output: Element;
+
+    /// The output for a total.
+    fn lower(self, total: Self::Total) -> Self::Output;
+}
+
+/// A [`Scan`], as the [`Operator`] that our scan takes.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct AsOperator<O>(pub O);
+
+impl<T, O: Scan<T>> Operator<T> for AsOperator<O> {
+    type Total = O::Total;
+    type Output = O::Output;
+
+    #[inline(always)]
+    fn identity(self) -> O::Total {
+        self.0.identity()
+    }
+
+    #[inline(always)]
+    fn lift(self, element: T) -> O::Total {
+        self.0.lift(element)
+    }
+
+    #[inline(always)]
+    fn combine(self, earlier: O::Total, later: O::Total) -> O::Total {
+        self.0.combine(earlier, later)
+    }
+
+    #[inline(always)]
+    fn lower(self, total: O::Total) -> O::Output {
+        self.0.lower(total)
+    }
+}

@@ -1,0 +1,132 @@
+//! Operators of a user's own, in Warpwright's map, reduce, scan and select.
+
+#![forbid(unsafe_code)]
+
+use bytemuck::{Pod, Zeroable};
+use warpwright_kernels::custom::{Map, Reduce, Scan, Select};
+use warpwright_kernels::instantiate;
+
+/// Multiplies each byte by this.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Scale(pub f32);
+
+impl Map<u8> for Scale {
+    type Output = f32;
+
+    fn apply(self, level: u8) -> f32 {
+        self.0 * f32::from(level)
+    }
+}
+
+instantiate!(map: Scale, u8);
+
+/// Keeps the multiples of this.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct MultipleOf(pub u32);
+
+impl Select<u32> for MultipleOf {
+    fn keeps(self, element: u32) -> bool {
+        element.is_multiple_of(self.0)
+    }
+}
+
+instantiate!(select: MultipleOf, u32);
+
+/// A plain sum, to time against the built-in one.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Add;
+
+impl Reduce<f32> for Add {
+    type Total = f32;
+
+    fn identity(self) -> f32 {
+        0.0
+    }
+
+    fn lift(self, element: f32) -> f32 {
+        element
+    }
+
+    fn combine(self, earlier: f32, later: f32) -> f32 {
+        earlier + later
+    }
+}
+
+instantiate!(reduce: Add, f32);
+
+/// The count, the mean and the variance, in one pass.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Describe;
+
+/// What [`Describe`] knows of some elements.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Moments {
+    /// How many there are.
+    pub count: f64,
+    /// Their mean.
+    pub mean: f64,
+    /// The mean of their squared distances from it.
+    pub variance: f64,
+}
+
+impl Reduce<f32> for Describe {
+    type Total = Moments;
+
+    fn identity(self) -> Moments {
+        Moments::zeroed()
+    }
+
+    fn lift(self, element: f32) -> Moments {
+        Moments { count: 1.0, mean: element.into(), variance: 0.0 }
+    }
+
+    fn combine(self, a: Moments, b: Moments) -> Moments {
+        let (count, gap) = (a.count + b.count, b.mean - a.mean);
+        let share = b.count / count.max(1.0);
+        let variance = (1.0 - share) * (a.variance + share * gap * gap) + share * b.variance;
+        Moments { count, mean: a.mean + share * gap, variance }
+    }
+}
+
+instantiate!(reduce: Describe, f32);
+
+/// The rolling hash `h = h * base + element`, whose operator does not commute.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Hash {
+    /// What each step multiplies by.
+    pub base: u32,
+}
+
+impl Reduce<u32> for Hash {
+    /// What a run does to the hash before it: `h * scale + offset`.
+    type Total = [u32; 2];
+
+    fn identity(self) -> [u32; 2] {
+        [1, 0]
+    }
+
+    fn lift(self, element: u32) -> [u32; 2] {
+        [self.base, element]
+    }
+
+    fn combine(self, earlier: [u32; 2], [scale, offset]: [u32; 2]) -> [u32; 2] {
+        [earlier[0].wrapping_mul(scale), earlier[1].wrapping_mul(scale).wrapping_add(offset)]
+    }
+}
+
+impl Scan<u32> for Hash {
+    type Output = u32;
+
+    fn lower(self, [_, hash]: [u32; 2]) -> u32 {
+        hash
+    }
+}
+
+instantiate!(reduce: Hash, u32);
+instantiate!(scan: Hash, u32);
