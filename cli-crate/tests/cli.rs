@@ -65,3 +65,23 @@ fn a_failed_run_leaves_the_output_untouched() {
     assert_eq!(fs::read_to_string(folder.path().join("out.npy")).unwrap(), "precious");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
 }
+
+/// `tests/starter/check` builds and runs such a project.
+#[test]
+fn a_new_project_takes_its_folders_name_and_overwrites_nothing() {
+    let folder = folder();
+    assert!(run(&folder, "new my-kernels --git file:///repository").0);
+    let read = |file| fs::read_to_string(folder.path().join("my-kernels").join(file)).unwrap();
+    assert!(read("Cargo.toml").contains("warpwright = { git = \"file:///repository\" }"));
+    assert!(read("src/main.rs").starts_with("use my_kernels::"));
+    for (arguments, cause) in [
+        ("new my-kernels --git x", "not an empty folder"),
+        ("new 2d --git x", "cannot name a project"),
+        ("new core --git x", "cannot name a project"),
+        ("new other --path .", "not a checkout"),
+    ] {
+        let (passed, _, log) = run(&folder, arguments);
+        assert!(!passed && log.contains(cause), "{log}");
+    }
+    assert!(!folder.path().join("other").exists());
+}

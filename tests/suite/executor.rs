@@ -55,7 +55,9 @@ fn a_panic_ends_the_blocks_that_wait_for_it(cpu: &Cpu) -> Result<()> {
     Ok(())
 }
 
-fn a_barrier_that_cannot_complete(cpu: &Cpu) -> Result<()> {
+/// With no checker.
+fn a_barrier_that_cannot_complete(_: &Cpu) -> Result<()> {
+    let cpu = &Cpu::new();
     #[kernel]
     #[launch_contract(domain = 1, block = (64, 1, 1))]
     #[allow(clippy::if_same_then_else)]
@@ -76,7 +78,9 @@ fn a_barrier_that_cannot_complete(cpu: &Cpu) -> Result<()> {
     Ok(())
 }
 
-fn a_mask_that_names_a_missing_lane(cpu: &Cpu) -> Result<()> {
+/// With no checker.
+fn a_mask_that_names_a_missing_lane(_: &Cpu) -> Result<()> {
+    let cpu = &Cpu::new();
     #[kernel]
     #[launch_contract(domain = 1, block = (32, 1, 1))]
     fn lonely(lanes: u32) {

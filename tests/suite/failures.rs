@@ -62,6 +62,9 @@ fn fail_each_call<T>(gpu: &Gpu, operation: impl Fn() -> warpwright::Result<T>) -
             now[0] <= streams + lost_streams && now[1] <= events + 1 && now[2] == modules,
             "{case}"
         );
+        drop(driver);
+        // It works again, and leaves its inputs holding the same events as at first.
+        run(None)?.0?;
     }
     Ok(())
 }

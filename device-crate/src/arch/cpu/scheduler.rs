@@ -2,7 +2,7 @@
 
 use super::block::Block;
 use super::rendezvous::{Rendezvous, Wait};
-use crate::ext::{Finding, LaunchError};
+use crate::ext::{Finding, FindingKind, LaunchError};
 use core::any::Any;
 use core::cell::RefCell;
 use core::panic::AssertUnwindSafe;
@@ -63,7 +63,7 @@ impl<'a> Scheduler<'a> {
     pub fn run(&mut self, polls: usize) -> Result<Progress, LaunchError> {
         let (kernel, block) = (self.kernel, self.block.clone());
         let run = || block.while_current(|| self.resume_threads(polls));
-        std::panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
+        let outcome = std::panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
             if let Some(&finding) = payload.downcast_ref::<Finding>() {
                 return Err(LaunchError::Finding { kernel, block: block.index, finding });
             }
@@ -73,7 +73,14 @@ impl<'a> Scheduler<'a> {
                 thread: block.coordinates(block.running.get() as usize),
                 message: panic_message(&*payload),
             })
-        })
+        });
+        let is_race = matches!(outcome, Err(LaunchError::Finding { finding, .. }) if finding.kind == FindingKind::Race);
+        match block.checker.as_ref().and_then(|checker| checker.borrow().early_read) {
+            Some(finding) if !is_race => {
+                Err(LaunchError::Finding { kernel, block: block.index, finding })
+            }
+            _ => outcome,
+        }
     }
 
     fn resume_threads(&mut self, mut polls: usize) -> Result<Progress, LaunchError> {

@@ -28,6 +28,8 @@ pub(crate) struct Watch {
 pub(super) struct Checker {
     races: Option<Races>,
     requests: Option<Requests>,
+    /// The first read of what nothing had written. It is held back, since a write may yet show it to be a race.
+    pub early_read: Option<Finding>,
 }
 
 impl Checker {
@@ -37,6 +39,7 @@ impl Checker {
             Self {
                 races: watch.checks.then(|| Races::new(threads)),
                 requests: watch.profile.clone().map(Requests::new),
+                early_read: None,
             }
         })
     }
@@ -108,6 +111,10 @@ fn watch_access(address: usize, bytes: usize, access: Access, site: Site) {
         if let (Some(races), Some(is_exposed)) = (&mut checker.races, region) {
             match races.access(thread, address..address + bytes, access, site) {
                 Err((FindingKind::Uninitialised, _)) if is_exposed => {}
+                Err((kind @ FindingKind::Uninitialised, _)) => {
+                    let thread = block.coordinates(thread);
+                    checker.early_read.get_or_insert(Finding { kind, thread, site, other: None });
+                }
                 Err((kind, other)) => report(block, kind, site, other),
                 Ok(()) => {}
             }
