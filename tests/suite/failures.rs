@@ -30,7 +30,8 @@ fn fail_each_call<T>(gpu: &Gpu, operation: impl Fn() -> warpwright::Result<T>) -
         gpu.release_cached_memory()?;
         Ok((outcome, calls, before_drops))
     };
-    run(None)?.0?;
+    // The second run finds its inputs holding the events of the first, and so may make more.
+    (0..2).try_for_each(|_| anyhow::Ok(run(None)?.0?))?;
     let (_, calls, before_drops) = run(None)?;
     let (blocks, [streams, events, modules]) = {
         let driver = driver();

@@ -1,6 +1,6 @@
 //! The first `k` keys of each row, as a stable sort would order them, without that sort.
 //!
-//! A radix selection finds the [`Threshold`](threshold::Threshold) between those keys and the rest, a byte
+//! A radix selection finds the threshold between those keys and the rest, a byte
 //! at a time from the top. The keys that pass are written in order of position, and only they are sorted.
 //!
 //! A selection reads its keys several times. So where `k` is a small part of a row, one read first finds

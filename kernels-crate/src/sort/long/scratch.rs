@@ -58,13 +58,13 @@ impl Shape {
         (len(0), len(1) * self.value_size as usize)
     }
 
-    /// The words of a [`Control`], which must start as zeros.
+    /// The words of a `Control`, which must start as zeros.
     pub fn control_len<K>(cut: Cut) -> usize {
         let last_start = if cut.is_ragged() { cut.len } else { cut.len - cut.width };
         Control::HEADER + Counts::first_word::<K>(last_start) + size_of::<K>() * DIGITS
     }
 
-    /// The words of the [`Statuses`].
+    /// The words of the `Statuses`.
     pub fn statuses_len(&self, cut: Cut) -> usize {
         (cut.len / self.tile_len + WINDOW) * DIGITS
     }
