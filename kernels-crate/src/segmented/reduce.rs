@@ -62,6 +62,7 @@ impl Stage {
 const fn blocks<F: Fold<T>, T>() -> usize {
     match size_of::<F::Total>() {
         ..=4 if size_of::<T>() == 4 && !F::READS_TWO => 10,
+        8 if size_of::<T>() == 1 => 4,
         ..=8 => 5,
         _ => 2,
     }
