@@ -1,32 +1,59 @@
-//! Histograms: a fill and one launch each.
+//! Histograms: a fill and one launch each, after a cast of edges that need one.
 
 use crate::memory::{CountedView, Sequence};
-use crate::{Backend, Buffer, Cuda, Device, Element, Error, Input, Output, Result, View};
+use crate::{
+    Backend, Buffer, Cuda, Device, Element, Error, Input, OuterEdge, Output, Result, View, ViewMut,
+};
 use warpwright_kernels::element::{Real, convert};
-use warpwright_kernels::histogram::{self, Even};
+use warpwright_kernels::histogram::{self, Even, EvenIntegers, is_wide_integer, sign_flip};
 
 /// The bins of a histogram. Each includes its lower edge, and the last one its upper edge too. A
 /// sample outside them all, or a NaN, is not counted.
-pub struct Bins<'a, B: Backend = Cuda>(Layout<'a, B>);
+///
+/// `E` is the type of [`edges`](Self::edges) that are given in a buffer.
+pub struct Bins<'a, B: Backend = Cuda, E = f64>(Layout<'a, B, E>);
 
-enum Layout<'a, B: Backend> {
-    Even { count: usize, low: f64, high: f64 },
-    Edges(View<'a, f64, B>),
+enum Layout<'a, B: Backend, E> {
+    Even { count: usize, low: OuterEdge, high: OuterEdge },
+    Edges(View<'a, E, B>),
 }
 
-impl<'a, B: Backend> Bins<'a, B> {
-    /// `count` bins of equal width, as NumPy 2 makes for `range=(low, high)`.
+impl<B: Backend> Bins<'_, B> {
+    /// `count` bins of equal width, as NumPy 2 makes for `range=(low, high)`. If `low` equals `high`,
+    /// each moves out by a half.
     ///
-    /// Edges and samples are compared as `f32` for `f32` and the 16-bit floats, and otherwise as `f64`.
-    /// If `low` equals `high`, each moves out by a half.
-    pub fn even(count: usize, low: f64, high: f64) -> Self {
-        let (low, high) = if low == high { (low - 0.5, high + 0.5) } else { (low, high) };
-        Self(Layout::Even { count, low, high })
+    /// The range may have any element type. With the samples' own least and greatest, the bins are those
+    /// that NumPy makes by default.
+    ///
+    /// | Samples | Range | Edges |
+    /// |---|---|---|
+    /// | `f32` or 16-bit floats | Of one of those types | Computed in `f32` |
+    /// | | Any other | Computed in `f64`, and rounded to `f32` |
+    /// | `u64` or `i64` | Whole numbers up to ±2^64, that reach ±2^53 or are too close for `f64` edges | Exact |
+    /// | The rest | | Computed in `f64` |
+    ///
+    /// No sample is rounded. So past 2^53, where NumPy rounds integers, the counts differ from its own:
+    ///
+    /// ```
+    /// # use warpwright::Bins;
+    /// # let device = warpwright::Cpu::new();
+    /// let start = 1_700_000_000_000_000_000i64;
+    /// let nanoseconds = device.iota(start, 4000)?;
+    /// let counts = device.histogram(&nanoseconds, Bins::even(4, start, start + 4000))?;
+    /// assert_eq!(device.download(&counts)?, [1000; 4]);
+    /// # Ok::<(), warpwright::Error>(())
+    /// ```
+    pub fn even<N: Into<OuterEdge>>(count: usize, low: N, high: N) -> Self {
+        Self(Layout::Even { count, low: low.into(), high: high.into() })
     }
+}
 
-    /// The bins between `edges`, with which samples are compared as `f64`. Edges that fall, or a NaN
-    /// among them, are an [`Error::BadData`].
-    pub fn edges(edges: &'a (impl Input<f64, B> + ?Sized)) -> Self {
+impl<'a, B: Backend, E: Element> Bins<'a, B, E> {
+    /// The bins between `edges`. Edges that fall, or a NaN among them, are an [`Error::BadData`].
+    ///
+    /// Samples are compared exactly with edges of their own type, or of `f64`. Edges of another type
+    /// are converted to `f64`, but `i64` and `u64` do not mix: that is an [`Error::BadBins`].
+    pub fn edges(edges: &'a (impl Input<E, B> + ?Sized)) -> Self {
         Self(Layout::Edges(edges.view()))
     }
 
@@ -55,7 +82,7 @@ impl<B: Backend> Device<B> {
     pub fn histogram<T: Element>(
         &self,
         samples: &(impl Sequence<T, B> + ?Sized),
-        bins: Bins<B>,
+        bins: Bins<B, impl Element>,
     ) -> Result<Buffer<u64, B>> {
         self.produce(bins.count()? as usize, |out| self.histogram_into(samples, bins, out))
     }
@@ -64,37 +91,127 @@ impl<B: Backend> Device<B> {
     pub fn histogram_into<T: Element>(
         &self,
         samples: &(impl Sequence<T, B> + ?Sized),
-        bins: Bins<B>,
+        bins: Bins<B, impl Element>,
         out: &mut (impl Output<u64, B> + ?Sized),
     ) -> Result<()> {
-        let (input, mut out, bin_count) = (samples.as_counted(), out.view_mut(), bins.count()?);
+        let (input, out, bin_count) = (samples.as_counted(), out.view_mut(), bins.count()?);
         Error::check_len("out", out.len(), bin_count as usize)?;
-        let CountedView { values: samples, count } = input;
-        let config = histogram::config::<T>(samples.len(), self.backend.processors());
         match bins.0 {
             Layout::Even { low, high, .. } => {
-                let even = checked_even::<T::Mean>(bin_count, low, high)?;
-                self.watch(input.has_count(), |status| {
-                    self.fill_into(0, &mut out)?;
-                    // SAFETY: the bins were made for these samples.
-                    unsafe {
-                        histogram::histogram_even(
-                            self, config, &samples, &count, status, even, &mut out,
-                        )
-                    }
+                self.count_in_even_bins(input, EvenBins::new::<T>(bin_count, low, high)?, out)
+            }
+            Layout::Edges(edges) => self.count_between_edges(input, edges, out),
+        }
+    }
+
+    fn count_in_even_bins<T: Element>(
+        &self,
+        input: CountedView<T, B>,
+        bins: EvenBins,
+        mut out: ViewMut<u64, B>,
+    ) -> Result<()> {
+        let CountedView { values: samples, count } = input;
+        let config = histogram::config::<T>(samples.len(), self.backend.processors());
+        self.watch(input.has_count(), |status| {
+            self.fill_into(0, &mut out)?;
+            match bins {
+                // SAFETY: the bins were made for these samples.
+                EvenBins::Floats(even) => unsafe {
+                    histogram::histogram_even(
+                        self, config, &samples, &count, status, even, &mut out,
+                    )
+                },
+                EvenBins::Integers(even) => {
+                    let bits = samples.cast::<u64>();
+                    histogram::histogram_even_integers(
+                        self, config, &bits, &count, status, even, &mut out,
+                    )
+                }
+            }
+        })
+    }
+
+    fn count_between_edges<T: Element, E: Element>(
+        &self,
+        CountedView { values: samples, count }: CountedView<T, B>,
+        edges: View<E, B>,
+        mut out: ViewMut<u64, B>,
+    ) -> Result<()> {
+        let config = histogram::config::<T>(samples.len(), self.backend.processors());
+        if is_wide_integer::<T>() && is_wide_integer::<E>() {
+            if T::KIND != E::KIND {
+                let reason = "of the samples and the edges, one is `i64` and the other `u64`. Cast the edges";
+                return Err(Error::BadBins { reason });
+            }
+            let (bits, edges, flip) =
+                (samples.cast::<u64>(), edges.cast::<u64>(), sign_flip::<T>());
+            return self.watch(true, |status| {
+                self.fill_into(0, &mut out)?;
+                histogram::histogram_integer_edges(
+                    self, config, &bits, &count, status, &edges, flip, &mut out,
+                )
+            });
+        }
+        // With the edges as `f64`, each type of sample needs only one instance of the kernel.
+        let mut converted;
+        let edges = if E::NAME == f64::NAME {
+            edges.cast::<f64>()
+        } else {
+            converted = self.scratch::<f64>(edges.len())?;
+            self.cast_into(&edges, &mut converted)?;
+            converted.view()
+        };
+        self.watch(true, |status| {
+            self.fill_into(0, &mut out)?;
+            histogram::histogram_edges(self, config, &samples, &count, status, &edges, &mut out)
+        })
+    }
+}
+
+/// Even bins, in the arithmetic that their samples and their range call for.
+enum EvenBins {
+    Floats(Even),
+    Integers(EvenIntegers),
+}
+
+impl EvenBins {
+    /// The table in [`Bins::even`], for samples of type `T`.
+    fn new<T: Element>(count: u32, low: OuterEdge, high: OuterEdge) -> Result<Self> {
+        let would_round_samples =
+            is_wide_integer::<T>() && (low.is_past_f64_integers() || high.is_past_f64_integers());
+        let in_floats = || float_bins::<T::Mean>(count, low, high);
+        match low.to_integer().zip(high.to_integer()).filter(|_| is_wide_integer::<T>()) {
+            Some((low, high)) if low > high => Err(Error::BadBins { reason: "the range falls" }),
+            Some((low, high)) => {
+                let exact = Self::Integers(EvenIntegers::new::<T>(count, low, high));
+                Ok(if would_round_samples {
+                    exact
+                } else {
+                    in_floats().map_or(exact, Self::Floats)
                 })
             }
-            Layout::Edges(edges) => self.watch(true, |status| {
-                self.fill_into(0, &mut out)?;
-                histogram::histogram_edges(self, config, &samples, &count, status, &edges, &mut out)
-            }),
+            None if would_round_samples => Ok(Self::Floats(in_floats()?.without_estimates())),
+            None => in_floats().map(Self::Floats),
         }
     }
 }
 
-/// Refuses the bins that NumPy refuses.
-fn checked_even<R: Real>(count: u32, low: f64, high: f64) -> Result<Even> {
-    let even = Even::new::<R>(count, low, high);
+/// NumPy's bins for samples that are compared as `R`, or an error where it refuses them.
+fn float_bins<R: Real>(count: u32, low: OuterEdge, high: OuterEdge) -> Result<Even> {
+    let growth = if low == high { 0.5 } else { 0.0 };
+    let even = match (low, high) {
+        // A width that overflows `f32` has no edges in NumPy. In `f64` it has.
+        (OuterEdge::Single(low), OuterEdge::Single(high))
+            if R::NAME == f32::NAME && (high - low).is_finite() =>
+        {
+            Even::in_f32(count, low - growth, high + growth)
+        }
+        _ => Even::new::<R>(
+            count,
+            low.to_f64() - f64::from(growth),
+            high.to_f64() + f64::from(growth),
+        ),
+    };
     let edge = |i| convert::<R, f64>(even.edge(i));
     let reason = if !(edge(0).is_finite() && edge(count).is_finite()) {
         "the range is not finite, in the type that the samples are compared in"

@@ -72,6 +72,7 @@ pub use sort::{Order, Sorting};
 pub use top_k::Top;
 pub use warpwright_kernels::element::{Element, Float, Real, bf16, f16};
 pub use warpwright_kernels::fault::Fault;
+pub use warpwright_kernels::histogram::OuterEdge;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -1,19 +1,45 @@
 //! Histograms. `tests/numpy` checks the rule that the oracle here follows.
 
 use crate::support::*;
+use std::cmp::Ordering;
 use warpwright::{Bins, Fault};
 
 pub fn register(suite: &mut Suite) {
-    on_each_type!(suite, each_element: even_bins, given_edges);
-    on_both!(suite: reported_cases, each_length, bad_bins);
+    on_each_type!(suite, each_element: even_bins, given_edges, edges_of_the_samples_type);
+    on_both!(suite: reported_cases, each_length, bad_bins, wide_integers, a_range_in_f32);
 }
 
-fn counts<T: Sample>(samples: &[T], edges: &[f64]) -> Vec<u64> {
-    let mut counts = vec![0; edges.len() - 1];
-    for sample in
-        samples.iter().map(|x| x.to_f64()).filter(|&x| edges[0] <= x && x <= edges[edges.len() - 1])
-    {
-        counts[edges[..edges.len() - 1].partition_point(|&edge| edge <= sample) - 1] += 1;
+/// Compares two numbers without rounding either.
+fn compare(a: impl Sample, b: impl Sample) -> Option<Ordering> {
+    // Rounding keeps order, and a float that ties with a rounded integer is a whole number.
+    let whole = |value| match value {
+        Exact::Integer(value) => value,
+        Exact::Float(value) => value as i128,
+    };
+    Some(a.to_f64().partial_cmp(&b.to_f64())?.then(whole(a.exact()).cmp(&whole(b.exact()))))
+}
+
+fn counts<T: Sample, E: Sample>(samples: &[T], edges: &[E]) -> Vec<u64> {
+    let bins = edges.len() - 1;
+    let mut counts = vec![0; bins];
+    for &sample in samples {
+        let reached = edges[..bins]
+            .partition_point(|&edge| compare(edge, sample).is_some_and(Ordering::is_le));
+        if reached > 0 && compare(sample, edges[bins]).is_some_and(Ordering::is_le) {
+            counts[reached - 1] += 1;
+        }
+    }
+    counts
+}
+
+/// The counts of integers in even bins with exact edges, by division.
+fn exact_counts<T: Sample>(samples: &[T], bins: usize, low: i128, high: i128) -> Vec<u64> {
+    let mut counts = vec![0; bins];
+    for sample in samples {
+        let Exact::Integer(sample) = sample.exact() else { unreachable!() };
+        if (low..=high).contains(&sample) {
+            counts[(((sample - low) * bins as i128 / (high - low)) as usize).min(bins - 1)] += 1;
+        }
     }
     counts
 }
@@ -23,21 +49,21 @@ fn even_edges<T: Sample<Mean: Sample>>(bins: usize, low: f64, high: f64) -> Vec<
     edges.map(|edge| T::Mean::of(edge).to_f64()).collect()
 }
 
+/// The elements whose bits are one less than those of `value`, the same, and one more.
+fn neighbours<T: Sample<Bits: Sample>>(value: T) -> [T; 3] {
+    let Exact::Integer(bits) = bytemuck::cast::<T, T::Bits>(value).exact() else { unreachable!() };
+    [-1, 0, 1].map(|step| bytemuck::cast(T::Bits::from_exact(Exact::Integer(bits + step))))
+}
+
 /// The values at and beside some of `edges`, and others between and beyond them.
 fn samples<T: Sample<Bits: Sample>>(edges: &[f64]) -> Vec<T> {
-    let beside = |edge: f64| {
-        let Exact::Integer(bits) = bytemuck::cast::<T, T::Bits>(T::of(edge)).exact() else {
-            unreachable!()
-        };
-        [-1, 0, 1].map(|step| bytemuck::cast(T::Bits::from_exact(Exact::Integer(bits + step))))
-    };
     let (low, high) = (edges[0], edges[edges.len() - 1]);
     let between = any_bits::<u32>(1, 2000)
         .into_iter()
         .map(|x| T::of(low + (high - low) * (f64::from(x) / 4e9 - 0.03)));
     let picked = edges.iter().rev().step_by(1 + edges.len() / 3000).chain(&edges[..1]);
     picked
-        .flat_map(|&edge| beside(edge))
+        .flat_map(|&edge| neighbours(T::of(edge)))
         .chain(between)
         .chain(specials())
         .chain(any_bits(2, 500))
@@ -60,6 +86,9 @@ fn even_bins<T: Sample<Mean: Sample, Bits: Sample>, B: Backend>(device: &Device<
         (9, 0.0, 1e-43),
         (100, 16_777_000.0, 16_777_200.0),
         (50, 1e18, 1e18 + if size_of::<T::Mean>() == 8 { 1e4 } else { 1e13 }),
+        // These reach past 2^53, and have an end that exact bins do not take.
+        (11, -0.5, 9e18),
+        (13, -3e19, 3e19),
         (300, 0.0, 300.0),
     ];
     for (i, (bins, low, high)) in thinned(cases).into_iter().enumerate() {
@@ -69,7 +98,15 @@ fn even_bins<T: Sample<Mean: Sample, Bits: Sample>, B: Backend>(device: &Device<
         let found = written(device, 1, bins, |out| {
             device.histogram_into(&there.slice(i % 2..)?, Bins::even(bins, low, high), out)
         })?;
-        assert_same(&found, &counts(samples, &edges), (bins, low, high));
+        let is_whole = |end: f64| end.fract() == 0.0 && end.abs() <= 2f64.powi(64);
+        let is_wide_integer = !T::is_float() && size_of::<T>() == 8;
+        let expected =
+            if is_wide_integer && is_whole(low) && is_whole(high) && high >= 2f64.powi(53) {
+                exact_counts(samples, bins, low as i128, high as i128)
+            } else {
+                counts(samples, &edges)
+            };
+        assert_same(&found, &expected, (bins, low, high));
     }
     Ok(())
 }
@@ -81,6 +118,8 @@ fn given_edges<T: Sample<Bits: Sample>, B: Backend>(device: &Device<B>) -> Resul
         vec![3.0, 3.0],
         repeated,
         vec![f64::NEG_INFINITY, 0.0, f64::INFINITY],
+        vec![-(2f64.powi(63)), -1.7e18, 2f64.powi(53), 1.7e18, 2f64.powi(63), 2f64.powi(64)],
+        vec![-1.7e18, 1.7e18],
         squares(500),
         squares(13_000),
     ] {
@@ -92,7 +131,93 @@ fn given_edges<T: Sample<Bits: Sample>, B: Backend>(device: &Device<B>) -> Resul
     Ok(())
 }
 
+fn edges_of_the_samples_type<T: Sample<Bits: Sample>, B: Backend>(
+    device: &Device<B>,
+) -> Result<()> {
+    for len in [2, 300, 13_000] {
+        let mut edges = any_bits::<T>(5, len + 200);
+        edges.retain(|edge| !edge.is_nan());
+        edges.truncate(len);
+        edges.sort_by(|a, b| a.partial_cmp(b).unwrap());
+        let beside = edges.iter().step_by(1 + len / 1000).flat_map(|&edge| neighbours(edge));
+        let samples: Vec<_> = beside.chain(specials()).collect();
+        let found =
+            device.histogram(&device.upload(&samples)?, Bins::edges(&device.upload(&edges)?))?;
+        assert_same(&device.download(&found)?, &counts(&samples, &edges), len);
+    }
+    Ok(())
+}
+
+fn wide_integers<B: Backend>(device: &Device<B>) -> Result<()> {
+    fn check<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
+        let mut random = Random(7);
+        let mut cases = vec![
+            (1, 0, 1 << 53),
+            (256, 0, 1 << 64),
+            (7, -(1 << 64), 1 << 64),
+            (12_287, i64::MIN.into(), i64::MAX.into()),
+            (12_288, 1, u64::MAX.into()),
+            // More bins than integers, and then a range that each type misses.
+            (1000, (1 << 60) + 1, (1 << 60) + 4),
+            (1000, 1 << 52, (1 << 52) + 3),
+            (3, -(1 << 62), -1),
+            (3, 1 << 63, 1 << 64),
+        ];
+        cases.extend((0..16).map(|_| {
+            let low = i128::from(random.next() as i64);
+            (
+                1 + random.below(500),
+                low,
+                low + 1 + i128::from(random.next() >> (1 + random.below(63))),
+            )
+        }));
+        for (bins, low, high) in thinned(cases) {
+            let edges = (0..=bins).map(|i| low + (high - low) * i as i128 / bins as i128);
+            let beside = edges.flat_map(|edge| [edge - 1, edge, edge + 1]);
+            let samples: Vec<T> =
+                beside.map(|x| T::from_exact(Exact::Integer(x))).chain(specials()).collect();
+            let found = device.histogram(&device.upload(&samples)?, Bins::even(bins, low, high))?;
+            let expected = exact_counts(&samples, bins, low, high);
+            assert_same(&device.download(&found)?, &expected, (bins, low, high));
+        }
+        // A range of one value has it in the middle, and its neighbours outside.
+        let middle = T::from_exact(Exact::Integer((1 << 60) + 1));
+        let samples = device.iota(T::of(2f64.powi(60)), 3)?;
+        for expected in [&[1][..], &[0, 1, 0], &[0, 0, 1, 0]] {
+            let found = device.histogram(&samples, Bins::even(expected.len(), middle, middle))?;
+            assert_eq!(device.download(&found)?, expected);
+        }
+        Ok(())
+    }
+    check::<i64, B>(device)?;
+    check::<u64, B>(device)
+}
+
+fn a_range_in_f32<B: Backend>(device: &Device<B>) -> Result<()> {
+    // The last two are too many for shared memory, and too fine for an estimate.
+    let cases =
+        [(37, -3.1f32, 4.7f32), (1000, 0.1, 0.7), (20_000, -9.3, 0.2), (300, 1000.1, 1000.2)];
+    for (bins, low, high) in cases {
+        let edges = (0..bins).map(|i| i as f32 * ((high - low) / bins as f32) + low).chain([high]);
+        let edges: Vec<_> = edges.map(f64::from).collect();
+        let samples = samples::<f32>(&edges);
+        let found = device.histogram(&device.upload(&samples)?, Bins::even(bins, low, high))?;
+        assert_same(&device.download(&found)?, &counts(&samples, &edges), (bins, low, high));
+    }
+    let ends = device.upload(&[f32::MIN, f32::MAX])?;
+    let found = device.histogram(&ends, Bins::even(3, f32::MIN, f32::MAX))?;
+    assert_eq!(device.download(&found)?, [1, 0, 1]);
+    Ok(())
+}
+
 fn reported_cases<B: Backend>(device: &Device<B>) -> Result<()> {
+    let start = 1_700_000_000_000_000_000i64;
+    let (times, edges) =
+        (device.iota(start, 4000)?, [0, 1000, 2000, 3000, 4000].map(|i| start + i));
+    let even = device.histogram(&times, Bins::even(4, start, start + 3999))?;
+    let given = device.histogram(&times, Bins::edges(&device.upload(&edges)?))?;
+    assert_eq!([device.download(&even)?, device.download(&given)?], [[1000; 4]; 2]);
+
     let integers = device.upload(&[2i32, 6, 7, 2, 3, 0, 2, 2, 6, 999])?;
     assert_eq!(
         device.download(&device.histogram(&integers, Bins::even(7, 0.0, 12.0))?)?,
@@ -147,10 +272,22 @@ fn bad_bins<B: Backend>(device: &Device<B>) -> Result<()> {
     );
     assert_error!(device.histogram(&samples, Bins::even(0, 0.0, 1.0)), Error::BadBins { .. });
     assert_error!(
-        device.histogram(&samples, Bins::edges(&device.zeros(1)?)),
+        device.histogram(&samples, Bins::edges(&device.zeros::<f64>(1)?)),
+        Error::BadBins { .. }
+    );
+    let integers = device.fill(1i64 << 60, 10)?;
+    let falling = Bins::even(4, (1i64 << 60) + 1, 1 << 60);
+    assert_error!(device.histogram_into(&integers, falling, &mut out), Error::BadBins { .. });
+    assert_error!(
+        device.histogram_into(&integers, Bins::edges(&device.iota(0u64, 5)?), &mut out),
         Error::BadBins { .. }
     );
     assert_eq!(device.download(&out)?, [9; 4]);
+    let outcome = device.histogram(&integers, Bins::edges(&device.upload(&[0i64, -1])?));
+    assert_error!(
+        outcome.and_then(|counts| device.download(&counts)),
+        Error::BadData(Fault::EdgesOutOfOrder)
+    );
     for edges in [[0.0, 2.0, 1.0], [0.0, f64::NAN, 1.0]] {
         let outcome = device.histogram(&samples, Bins::edges(&device.upload(&edges)?));
         assert_error!(

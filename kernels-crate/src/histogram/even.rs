@@ -1,6 +1,6 @@
 //! Bins of equal width, with NumPy's edges.
 //!
-//! An edge is computed in `f64` and rounded to the samples' type, so it is not quite where a
+//! An edge is computed in the range's float type and rounded to the samples', so it is not quite where a
 //! multiplication says. The estimate is therefore trusted only when it is further from a whole number
 //! than all rounding together can account for. Otherwise the sample is compared with the edge itself.
 
@@ -20,8 +20,8 @@ pub struct Even {
     /// In bins: how far an estimate and an edge can be from the truth, together.
     margin: f64,
     bins: u32,
-    /// 1 if `f32` arithmetic gives the same edges, as it does for round numbers. Those are the edges
-    /// that real samples often lie on, and `f64` is slower.
+    /// 1 if `f32` arithmetic gives the edges: because the range is in `f32`, or because `f64` gives the
+    /// same, as it does for round numbers. Real samples often lie on those, and `f64` is slower.
     has_round_edges: u32,
 }
 
@@ -40,6 +40,22 @@ impl Even {
         Self { has_round_edges: is_round.into(), ..even }
     }
 
+    /// `bins` bins for samples that are compared as `f32`, with edges that are computed in `f32` too.
+    /// `high - low` must be finite.
+    pub fn in_f32(bins: u32, low: f32, high: f32) -> Self {
+        let step = (high - low) / bins as f32;
+        Self {
+            step: step.into(),
+            has_round_edges: 1,
+            ..Self::new::<f32>(bins, low.into(), high.into())
+        }
+    }
+
+    /// The same bins, but never [precise](Self::is_precise), so that their edges are searched.
+    pub fn without_estimates(self) -> Self {
+        Self { margin: f64::INFINITY, ..self }
+    }
+
     /// Whether the estimate always lies nearest to one of its own bin's two edges. If so, the edges
     /// are distinct, and [`estimate`](Self::estimate) may be used.
     #[inline(always)]
@@ -56,7 +72,13 @@ impl Even {
     /// Edge `i`, as NumPy's `linspace` gives it.
     #[inline(always)]
     pub fn edge<R: Real>(&self, i: u32) -> R {
-        convert(if i == self.bins() { self.high } else { f64::from(i) * self.step + self.low })
+        if i == self.bins() {
+            convert(self.high)
+        } else if size_of::<R>() == 4 && self.has_round_edges != 0 {
+            self.round_edge(i.to())
+        } else {
+            convert(f64::from(i) * self.step + self.low)
+        }
     }
 
     #[inline(always)]
