@@ -1,5 +1,6 @@
 //! The types of elements in files.
 
+use std::fmt;
 use warpwright_kernels::element::{Element, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +46,7 @@ impl Dtype {
         with_type!(self, |T| size_of::<T>())
     }
 
-    /// The type itself, or `f32` for bfloat16, which a .npy file cannot hold.
+    /// The type itself, or `f32` for bfloat16, which NumPy lacks.
     pub fn in_numpy(self) -> Self {
         if self == Self::BrainFloat { Self::of::<f32>() } else { self }
     }
@@ -67,5 +68,19 @@ impl Dtype {
                 Self::Number(Signed, size.max(2 * unsigned))
             }
         }
+    }
+}
+
+/// NumPy's name for the type.
+impl fmt::Display for Dtype {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let kind = match self {
+            Self::Bool => return formatter.write_str("bool"),
+            Self::Number(Kind::Unsigned, _) => "uint",
+            Self::Number(Kind::Signed, _) => "int",
+            Self::Number(Kind::Float, _) => "float",
+            Self::BrainFloat => "bfloat",
+        };
+        write!(formatter, "{kind}{}", 8 * self.size())
     }
 }

@@ -18,7 +18,7 @@ impl Array {
         shows_progress: bool,
     ) -> io::Result<Source<'static, T, B>> {
         let len = shape.iter().product();
-        let mut reordered = match Walk::new(&self, shape).filter(|_| len > 0) {
+        let mut reordered = match (len > 0).then(|| Walk::new(&self, shape)).flatten() {
             Some(walk) => Some((walk, self.read_all::<T>()?)),
             None => None,
         };
@@ -74,7 +74,7 @@ impl Array {
     }
 
     fn read_bytes(&mut self, bytes: &mut [u8]) -> io::Result<()> {
-        self.file.read_exact(bytes).map_err(|error| {
+        self.read_stored(bytes).map_err(|error| {
             let is_short = error.kind() == io::ErrorKind::UnexpectedEof;
             let cause = if is_short { "it is truncated".into() } else { error.to_string() };
             io::Error::new(error.kind(), format!("cannot read {}: {cause}", self.name))
@@ -84,6 +84,16 @@ impl Array {
         }
         if self.dtype == Dtype::Bool {
             bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
+        Ok(())
+    }
+
+    fn read_stored(&mut self, bytes: &mut [u8]) -> io::Result<()> {
+        self.data.read_exact(bytes)?;
+        self.unread -= bytes.len();
+        if self.unread == 0 {
+            // An archive compares its checksum only when it is read to the end.
+            io::copy(&mut self.data, &mut io::sink())?;
         }
         Ok(())
     }

@@ -2,16 +2,17 @@
 
 mod dtype;
 mod elements;
-mod npy;
 mod output;
-mod tensors;
+mod shape;
 
 pub use dtype::Dtype;
 pub(crate) use dtype::with_type;
 pub use output::Output;
+pub use shape::{broadcast, checked_len, shape_as_tuple};
 
-use anyhow::{Context, Result, ensure};
-use std::fs::File;
+use crate::format::{self, Header, Location, Stored};
+use anyhow::{Context, Result, anyhow, ensure};
+use std::io::Read;
 use std::path::Path;
 use warpwright::Rows;
 
@@ -23,23 +24,43 @@ pub struct Array {
     pub shape: Vec<usize>,
     is_big_endian: bool,
     is_fortran_order: bool,
-    /// At the first element.
-    file: File,
+    /// At the next element.
+    data: Box<dyn Read>,
+    /// The bytes of the elements that have not been read yet.
+    unread: usize,
 }
 
 impl Array {
-    /// Opens `FILE.npy` or `FILE.safetensors:TENSOR`.
+    /// Opens the array that `argument` [locates](Location::of_input).
     pub fn open(argument: &Path) -> Result<Self> {
         let name = argument.display().to_string();
-        let array = match tensors::split(argument) {
-            Some((path, tensor)) => tensors::open(name.clone(), path, tensor),
-            None => npy::open(name.clone(), argument),
-        };
-        array.with_context(|| format!("cannot read {name}"))
+        let failure = || format!("cannot read {name}");
+        let Stored { header, data } =
+            format::open(&Location::of_input(argument)).with_context(failure)?;
+        let Header { dtype, shape, is_big_endian, is_fortran_order } = header;
+        let dtype =
+            dtype.map_err(|unsupported| anyhow!(unsupported.explanation).context(failure()))?;
+        let unread = checked_len(&shape, dtype)? * dtype.size();
+        Ok(Self { name, dtype, shape, is_big_endian, is_fortran_order, data, unread })
+    }
+
+    /// Opens two arrays, to be read side by side.
+    pub fn open_both(a: &Path, b: &Path) -> Result<(Self, Self)> {
+        let is_same_pipe = Location::of_input(a).is_same_pipe(&Location::of_input(b));
+        ensure!(
+            !is_same_pipe,
+            "standard input, or any one pipe, can be only one of the two inputs"
+        );
+        Ok((Self::open(a)?, Self::open(b)?))
     }
 
     pub fn len(&self) -> usize {
         self.shape.iter().product()
+    }
+
+    /// An empty array may still have 10^12 rows, or rows that long. No device should be given those.
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
     }
 
     /// The rows along the last axis, or else the whole array as one row. The shape is that of a result
@@ -53,27 +74,4 @@ impl Array {
             last.with_context(|| format!("{} is a scalar, and has no axis", self.name))?;
         Ok((Rows::new(others.iter().product(), width), self.shape.clone()))
     }
-}
-
-/// The number of elements in `shape`, if they and their bytes can be counted.
-pub fn checked_len(shape: &[usize]) -> Result<usize> {
-    let limit =
-        shape.iter().try_fold(size_of::<u64>(), |bytes, &extent| bytes.checked_mul(extent.max(1)));
-    ensure!(limit.is_some(), "the shape {shape:?} is too large");
-    Ok(shape.iter().product())
-}
-
-/// The shape that NumPy's broadcasting gives two arrays.
-pub fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
-    let rank = a.len().max(b.len());
-    let extent = |shape: &[usize], axis: usize| {
-        (axis + shape.len()).checked_sub(rank).map_or(1, |i| shape[i])
-    };
-    let common = |axis| match (extent(a, axis), extent(b, axis)) {
-        (1, other) | (other, 1) => Some(other),
-        (a, b) => (a == b).then_some(a),
-    };
-    let shape: Option<Vec<_>> = (0..rank).map(common).collect();
-    let shape = shape.with_context(|| format!("the shapes {a:?} and {b:?} do not broadcast"))?;
-    checked_len(&shape).map(|_| shape)
 }

@@ -1,41 +1,53 @@
-//! A .npy file that appears whole, or not at all.
+//! The array that a command writes.
 
-use super::{Dtype, npy};
+use super::{Dtype, checked_len};
+use crate::format::{Location, Writer};
 use anyhow::{Context, Result, ensure};
-use atomic_write_file::AtomicWriteFile;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 use warpwright::pipeline::Sink;
 use warpwright::{Backend, Counted, Device, Element, View, ViewMut};
 
+/// The most axes that NumPy 2 can load.
+const MAX_AXES: usize = 64;
+/// The most bytes in a result that is computed from no elements. Without a limit, a file of 128 bytes
+/// could fill a disk.
+const MAX_BYTES_FROM_NOTHING: usize = 4 << 30;
+
 pub struct Output {
-    /// The file that it will replace, by a name that no other file has.
-    pub target: PathBuf,
     failure: String,
     dtype: Dtype,
     len: usize,
-    file: AtomicWriteFile,
+    writer: Writer,
 }
 
 impl Output {
-    pub fn create(path: &Path, dtype: Dtype, shape: &[usize]) -> Result<Self> {
-        let failure = format!("cannot write {}", path.display());
+    /// Starts the array that `argument` [locates](Location::of_output).
+    pub fn create(argument: &Path, dtype: Dtype, shape: &[usize]) -> Result<Self> {
+        let failure = format!("cannot write {}", argument.display());
         let start = || {
-            // The file is replaced, so a link must be followed, and a device must be left alone.
-            let in_folder = |_| -> Result<_> {
-                let path = std::path::absolute(path)?;
-                let (folder, name) =
-                    path.parent().zip(path.file_name()).context("it has no file name")?;
-                Ok(folder.canonicalize()?.join(name))
-            };
-            let target = path.canonicalize().or_else(in_folder)?;
-            ensure!(target.is_file() || !target.exists(), "it is not a regular file");
-            let mut file = AtomicWriteFile::open(&target)?;
-            npy::write_header(&mut file, dtype, shape)?;
-            Ok((target, file))
+            let axes = shape.len();
+            ensure!(
+                axes <= MAX_AXES,
+                "it would have {axes} axes, and NumPy loads at most {MAX_AXES}"
+            );
+            Ok((
+                checked_len(shape, dtype)?,
+                Writer::create(&Location::of_output(argument), dtype, shape)?,
+            ))
         };
-        let (target, file) = start().with_context(|| failure.clone())?;
-        Ok(Self { target, failure, dtype, len: shape.iter().product(), file })
+        let (len, writer) = start().with_context(|| failure.clone())?;
+        Ok(Self { failure, dtype, len, writer })
+    }
+
+    /// Whether both would go to one file, or both to standard output.
+    pub fn has_target_of(&self, other: &Self) -> bool {
+        self.writer.target == other.writer.target
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
     }
 
     /// Takes all the elements, in C order.
@@ -65,6 +77,24 @@ impl Output {
         self.commit()
     }
 
+    /// Saves the result of empty inputs, with no help from a device. If it has any elements, each is a sum
+    /// of nothing, and so zero.
+    pub fn save_result_of_nothing(mut self) -> Result<()> {
+        let bytes = self.len * self.dtype.size();
+        ensure!(
+            bytes <= MAX_BYTES_FROM_NOTHING,
+            "{}: an empty input would give {} zeros, and the limit for that is {} GiB",
+            self.failure,
+            self.len,
+            MAX_BYTES_FROM_NOTHING >> 30
+        );
+        let zeros = vec![0u8; 1 << 20];
+        for start in (0..bytes).step_by(zeros.len()) {
+            self.write(&zeros[..zeros.len().min(bytes - start)])?;
+        }
+        self.commit()
+    }
+
     /// Saves the elements that count, as a flat array.
     pub fn save_counted<T: Element, B: Backend>(
         path: &Path,
@@ -81,15 +111,15 @@ impl Output {
         let bytes: &[u8] = bytemuck::cast_slice(elements);
         let written = match self.dtype {
             Dtype::Bool => {
-                self.file.write_all(&bytes.iter().map(|&byte| byte.min(1)).collect::<Vec<_>>())
+                self.writer.append(&bytes.iter().map(|&byte| byte.min(1)).collect::<Vec<_>>())
             }
-            _ => self.file.write_all(bytes),
+            _ => self.writer.append(bytes),
         };
         written.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", self.failure)))
     }
 
     /// Puts the file in place.
     pub fn commit(self) -> Result<()> {
-        self.file.commit().context(self.failure)
+        self.writer.commit().context(self.failure)
     }
 }

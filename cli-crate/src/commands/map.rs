@@ -6,7 +6,7 @@ use std::path::Path;
 use warpwright::{Backend, Device};
 
 pub fn add<B: Backend>(device: &Device<B>, a: &Path, b: &Path, output: &Path) -> Result<()> {
-    let (a, b) = (Array::open(a)?, Array::open(b)?);
+    let (a, b) = Array::open_both(a, b)?;
     let (dtype, shape) = (a.dtype.promote(b.dtype), broadcast(&a.shape, &b.shape)?);
     let mut output = Output::create(output, dtype, &shape)?;
     with_type!(dtype, |T| {

@@ -1,12 +1,12 @@
 //! `softmax`, `transpose`, `matmul` and `random`.
 
 use super::{InOut, Out};
-use crate::array::{Array, Dtype, Output, checked_len, with_type};
+use crate::array::{Array, Dtype, Output, with_type};
 use anyhow::{Result, bail};
 use clap::Args;
 use std::path::Path;
 use warpwright::random::{Normal, Philox, Uniform};
-use warpwright::{Backend, Device, Float, Input, Real, Rows, f16};
+use warpwright::{Backend, Device, Error, Float, Input, Real, Rows, f16};
 
 #[derive(Args)]
 pub struct Softmax {
@@ -101,11 +101,17 @@ pub fn matmul<B: Backend>(device: &Device<B>, a: &Path, b: &Path, output: &Path)
         b: (Array, Rows),
         output: Output,
     ) -> Result<()> {
+        if a.1.width != b.1.count {
+            bail!(Error::InnerMismatch { columns: a.1.width, rows: b.1.count });
+        }
+        if a.0.is_empty() || b.0.is_empty() {
+            return output.save_result_of_nothing();
+        }
         let product =
             device.matmul::<T>((&a.0.upload(device)?, a.1), (&b.0.upload(device)?, b.1))?;
         output.save(device, product.view())
     }
-    let (a, b) = (Array::open(a)?, Array::open(b)?);
+    let (a, b) = Array::open_both(a, b)?;
     // As in NumPy, a vector is a row on the left and a column on the right, and the result lacks that axis.
     let matrix = |array: &Array, is_left| match array.shape[..] {
         [rows, width] => Ok(Rows::new(rows, width)),
@@ -119,7 +125,6 @@ pub fn matmul<B: Backend>(device: &Device<B>, a: &Path, b: &Path, output: &Path)
     let (left, right) = (matrix(&a, true)?, matrix(&b, false)?);
     let (dtype, shape) =
         (a.dtype.promote(b.dtype), [&a.shape[..a.shape.len() - 1], &b.shape[1..]].concat());
-    checked_len(&shape)?;
     let create = || Output::create(output, dtype, &shape);
     match dtype {
         _ if dtype == Dtype::of::<f32>() => run::<f32, B>(device, (a, left), (b, right), create()?),
@@ -134,8 +139,8 @@ pub fn random<B: Backend>(
     device: &Device<B>,
     Random { shape, seed, normal, to }: &Random,
 ) -> Result<()> {
-    let (len, generator) = (checked_len(shape)?, Philox::new(*seed));
     let output = Output::create(&to.output, Dtype::of::<f32>(), shape)?;
+    let (len, generator) = (output.len(), Philox::new(*seed));
     let numbers = if *normal {
         device.random::<Normal, f32>(generator, len)
     } else {

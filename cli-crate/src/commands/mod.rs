@@ -3,13 +3,16 @@
 mod demo;
 mod doctor;
 mod histogram;
+mod info;
 mod map;
 mod matrix;
+mod number;
 mod reduce;
 mod scan;
 mod sort;
 
 pub use doctor::doctor;
+pub use info::info;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
@@ -34,9 +37,9 @@ pub enum Command {
     Argmax(reduce::Arguments),
     /// Add two arrays, with NumPy's broadcasting and result type
     Add {
-        /// FILE.npy or FILE.safetensors:TENSOR
+        /// FILE, FILE:NAME, or - for standard input
         a: PathBuf,
-        /// FILE.npy or FILE.safetensors:TENSOR
+        /// FILE, FILE:NAME, or - for standard input
         b: PathBuf,
         #[command(flatten)]
         out: Out,
@@ -69,9 +72,9 @@ pub enum Command {
     Transpose(InOut),
     /// Multiply two matrices, in float32 or float64
     Matmul {
-        /// FILE.npy or FILE.safetensors:TENSOR
+        /// FILE, FILE:NAME, or - for standard input
         a: PathBuf,
-        /// FILE.npy or FILE.safetensors:TENSOR
+        /// FILE, FILE:NAME, or - for standard input
         b: PathBuf,
         #[command(flatten)]
         out: Out,
@@ -84,14 +87,14 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct In {
-    /// FILE.npy or FILE.safetensors:TENSOR
+    /// FILE, FILE:NAME, or - for standard input
     #[arg(value_name = "IN")]
     input: PathBuf,
 }
 
 #[derive(Args)]
 pub struct Out {
-    /// The .npy file to write
+    /// The .npy, .npz or .safetensors file to write, or - for standard output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 }
@@ -133,7 +136,7 @@ impl Command {
     }
 }
 
-/// As `println!`, but a closed pipe is an error and not a panic.
+/// As `println!`, but a failed write, as to a full disk, is an error and not a panic.
 macro_rules! say {
     ($($arguments:tt)*) => {
         std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($arguments)*)))

@@ -1,12 +1,13 @@
 //! `sum`, `min`, `max`, `mean`, `argmin` and `argmax`.
 
+use super::number::shortest;
 use super::{In, say};
 use crate::array::{Array, Dtype, Output, with_type};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use std::path::{Path, PathBuf};
 use warpwright::op::{self, Reduction, Within};
-use warpwright::{Backend, Device, Element, Input, f16};
+use warpwright::{Backend, Device, Element, Input};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -15,7 +16,7 @@ pub struct Arguments {
     /// Reduce along the last axis, and write an array
     #[arg(long, requires = "output")]
     rows: bool,
-    /// The .npy file to write, with --rows
+    /// The file to write, with --rows
     #[arg(short, long, value_name = "OUT", requires = "rows")]
     output: Option<PathBuf>,
 }
@@ -55,16 +56,16 @@ fn reduce_as<T: Element, B: Backend>(
     let (pipeline, shape) = (device.pipeline(), array.shape.clone());
     let input = array.into_source::<T, B>(&shape, true)?;
     Ok(match operation {
-        Operation::Sum => Some(number(pipeline.sum(input)?)),
-        Operation::Min => pipeline.min(input)?.map(number),
-        Operation::Max => pipeline.max(input)?.map(number),
-        Operation::Mean => pipeline.mean(input)?.map(number),
+        Operation::Sum => Some(shortest(pipeline.sum(input)?)),
+        Operation::Min => pipeline.min(input)?.map(shortest),
+        Operation::Max => pipeline.max(input)?.map(shortest),
+        Operation::Mean => pipeline.mean(input)?.map(shortest),
         Operation::Argmin => pipeline.argmin(input)?.map(|index| index.to_string()),
         Operation::Argmax => pipeline.argmax(input)?.map(|index| index.to_string()),
     })
 }
 
-/// Results have NumPy's types.
+/// Results have NumPy's types, but for sums and means of 16-bit floats. Those are `f32`, as flat ones are.
 fn reduce_rows<B: Backend>(
     device: &Device<B>,
     operation: Operation,
@@ -82,12 +83,6 @@ fn reduce_rows<B: Backend>(
     match operation {
         Operation::Sum if dtype == Dtype::Bool => {
             job.run::<i8, i64, _>(op::WideSum.within(rows), None)
-        }
-        Operation::Sum if dtype == Dtype::of::<f16>() => {
-            job.run::<f16, f16, _>(op::Sum.within(rows), None)
-        }
-        Operation::Mean if dtype == Dtype::of::<f16>() => {
-            job.run::<f16, f16, _>(op::Mean.within(rows), None)
         }
         _ => with_type!(dtype, |T| match operation {
             Operation::Sum => job.run::<T, <T as Element>::Sum, _>(op::WideSum.within(rows), None),
@@ -116,12 +111,10 @@ impl<B: Backend> RowJob<'_, B> {
     ) -> Result<()> {
         let Self { device, array, path, shape } = self;
         let output = Output::create(path, dtype.unwrap_or(Dtype::of::<U>()), &shape)?;
+        if array.is_empty() {
+            return output.save_result_of_nothing();
+        }
         let results = device.reduce(&array.upload::<T, B>(device)?, how)?;
         output.save(device, device.cast::<U, _>(&results)?.view())
     }
-}
-
-/// The fewest digits that read back as the same value, and NaN as NumPy spells it.
-fn number(value: impl Element) -> String {
-    format!("{value:?}").to_lowercase()
 }

@@ -33,8 +33,11 @@ fn scan<T: Element, O: Operator<T>, B: Backend>(
     (flat, by_rows): (O, Option<op::Within<O, B>>),
     (output, shape): (&Path, &[usize]),
 ) -> Result<()> {
-    let (output, input) =
-        (Output::create(output, Dtype::of::<O::Output>(), shape)?, array.upload::<T, B>(device)?);
+    let output = Output::create(output, Dtype::of::<O::Output>(), shape)?;
+    if array.is_empty() {
+        return output.save_result_of_nothing();
+    }
+    let input = array.upload::<T, B>(device)?;
     let scanned = by_rows.map_or_else(
         || device.inclusive_scan(&input, flat),
         |by_rows| device.inclusive_scan(&input, by_rows),

@@ -28,7 +28,7 @@ pub struct TopK {
     k: usize,
     #[command(flatten)]
     to: Out,
-    /// The .npy file for their indices
+    /// The file for their indices
     #[arg(long)]
     indices: Option<PathBuf>,
     /// Take the smallest
@@ -45,6 +45,9 @@ pub fn sort<B: Backend>(device: &Device<B>, arguments: &Sort, gives_indices: boo
     let how = if arguments.descending { Order::Descending } else { Order::Ascending }.within(rows);
     let written = if gives_indices { Dtype::of::<i64>() } else { dtype };
     let output = Output::create(&arguments.files.to.output, written, &shape)?;
+    if array.is_empty() {
+        return output.save_result_of_nothing();
+    }
     with_type!(dtype, |T| {
         let mut keys = array.upload::<T, B>(device)?;
         if gives_indices {
@@ -67,7 +70,7 @@ pub fn top_k<B: Backend>(device: &Device<B>, arguments: &TopK) -> Result<()> {
     let indices_file =
         indices.as_ref().map(|path| Output::create(path, Dtype::of::<i64>(), &shape));
     let indices_file = indices_file.transpose()?;
-    let is_same = indices_file.as_ref().is_some_and(|other| other.target == values_file.target);
+    let is_same = indices_file.as_ref().is_some_and(|other| other.has_target_of(&values_file));
     ensure!(!is_same, "the values and the indices need a file each");
     let indices = with_type!(dtype, |T| {
         let (values, indices) = device.top_k::<i64, T, _>(&array.upload(device)?, top)?;
