@@ -39,7 +39,9 @@ class Case(unittest.TestCase):
 
     def call(self, *arguments, **options):
         command = [*COMMAND, *map(str, arguments)]
-        return subprocess.run(command, cwd=self.folder, capture_output=True, check=False, **options)
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        # The limit only turns a hang into a failure.
+        return subprocess.run(command, cwd=self.folder, check=False, timeout=600, **options)
 
     def printed(self, *arguments, **options):
         result = self.call(*arguments, **options)
@@ -57,3 +59,4 @@ class Case(unittest.TestCase):
         result = self.call(*arguments, **options)
         self.assertEqual((result.returncode, result.stdout), (1, b""), result.stderr)
         self.assertIn(cause, result.stderr.decode())
+        return result.stderr.decode()

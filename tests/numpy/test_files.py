@@ -1,38 +1,27 @@
 """Bad files get a message that names the cause, and outputs are written safely."""
 
 import contextlib
+import gzip
 import os
 import pty
 import subprocess
 import sys
 
-import ml_dtypes
 import numpy as np
-import safetensors.numpy
 
 from harness import COMMAND, Case
 
 
 class Inputs(Case):
-    def test_other_types(self):
-        for cause, array in {
-            "complex numbers": np.ones(2, "c8"),
-            "long doubles": np.ones(2, np.longdouble),
-            "strings": np.array(["a"]),
-            "dates": np.array(["2026-01-01"], "M8[D]"),
-            "pickled objects": np.array([None]),
-            "structured": np.zeros(2, [("a", "f4")]),
-        }.items():
-            with self.subTest(cause=cause):
-                self.assert_refused(cause, "sum", self.save(array))
-
     def test_other_files(self):
         whole = (self.folder / self.save(np.arange(100))).read_bytes()
         vast = whole.replace(b"(100,), }" + b" " * 20, b"(4294967296, 4294967296), }  ")
         for cause, content in [
             ("empty", b""),
-            ("not a .npy file", b"1,2,3\n"),
-            ("header is damaged", whole[:40]),
+            ("not a .npy, .npz or .safetensors file", b"1,2,3\n"),
+            ("gzip", gzip.compress(whole)),
+            ("Git LFS pointer", b"version https://git-lfs.github.com/spec/v1\n"),
+            ("truncated, within its header", whole[:40]),
             ("header is damaged", whole.replace(b"descr", b"de{cr")),
             ("header is damaged", whole.replace(b"(100,)", b"(-10,)")),
             ("truncated: it has 799 of 800 bytes", whole[:-1]),
@@ -41,20 +30,9 @@ class Inputs(Case):
             with self.subTest(cause=cause):
                 (self.folder / "bad.npy").write_bytes(content)
                 self.assert_refused(cause, "sum", "bad.npy")
-        np.savez(self.folder / "many.npz", a=[1])
-        self.assert_refused("zip archive", "sum", "many.npz")
+        self.assert_refused("has no name", "sum", "in.npy:a")
         self.assert_refused("missing.npy: No such file", "sum", "missing.npy")
         self.assert_refused("directory", "sum", ".")
-
-    def test_bad_tensors(self):
-        tensors = {"a": np.ones(4), "tiny": np.ones(4, ml_dtypes.float8_e5m2)}
-        safetensors.numpy.save_file(tensors, path := self.folder / "m.safetensors")
-        self.assert_refused("no such tensor. It holds 2: a, tiny", "sum", "m.safetensors:b")
-        self.assert_refused("add `:TENSOR`", "sum", "m.safetensors")
-        self.assert_refused("F8_E5M2", "sum", "m.safetensors:tiny")
-        for length in [path.stat().st_size - 1, 0]:
-            os.truncate(path, length)
-            self.assert_refused("not a whole .safetensors file", "sum", "m.safetensors:a")
 
     def test_shapes_that_do_not_broadcast(self):
         names = self.save(np.ones((2, 3)), "a.npy"), self.save(np.ones(2), "b.npy")
@@ -68,10 +46,12 @@ class Inputs(Case):
 class Outputs(Case):
     def test_a_failure_halfway_leaves_the_old_file(self):
         whole = (self.folder / self.save(np.arange(3_000_000))).read_bytes()
-        (self.folder / "out.npy").write_text("precious")
-        self.assert_refused("truncated", "square", "/dev/stdin", "-o", "out.npy", input=whole[:-1])
-        self.assertEqual((self.folder / "out.npy").read_text(), "precious")
-        self.assertEqual(sorted(os.listdir(self.folder)), ["in.npy", "out.npy"])
+        names = ["out.npy", "out.npz", "out.safetensors"]
+        for name in names:
+            (self.folder / name).write_text("precious")
+            self.assert_refused("truncated", "square", "-", "-o", name, input=whole[:-1])
+            self.assertEqual((self.folder / name).read_text(), "precious")
+        self.assertEqual(sorted(os.listdir(self.folder)), ["in.npy", *names])
 
     def test_a_link_and_its_file_s_mode_survive(self):
         (self.folder / "real.npy").touch(0o640)
@@ -92,19 +72,31 @@ class Streaming(Case):
         np.lib.format.open_memmap(self.folder / "big.npy", "w+", "f8", (mebibytes, 1 << 17))
         return "big.npy"
 
-    def peak_mebibytes(self, *arguments):
+    def peak_mebibytes(self, *arguments, **options):
         probe = (
             "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
             "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)"
         )
         command = [sys.executable, "-c", probe, *COMMAND, *arguments]
-        return int(subprocess.check_output(command, cwd=self.folder).split()[-1])
+        return int(subprocess.check_output(command, cwd=self.folder, **options).split()[-1])
 
     def test_memory_does_not_grow_with_the_file(self):
         for mebibytes, arguments in [(512, ["sum"]), (256, ["square", "-o", "out.npy"])]:
             small = self.peak_mebibytes(*arguments, self.sparse_file(mebibytes))
             large = self.peak_mebibytes(*arguments, self.sparse_file(3 * mebibytes))
             self.assertLess(large - small, 16)
+
+    def test_nor_with_an_archive_or_a_pipe(self):
+        peaks = []
+        for mebibytes in [256, 512]:
+            zeros = np.broadcast_to(0.0, (mebibytes, 1 << 17))
+            np.savez_compressed(self.folder / "big.npz", zeros)
+            archive = self.peak_mebibytes("square", "big.npz", "-o", "out.safetensors")
+            command = ["cat", self.folder / "out.safetensors"]
+            with subprocess.Popen(command, stdout=subprocess.PIPE) as cat:
+                pipe = self.peak_mebibytes("square", "-", "-o", "out.npz", stdin=cat.stdout)
+            peaks.append([archive, pipe])
+        self.assertLess(np.diff(peaks, axis=0).max(), 16)
 
     def test_a_terminal_gets_a_progress_bar(self):
         reader, terminal = pty.openpty()

@@ -10,7 +10,7 @@ from harness import DTYPES, Case, sample
 
 
 class Results(Case):
-    def assert_reduces(self, array, name):
+    def assert_reduces(self, array, name, stored=None):
         if array.dtype.kind == "f":
             for operation in ["sum", "mean"]:
                 expected = getattr(array.astype("f8"), operation)()
@@ -21,7 +21,9 @@ class Results(Case):
             np.testing.assert_allclose(float(self.printed("mean", name)), mean, 1e-15)
         parse = float if array.dtype.kind == "f" else int
         for operation in ["min", "max"]:
-            found = array.dtype.type(parse(self.printed(operation, name)))
+            found = array.dtype.type(
+                (stored or array.dtype.type)(parse(self.printed(operation, name)))
+            )
             np.testing.assert_equal(found, getattr(array, operation)())
         self.assertEqual(int(self.printed("argmin", name)), array.argmin())
         self.assertEqual(int(self.printed("argmax", name)), array.argmax())
@@ -78,6 +80,16 @@ class Results(Case):
         tensors = {f"layer:{dtype}.weight": sample(dtype, (9, 13)) for dtype in DTYPES}
         brain = sample(np.dtype("f4"), (9, 13)).astype(ml_dtypes.bfloat16)
         safetensors.numpy.save_file({**tensors, "brain": brain}, self.folder / "m.safetensors")
-        for name, array in {**tensors, "brain": brain.astype("f4")}.items():
+        for name, array in tensors.items():
             with self.subTest(name=name):
                 self.assert_reduces(array, f"m.safetensors:{name}")
+        self.assert_reduces(brain.astype("f4"), "m.safetensors:brain", ml_dtypes.bfloat16)
+
+    def test_16_bit_floats_print_their_own_shortest_digits(self):
+        powers = 2.0 ** np.arange(-24, 16)
+        for value in [*np.array([0.1, 65504, np.inf, *powers], "f2"), *sample(np.dtype("f2"), 40)]:
+            self.assertEqual(
+                float(self.printed("max", self.save(np.array(value)))), float(str(value))
+            )
+        content = safetensors.numpy.save({"a": np.array([0.1], ml_dtypes.bfloat16)})
+        self.assertEqual(self.printed("max", "-", input=content), "0.1")

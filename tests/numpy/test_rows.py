@@ -2,7 +2,9 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
+import safetensors.numpy
 
 from harness import DTYPES, Case, sample
 
@@ -20,11 +22,23 @@ class Rows(Case):
                     if expected.dtype.kind != "f" or command in ("min", "max"):
                         self.assert_writes(expected, command, name, "--rows")
                         continue
+                    if dtype == np.float16 and command != "cumsum":
+                        expected = expected.astype(F4)
                     found = self.written(command, name, "--rows")
                     self.assertEqual((found.dtype, found.shape), (expected.dtype, expected.shape))
                     exact = getattr(array.astype(F8), command)(-1)
                     bound = 50 * np.finfo(found.dtype).eps * np.abs(exact).max(initial=1)
                     np.testing.assert_allclose(found, exact, 0, bound)
+
+    def test_16_bit_floats_give_what_the_flat_form_gives(self):
+        for dtype in [np.float16, ml_dtypes.bfloat16]:
+            # The sum is too large for float16, but exact in float32 in any order.
+            row = np.resize([256, 1], (1, 1024)).astype(dtype)
+            safetensors.numpy.save_file({"row": row}, self.folder / "m")
+            for command, expected in [("sum", 131_584), ("mean", 128.5)]:
+                self.assertEqual(float(self.printed(command, "m")), expected)
+                self.assert_writes(np.array([expected], F4), command, "m", "--rows")
+            self.assert_writes(self.written("cumsum", "m")[None], "cumsum", "m", "--rows")
 
     def test_empty_rows_and_missing_options(self):
         name = self.save(np.zeros((2, 0), F4))

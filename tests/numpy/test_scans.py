@@ -32,8 +32,6 @@ class Scans(Case):
 class Histograms(Case):
     def assert_counts(self, array, bins, bounds=None):
         options = ["--range", *map(repr, bounds)] if bounds else []
-        if not bounds and array.size:
-            bounds = float(array.min()), float(array.max())
         expected, _ = np.histogram(widened(array), bins, bounds)
         self.assert_writes(expected, "histogram", self.save(array), "--bins", bins, *options)
 
@@ -58,11 +56,47 @@ class Histograms(Case):
                     )
                     self.assert_counts(np.concatenate([edges, *beside]), bins, (low, low + width))
 
+    def test_the_default_edges_have_the_type_of_the_samples(self):
+        random = np.random.default_rng(1)
+        for code, bins in itertools.product(["f2", "f4", "f8"], [3, 10, 100, 1000, 20_000]):
+            for scale in [1e-2, 1.0, 1e4]:
+                with self.subTest(dtype=code, bins=bins, scale=scale):
+                    ends = np.sort(scale * random.normal(size=2)).astype(code)
+                    edges = np.histogram_bin_edges(widened(ends), bins).astype(code)
+                    beside = [np.nextafter(edges, end) for end in ends]
+                    self.assert_counts(np.concatenate([edges, *beside]), bins)
+        self.assert_counts(np.full(9, 0.1, "f4"), 10)
+
+    def test_integers_are_exact_past_2_to_the_53(self):
+        start = 1_700_000_000_000_000_000
+        for code, first in [("i8", start), ("i8", -start), ("u8", 2**64 - 4000)]:
+            counting = ["histogram", self.save(np.arange(4000, dtype=code) + first), "--bins", 4]
+            self.assert_writes([1000] * 4, *counting)
+            self.assert_writes([1000] * 4, *counting, "--range", first, first + 4000)
+            self.assert_writes([2, 2, 2, 3], *counting, "--range", first + 1, f"{first + 9}.0")
+            self.assert_writes([0, 0, 1, 0], *counting, "--range", first + 1, first + 1)
+            for inexact in [(-3e19, first + 1), (first, f"{first + 9}.5")]:
+                self.assert_refused("would be rounded", *counting, "--range", *inexact)
+        counting = ["histogram", self.save(np.arange(4000) + start), "--bins", 4]
+        self.assert_writes([1, 1, 1, 2], *counting, "--range", "1.7e18", "1.700000000000000004e18")
+        self.assert_writes([0, 0, 0, 1], *counting, "--range", -0.5, "1.7e18")
+        lines = self.printed(*counting).splitlines()
+        self.assertEqual(lines[3], f"[{start + 3000}, {start + 3999}] 1000 " + "█" * 50)
+
     def test_the_drawing(self):
         name = self.save(np.array([0, 0, 0, 0, 1, 4]))
         lines = self.printed("histogram", name, "--bins", 4).splitlines()
         self.assertEqual(lines[0], "[0.00, 1.00) 4 " + "█" * 50)
         self.assertEqual(lines[2:], ["[2.00, 3.00) 0", "[3.00, 4.00] 1 " + "█" * 13])
+
+    def test_the_edges_of_a_drawing(self):
+        for array, edges in [
+            (np.array([-3, 7]), "[-3.00,  0.33) 1"),
+            (np.array([-3, 7], "f4"), "[-3.00,  0.33) 1"),
+            (np.array([0, 1000]), "[   0,  334) 1"),
+            (np.array([2**60 + 1]), f"[{2**60}.500, {2**60}.833) 0"),
+        ]:
+            self.assertIn(edges, self.printed("histogram", self.save(array), "--bins", 3))
 
     def test_what_numpy_refuses(self):
         name = self.save(np.array([1, np.nan], "f4"))
