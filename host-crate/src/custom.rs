@@ -32,7 +32,7 @@ impl<B: Backend> Device<B> {
         operator.launch(self, map::config::<O::Output>(out.len()), &input, &mut out)
     }
 
-    /// The total of all elements, in their order. The tree depends on the length alone.
+    /// The total of all elements, in their order. The tree is that of [`sum`](Self::sum).
     pub fn reduce_with<T: Element, O: ReduceKernel<T>>(
         &self,
         input: &(impl Sequence<T, B> + ?Sized),
@@ -51,7 +51,7 @@ impl<B: Backend> Device<B> {
         let (counted, out) = (input.as_counted(), &mut out.view_mut().slot("out")?);
         let CountedView { values: input, count } = &counted;
         let (config, scratch) = (
-            reduce::config::<T>(input.len()),
+            warpwright_kernels::reduce::config::<T>(input.len()),
             &mut self.zeroed_scratch(reduce::scratch_len::<O, T>(input.len()))?,
         );
         // SAFETY: the launch and the scratch are those for this length.

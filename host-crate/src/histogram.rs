@@ -4,6 +4,7 @@ use crate::memory::{CountedView, Sequence};
 use crate::{
     Backend, Buffer, Cuda, Device, Element, Error, Input, OuterEdge, Output, Result, View, ViewMut,
 };
+use std::cmp::Ordering;
 use warpwright_kernels::element::{Real, convert};
 use warpwright_kernels::histogram::{self, Even, EvenIntegers, is_wide_integer, sign_flip};
 
@@ -198,7 +199,8 @@ impl EvenBins {
 
 /// NumPy's bins for samples that are compared as `R`, or an error where it refuses them.
 fn float_bins<R: Real>(count: u32, low: OuterEdge, high: OuterEdge) -> Result<Even> {
-    let growth = if low == high { 0.5 } else { 0.0 };
+    let order = low.compare(high);
+    let growth = if order.is_some_and(Ordering::is_eq) { 0.5 } else { 0.0 };
     let even = match (low, high) {
         // A width that overflows `f32` has no edges in NumPy. In `f64` it has.
         (OuterEdge::Single(low), OuterEdge::Single(high))
@@ -215,7 +217,7 @@ fn float_bins<R: Real>(count: u32, low: OuterEdge, high: OuterEdge) -> Result<Ev
     let edge = |i| convert::<R, f64>(even.edge(i));
     let reason = if !(edge(0).is_finite() && edge(count).is_finite()) {
         "the range is not finite, in the type that the samples are compared in"
-    } else if low > high {
+    } else if order.is_some_and(Ordering::is_gt) {
         "the range falls"
     } else if !even.is_precise() && !(0..count).all(|i| edge(i) < edge(i + 1)) {
         "there are too many for the range, so that two edges are equal"

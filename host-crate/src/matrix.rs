@@ -1,7 +1,12 @@
-//! Transpose and matrix product: one launch each, and no scratch.
+//! Transpose and matrix product.
 
-use crate::{Backend, Buffer, Device, Element, Error, Input, Output, Real, Result, Rows};
+use crate::{
+    Backend, Buffer, Device, Element, Error, Input, Output, Real, Result, Rows, View, ViewMut,
+};
 use warpwright_kernels::{matmul, transpose};
+
+/// The most scratch for the panels of a product, unless one tile's height of rows needs more.
+const PANEL_BYTES: usize = 256 << 20;
 
 /// Matrices, whose rows lie one after another.
 impl<B: Backend> Device<B> {
@@ -38,8 +43,8 @@ impl<B: Backend> Device<B> {
 
     /// The product of two matrices, each given with its shape.
     ///
-    /// Each element is one chain of fused multiply-adds in full precision, so the bits are the same on
-    /// every device. It uses no tensor cores: for those, call cuBLAS.
+    /// Each element is made of short chains of fused multiply-adds in full precision. The tree that joins them
+    /// depends on the inner dimension alone, so the bits are the same on every device. It uses no tensor cores: for those, call cuBLAS.
     ///
     /// ```
     /// # use warpwright::Rows;
@@ -68,8 +73,50 @@ impl<B: Backend> Device<B> {
         let (a, b, mut out) = (a.view(), b.view(), out.view_mut());
         let shape = product_shape((a.len(), a_shape), (b.len(), b_shape))?;
         Error::check_len("out", out.len(), shape.rows.saturating_mul(shape.columns))?;
-        // SAFETY: the launch and the buffers are those of the shape.
-        unsafe { matmul::matmul(self, shape.config::<T>(), shape, &a, &b, &mut out) }
+        if shape.panels() == 1 || out.is_empty() {
+            // SAFETY: the launch and the buffers are those of the shape.
+            return unsafe { matmul::matmul(self, shape.config::<T>(), shape, &a, &b, &mut out) };
+        }
+        // Each panel writes a matrix of its own, so a large product is made one band of rows at a time.
+        let matmul::Shape { rows, inner, columns } = shape;
+        let fitting = PANEL_BYTES / (shape.panels() * columns * size_of::<T>());
+        let band = (fitting / matmul::TILE_ROWS).max(1) * matmul::TILE_ROWS;
+        for top in (0..rows).step_by(band) {
+            let bottom = rows.min(top + band);
+            let (a, out) = (
+                a.slice(top * inner..bottom * inner)?,
+                out.slice_mut(top * columns..bottom * columns)?,
+            );
+            self.multiply_by_panels(matmul::Shape { rows: bottom - top, ..shape }, a, b, out)?;
+        }
+        Ok(())
+    }
+
+    /// A product with several panels. The buffers have the elements of `shape`.
+    fn multiply_by_panels<T: Real>(
+        &self,
+        shape: matmul::Shape,
+        a: View<T, B>,
+        b: View<T, B>,
+        mut out: ViewMut<T, B>,
+    ) -> Result<()> {
+        let (len, mut count) = (out.len(), shape.panels());
+        let mut panels = self.scratch::<T>(count * len)?;
+        // SAFETY: the launch and the inputs are those of the shape, and each panel has its matrix.
+        unsafe { matmul::matmul(self, shape.config::<T>(), shape, &a, &b, &mut panels) }?;
+        while count > matmul::ADDED {
+            count = count.div_ceil(matmul::ADDED);
+            let mut fewer = self.scratch(count * len)?;
+            matmul::add_panels(
+                self,
+                matmul::add_panels_config(count * len),
+                len,
+                &panels,
+                &mut fewer,
+            )?;
+            panels = fewer;
+        }
+        matmul::add_panels(self, matmul::add_panels_config(len), len, &panels, &mut out)
     }
 }
 

@@ -13,7 +13,7 @@ use warpwright_kernels::reduce::{self, ArgMax, ArgMin, Max, Mean, Min, Part, Red
 impl<B: Backend> Device<B> {
     /// The sum. Integers widen to 64 bits and then wrap, and 16-bit floats widen to `f32`.
     ///
-    /// Floats are added as a tree whose shape depends on the length alone. So the error is small,
+    /// Floats are added as a balanced binary tree over their positions. So the error is small,
     /// and the bits are the same on every run and every device.
     ///
     /// ```

@@ -5,8 +5,8 @@ use crate::op::{Operator, Scan, Within};
 use crate::{Backend, Device, Element, Error, Output, Result, View, ViewMut};
 use warpwright_kernels::scan::{self, Mode, Shape};
 
-/// Scans. Floats are added as a tree whose shape depends on their positions alone. So the error is
-/// small, and the bits are the same on every run and every device.
+/// Scans. Each float output is the [`sum`](Self::sum) of the elements up to it, with the same bits on every
+/// run and every device. A scan of numbers that are not negative never falls, and is flat on a zero.
 ///
 /// Give an operator [`within`](crate::op::Sum::within) rows or segments to scan each of those apart.
 ///

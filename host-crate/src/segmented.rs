@@ -13,7 +13,7 @@ use warpwright_kernels::segments::Cut;
 
 /// Reductions of each row or segment.
 ///
-/// Floats are added pairwise, in a tree whose shape depends on the segment's length alone. A count on the
+/// Floats are added in the tree of a [`sum`](Self::sum) of the segment alone. A count on the
 /// device cuts short the rows that reach beyond it.
 impl<B: Backend> Device<B> {
     /// One result for each row or segment, by any [`Reduction`].

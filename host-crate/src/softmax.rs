@@ -1,10 +1,10 @@
-//! Softmax: one launch, or two for long rows.
+//! Softmax: one launch, or three or more for long rows.
 
 use crate::{
-    Backend, Buffer, Cuda, Device, Error, Float, Input, Output, Result, Rows, View, ViewMut,
+    Backend, Buffer, Cuda, Device, Error, Float, Input, Output, Real, Result, Rows, View, ViewMut,
 };
 use warpwright_kernels::element::convert;
-use warpwright_kernels::softmax::{self, Form, Job, Log, Plain};
+use warpwright_kernels::softmax::{self, Form, JOINED, Job, Log, Normaliser, Plain};
 
 /// The [`Rows`] of a softmax, and what they are divided by first.
 pub struct Softmax<'a, B: Backend = Cuda> {
@@ -34,7 +34,7 @@ impl<'a, B: Backend> Softmax<'a, B> {
 /// Softmax. The 16-bit floats are computed in `f32`.
 ///
 /// An element of -inf is masked out. As in PyTorch, a row becomes all NaN if it has a NaN or +inf, or has
-/// nothing but -inf. A row's result does not depend on the other rows.
+/// nothing but -inf. A row's bits depend on that row alone, and are the same on every device.
 impl<B: Backend> Device<B> {
     /// `exp(x / temperature)`, over its sum in the row.
     ///
@@ -63,7 +63,7 @@ impl<B: Backend> Device<B> {
         self.normalise::<Plain, T>(input.view(), how.into(), out.view_mut())
     }
 
-    /// The logarithm of the [`softmax`](Self::softmax), which stays precise where that is 0.
+    /// The logarithm of the [`softmax`](Self::softmax), which stays precise where that is near 0 or 1.
     pub fn log_softmax<'a, T: Float>(
         &self,
         input: &(impl Input<T, B> + ?Sized),
@@ -86,7 +86,6 @@ impl<B: Backend> Device<B> {
         &self,
         input: View<T, B>,
         how: Softmax<B>,
-
         mut out: ViewMut<T, B>,
     ) -> Result<()> {
         let Softmax { rows, temperature, temperatures } = how;
@@ -100,34 +99,66 @@ impl<B: Backend> Device<B> {
         if input.is_empty() {
             return Ok(());
         }
-        let (job, each) = (
-            Job::new::<T>(rows.count, rows.width, temperature),
-            temperatures.unwrap_or(View::none()),
-        );
-        // SAFETY: the launches and the buffers are the job's.
-        self.watch(temperatures.is_some(), |status| unsafe {
-            if job.parts() == 0 {
-                return softmax::softmax::<F, T, _>(
+        let job = Job::new::<T>(rows.count, rows.width, temperature, self.backend.processors());
+        let each = temperatures.unwrap_or(View::none());
+        let config = job.config();
+        self.watch(temperatures.is_some(), |status| {
+            if !job.has_long_rows() {
+                // SAFETY: the launch and the buffers are the job's.
+                return unsafe {
+                    softmax::softmax::<F, T, _>(self, config, job, &input, &each, status, &mut out)
+                };
+            }
+            let mut of_spans = self.scratch(rows.count * job.spans())?;
+            // SAFETY: the launch and the input are the job's, and each span has its slot.
+            unsafe {
+                softmax::softmax_measure::<F, T, _>(
                     self,
-                    job.config(),
+                    config,
                     job,
                     &input,
                     &each,
                     status,
-                    &mut out,
-                );
+                    &mut of_spans,
+                )
+            }?;
+            let mut of_rows = self.join_normalisers::<F, _>(job, rows.count, &of_spans, each)?;
+            while of_rows.len() > rows.count {
+                of_rows = self.join_normalisers::<F, _>(job, rows.count, &of_rows, each)?;
             }
-            let mut sums = self.scratch(job.parts())?;
-            softmax::softmax_sums(self, job.config(), job, &input, &each, status, &mut sums)?;
-            softmax::softmax_parts::<F, T, _>(
-                self,
-                job.config(),
-                job,
-                &input,
-                &each,
-                &sums,
-                &mut out,
-            )
+            // SAFETY: the launch and the buffers are the job's.
+            unsafe {
+                softmax::softmax_finish::<F, T, _>(
+                    self, config, job, &input, &each, &of_spans, &of_rows, &mut out,
+                )
+            }
         })
+    }
+
+    /// Joins every [`JOINED`] normalisers of each of the job's `rows`.
+    fn join_normalisers<F: Form, R: Real>(
+        &self,
+        job: Job,
+        rows: usize,
+        normalisers: &Buffer<Normaliser<R>, B>,
+        temperatures: View<f32, B>,
+    ) -> Result<Buffer<Normaliser<R>, B>> {
+        let in_row = normalisers.len() / rows;
+        let left_in_row = in_row.div_ceil(JOINED);
+        let (config, mut joined) =
+            (job.join_config(left_in_row), self.scratch(rows * left_in_row)?);
+        // SAFETY: the launch and the output are those for what is left.
+        unsafe {
+            softmax::softmax_join::<F, R, _>(
+                self,
+                config,
+                job,
+                in_row as u32,
+                normalisers,
+                &temperatures,
+                &mut joined,
+            )
+        }?;
+        Ok(joined)
     }
 }

@@ -1,6 +1,6 @@
 //! The functions that softmax and normal numbers need, from arithmetic alone.
 //!
-//! Each is a short Taylor series on a small range. They give the same bits on every device, and are within
+//! Each is a short polynomial on a small range. They give the same bits on every device, and are within
 //! a few units in the last place.
 
 use crate::element::{Real, convert};
@@ -23,17 +23,43 @@ const INVERSE_FACTORIALS: [f64; 18] = {
     table
 };
 
-/// `2^x`, for `x` up to 0, or NaN.
+/// The polynomial of degree 5 that starts with 1, and has the least relative error to `2^x` between -1/2 and
+/// 1/2. That error is 1e-7, for which a Taylor series would need two more terms.
+#[allow(clippy::approx_constant)]
+const EXP2_FOR_F32: [f64; 6] = [1.0, 0.693147, 0.24022242, 0.055507336, 0.009671513, 0.0013264727];
+
+/// The Taylor series of `2^x`.
+const EXP2_FOR_F64: [f64; 14] = {
+    let (mut table, mut n) = ([1.0; 14], 1);
+    while n < 14 {
+        table[n] = table[n - 1] * LN_2 / n as f64;
+        n += 1;
+    }
+    table
+};
+
+/// `2^x`, for `x` up to 0, or NaN. It is exactly 1 at 0, and keeps subnormal results.
 #[inline(always)]
-pub fn exp2(x: f64) -> f64 {
-    // Adding this leaves no bits for a fraction, and so rounds to a whole number.
-    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
-    let x = if x < -1100.0 { -1100.0 } else { x };
-    let whole = (x + ROUNDER) - ROUNDER;
-    let fraction = series((x - whole) * LN_2, [0, 14], |i| INVERSE_FACTORIALS[i]);
-    // In two halves, so that the result can be subnormal.
-    let power = |exponent: i32| f64::from_bits(((exponent + 1023) as u64) << 52);
-    fraction * power(whole as i32 / 2) * power(whole as i32 - whole as i32 / 2)
+pub fn exp2<R: Real>(x: R) -> R {
+    let is_f32 = size_of::<R>() == 4;
+    let (fraction_bits, exponent_bias) = if is_f32 { (23, 127.0) } else { (52, 1023.0) };
+    // The power of two is made this many doublings too large, and the polynomial as much too small. Both are
+    // then normal numbers, and only their product can be subnormal.
+    const HEADROOM: f64 = 80.0;
+    const SHRINK: f64 = 1.0 / (1u128 << HEADROOM as u32) as f64;
+
+    // Below this, the result rounds to 0 anyway.
+    let x = x.at_least(convert(-exponent_bias - HEADROOM + 1.0));
+    // A number this large has no bits for a fraction. So adding it rounds `x` to a whole number, and leaves
+    // the exponent of that power of two in the lowest bits.
+    let rounder: R = convert(1.5 * (1u64 << fraction_bits) as f64 + exponent_bias + HEADROOM);
+    let rounded = x + rounder;
+    let power: R = bytemuck::cast(bytemuck::cast::<R, R::Unsigned>(rounded) << fraction_bits);
+    let coefficient = |i: usize| SHRINK * if is_f32 { EXP2_FOR_F32[i] } else { EXP2_FOR_F64[i] };
+    let last = if is_f32 { EXP2_FOR_F32.len() - 1 } else { EXP2_FOR_F64.len() - 1 };
+    let fraction = x - (rounded - rounder);
+    let horner = |sum: R, i| sum.fused(fraction, convert(coefficient(i)));
+    (0..last).rev().fold(convert(coefficient(last)), horner) * power
 }
 
 /// The natural logarithm of a positive, normal `x`.
@@ -47,6 +73,15 @@ pub fn ln<R: Real>(x: R) -> R {
     let z = (m - one) / (m + one);
     let ln_m = z * series(z * z, [5, 11], |i| 2.0 / (2 * i + 1) as f64);
     convert::<i32, R>(exponent as i32).fused(convert(LN_2), ln_m)
+}
+
+/// `ln(1 + x)` for an `x` that is not negative, with its relative precision however small `x` is.
+#[inline(always)]
+pub fn ln_1p<R: Real>(x: R) -> R {
+    let one: R = convert(1.0f32);
+    let sum = one + x;
+    // The slope of the logarithm, times what the sum rounded away.
+    ln(sum) + (x - (sum - one)) / sum
 }
 
 /// The cosine and the sine of a fraction of a full turn, from 0 to 1.
@@ -76,6 +111,13 @@ mod tests {
             };
             let power = (-1080.0 * x).exp2();
             near(exp2(-1080.0 * x), power, (4e-16 * power).max(5e-324));
+            let exponent = -160.0 * x as f32;
+            let power = f64::from(exponent).exp2();
+            near(exp2(exponent).into(), power, 2e-7 * power + 7.1e-46);
+            let small = 1e3 * (-90.0 * x).exp();
+            near(ln_1p(small), small.ln_1p(), 6e-16 * small.ln_1p());
+            let exact = f64::from(small as f32).ln_1p();
+            near(ln_1p(small as f32).into(), exact, 4e-7 * exact);
             for y in [x + 1e-9, 1.0 + 1e6 * x] {
                 near(ln(y), y.ln(), 5e-16 * y.ln().abs());
                 let exact = f64::from(y as f32).ln();
@@ -87,6 +129,7 @@ mod tests {
                 near(cos_and_sin(x as f32)[i].into(), expected, 4e-7);
             }
         }
-        assert!(exp2(f64::NEG_INFINITY) == 0.0 && exp2(f64::NAN).is_nan() && exp2(0.0) == 1.0);
+        assert!(exp2(f64::NEG_INFINITY) == 0.0 && exp2(f64::NAN).is_nan() && exp2(0f64) == 1.0);
+        assert!(exp2(f32::NEG_INFINITY) == 0.0 && exp2(f32::NAN).is_nan() && exp2(0f32) == 1.0);
     }
 }

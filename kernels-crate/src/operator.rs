@@ -11,6 +11,9 @@ pub trait Operator<T>: Pod + Send + Sync {
     /// What a total is written as.
     type Output: Element;
 
+    /// Whether every order of combining gives the same bits.
+    const IS_EXACT: bool;
+
     /// The total that changes no other, on either side.
     fn identity(self) -> Self::Total;
 
@@ -38,6 +41,7 @@ pub struct Plus<O>(pub PhantomData<O>);
 impl<T: Element, O: Element> Operator<T> for Plus<O> {
     type Total = O::Wide;
     type Output = O;
+    const IS_EXACT: bool = !matches!(O::KIND, Kind::Float);
 
     /// Adding +0 would turn a -0 into +0.
     #[inline(always)]
@@ -74,6 +78,7 @@ pub struct Highest(pub Ranking);
 impl<B: Element> Operator<B> for Highest {
     type Total = Rank<B>;
     type Output = B;
+    const IS_EXACT: bool = true;
 
     #[inline(always)]
     fn identity(self) -> Rank<B> {

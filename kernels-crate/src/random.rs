@@ -82,8 +82,16 @@ impl Philox {
     }
 }
 
+mod sealed {
+    /// [`random`](super::random) trusts a distribution's lanes to keep its threads apart.
+    pub trait Sealed {}
+    impl Sealed for super::Bits {}
+    impl Sealed for super::Uniform {}
+    impl Sealed for super::Normal {}
+}
+
 /// A way to make elements of type `T` from random bits.
-pub trait Distribution<T: Element>: 'static {
+pub trait Distribution<T: Element>: sealed::Sealed + 'static {
     /// The third word of the counter.
     const SEQUENCE: u32;
     /// The elements that 16 bytes give.

@@ -8,7 +8,7 @@
 //! more head, which has no key, and the first head has no total.
 
 use crate::collective::staged::{self, Arena, Column, Source, THREADS};
-use crate::collective::{self, Scanned, block, warp};
+use crate::collective::{self, Scanned, Scratch, block, warp};
 use crate::element::{Element, Likeness, bf16, convert, f16};
 use crate::operator::{Highest, Operator, Plus};
 use crate::select::{each_width_and_index, write_count};
@@ -17,7 +17,7 @@ use bytemuck::{Pod, Zeroable};
 use core::marker::PhantomData;
 use core::ops::{Add, Range};
 use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
-use cuda_device::ext::{LaunchConfig, shuffle_up_value};
+use cuda_device::ext::{LaunchConfig, shared, shuffle_up_value};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// A block fewer than the arenas allow, since these kernels need 48 registers. With 64-bit
@@ -73,7 +73,9 @@ impl<Total: Pod> InTile<Total> {
     ) -> Self {
         let (none, then) = (Stretch::new(0, identity), |a: Stretch<_, _>, b| a.then(b, &combine));
         let lanes = warp::exclusive_scan(Stretch::new(heads.count_ones(), tail), 32, none, then);
-        Self { lanes, warps: block::scan_warps::<_, THREADS>(lanes.total, none, then) }
+        // SAFETY: nothing else uses this memory, and the whole block gets here once.
+        let mut shared = unsafe { Scratch::new(shared![Stretch<u32, Total>; 32]) };
+        Self { lanes, warps: block::scan_warps::<_, THREADS>(&mut shared, lanes.total, none, then) }
     }
 }
 
@@ -101,7 +103,7 @@ impl<K: Element, Total: Pod> Shape<K, Total> {
 
     #[inline(always)]
     fn new(staged_bytes: usize, value_bytes: usize) -> Self {
-        // A thread's flags are one word.
+        // A thread's flags are one word. **Changing this changes the bits of float totals.**
         let items = staged::items(staged_bytes).min(32);
         Self {
             items,
@@ -127,16 +129,21 @@ impl<K: Element, Total: Pod> Shape<K, Total> {
     }
 
     /// This block's place in the look-back, unless `len` elements need fewer blocks.
+    ///
+    /// # Safety
+    /// As for [`LookBack::join`].
     #[inline(always)]
-    fn join<'a>(
+    unsafe fn join<'a>(
         &self,
         scratch: &'a [DeviceAtomicU64],
         len: usize,
         prefetch: impl FnOnce(usize),
     ) -> Option<LookBack<'a, Total>> {
         let (block, tiles) = (thread::blockIdx_x() as usize, self.tiles(len));
-        (block < tiles)
-            .then(|| LookBack::join(scratch, tiles, self.input_bytes, || prefetch(block)))
+        // SAFETY: the caller's.
+        (block < tiles).then(|| unsafe {
+            LookBack::join(scratch, tiles, self.input_bytes, || prefetch(block))
+        })
     }
 }
 
@@ -189,6 +196,18 @@ fn changes<K: Element>(keys: Column<K>, before: K, form: impl Fn(K) -> K) -> u32
     keys.fold((0, form(before)), step).0
 }
 
+/// Waits for the stretch of all the earlier tiles.
+#[inline(always)]
+fn earlier_tiles<Total: Pod>(
+    look_back: &LookBack<Total>,
+    identity: Total,
+    then: impl Fn(Stretch<u64, Total>, Stretch<u64, Total>) -> Stretch<u64, Total>,
+) -> Stretch<u64, Total> {
+    // SAFETY: nothing else uses this memory, and the whole block gets here once.
+    let mut shared = unsafe { Scratch::new(shared![Stretch<u64, Total>; 32]) };
+    look_back.prefix(&mut shared, Stretch::new(0, identity), then)
+}
+
 #[inline(always)]
 fn widen<A: Pod, B: Pod>(stretch: Stretch<u32, A>, tail: impl Fn(A) -> B) -> Stretch<u64, B> {
     Stretch::new(stretch.heads.into(), tail(stretch.tail))
@@ -216,7 +235,8 @@ pub unsafe fn run_lengths<I: Element, K: Element>(
     let (shape, keys) =
         (Shape::<K, _>::of_lengths(), &keys[..fault::counted(keys.len(), count, status)]);
     let prefetch = |tile| Source::from(keys).prefetch(shape.items, tile);
-    let Some(look_back) = shape.join(scratch, keys.len(), prefetch) else { return };
+    // SAFETY: the caller gives a look-back's scratch.
+    let Some(look_back) = (unsafe { shape.join(scratch, keys.len(), prefetch) }) else { return };
 
     // SAFETY: it is the block's only arena.
     let mut arena = unsafe { Arena::new(shape.items) };
@@ -230,7 +250,7 @@ pub unsafe fn run_lengths<I: Element, K: Element>(
     // SAFETY: the scan counted these flags.
     let packed = unsafe { column.compact(heads, lanes.before.heads) };
     let then = |a: Stretch<_, _>, b| a.then(b, u64::wrapping_add);
-    let before_tile = look_back.prefix(Stretch::new(0, 0), then);
+    let before_tile = earlier_tiles(&look_back, 0, then);
     let before = then(before_tile, widen(warps.before, u64::from));
 
     let (start, in_warp) = (before.heads as usize, lanes.total.heads as usize);
@@ -300,7 +320,8 @@ pub unsafe fn reduce_by_key<K: Element, O: Operator<T>, T: Element>(
         Source::from(keys).prefetch(shape.items, tile);
         values.prefetch(shape.items, tile);
     };
-    let Some(look_back) = shape.join(scratch, len, prefetch) else { return };
+    // SAFETY: the caller gives a look-back's scratch.
+    let Some(look_back) = (unsafe { shape.join(scratch, len, prefetch) }) else { return };
 
     // SAFETY: it is the block's only arena.
     let mut arena = unsafe { Arena::new(shape.items) };
@@ -329,7 +350,7 @@ pub unsafe fn reduce_by_key<K: Element, O: Operator<T>, T: Element>(
     // SAFETY: the scan counted these flags.
     let (packed, ended) = unsafe { column.compact_with(ended, heads, lanes.before.heads) };
     let then = |a: Stretch<_, _>, b| a.then(b, combine);
-    let before_tile = look_back.prefix(Stretch::new(0, identity), then);
+    let before_tile = earlier_tiles(&look_back, identity, then);
     let before = then(before_tile, widen(warps.before, |tail| tail));
 
     let (start, in_warp) = (before.heads as usize, lanes.total.heads as usize);

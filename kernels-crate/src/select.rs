@@ -5,14 +5,14 @@
 //! way, the warp packs them in shared memory, so that it can store adjacent elements afterwards.
 
 use crate::collective::staged::{self, Arena, BLOCKS, Column, Source, THREADS};
-use crate::collective::{self, block, warp};
+use crate::collective::{self, Scratch, block, warp};
 use crate::each_width;
 use crate::element::{Element, Kind, Native, Rank, Ranking, convert};
 use crate::fault::{self, Fault, Status};
 use bytemuck::{Pod, Zeroable};
 use core::marker::PhantomData;
 use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
-use cuda_device::ext::{LaunchConfig, Vector};
+use cuda_device::ext::{LaunchConfig, Vector, shared};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 type LookBack<'a> = collective::LookBack<'a, u64, THREADS>;
@@ -128,15 +128,20 @@ impl<B: Element> Shape<B> {
     }
 
     /// This block's place in the look-back, unless `len` elements need fewer blocks.
+    ///
+    /// # Safety
+    /// As for [`LookBack::join`].
     #[inline(always)]
-    fn join<'a>(
+    unsafe fn join<'a>(
         scratch: &'a [DeviceAtomicU64],
         source: Source<B>,
         len: usize,
     ) -> Option<LookBack<'a>> {
         let (block, tiles) = (thread::blockIdx_x() as usize, Self::tiles(len));
         let prefetch = || source.prefetch(Self::ITEMS, block);
-        (block < tiles).then(|| LookBack::join(scratch, tiles, Self::TILE_BYTES, prefetch))
+        // SAFETY: the caller's.
+        (block < tiles)
+            .then(|| unsafe { LookBack::join(scratch, tiles, Self::TILE_BYTES, prefetch) })
     }
 }
 
@@ -162,7 +167,8 @@ pub unsafe fn select<B: Element>(
     let (items, is_in_place) = (Shape::<B>::ITEMS, mode.is_in_place != 0);
     let len = fault::counted(if is_in_place { out.len() } else { input.len() }, count, status);
     let source = Source::new(input, &mut out, is_in_place, len);
-    let Some(look_back) = Shape::join(scratch, source, len) else { return };
+    // SAFETY: the caller gives a look-back's scratch.
+    let Some(look_back) = (unsafe { Shape::join(scratch, source, len) }) else { return };
     // In place, this block writes over earlier tiles, which must have been loaded by then.
     let look_back = look_back.ordering_memory(is_in_place);
 
@@ -187,7 +193,7 @@ pub unsafe fn select<B: Element>(
     let packed = unsafe { elements.compact(passed, counts.before_lane) };
     // SAFETY: in this mode nothing writes it.
     let offset = if mode.appends != 0 { unsafe { kept.read_only(0..1)[0] } } else { 0 };
-    let prefix = offset + look_back.prefix(0, u64::wrapping_add);
+    let prefix = offset + kept_earlier(&look_back);
     // SAFETY: the scan gives each warp a range of its own, and the warp packed that many.
     unsafe {
         staged::store_run(&mut out, counts.start(prefix), 0..counts.in_warp, |i| packed.get(i))
@@ -213,7 +219,11 @@ pub unsafe fn select_where<T: Element>(
     mut kept: DisjointSlice<u64>,
 ) {
     let input = &input[..fault::counted(input.len(), count, status)];
-    let Some(look_back) = Shape::join(scratch, Source::from(input), input.len()) else { return };
+    // SAFETY: the caller gives a look-back's scratch.
+    let Some(look_back) = (unsafe { Shape::join(scratch, Source::from(input), input.len()) })
+    else {
+        return;
+    };
 
     // SAFETY: it is the block's only arena, and nothing writes the input. The scan counts the flags that
     // are packed, and gives each warp a range of its own. One block is the last.
@@ -228,7 +238,7 @@ pub unsafe fn select_where<T: Element>(
 
         let counts = Counts::publish(passed, &look_back);
         let packed = elements.compact(passed, counts.before_lane);
-        let prefix = look_back.prefix(0, u64::wrapping_add);
+        let prefix = kept_earlier(&look_back);
         staged::store_run(&mut out, counts.start(prefix), 0..counts.in_warp, |i| packed.get(i));
         if look_back.is_last() {
             write_count(prefix + counts.in_tile, out.len(), &mut kept, status);
@@ -263,7 +273,8 @@ pub unsafe fn indices<I: Element, B: Element>(
 ) {
     let (items, len) = (Shape::<B>::ITEMS, fault::counted(input.len(), count, status));
     let source = Source::from(&input[..len]);
-    let Some(look_back) = Shape::join(scratch, source, len) else { return };
+    // SAFETY: the caller gives a look-back's scratch.
+    let Some(look_back) = (unsafe { Shape::join(scratch, source, len) }) else { return };
 
     // SAFETY: it is the block's only arena.
     let mut arena = unsafe { Arena::new(items) };
@@ -276,7 +287,7 @@ pub unsafe fn indices<I: Element, B: Element>(
     let counts = Counts::publish(passed, &look_back);
     // SAFETY: the scan counted these flags.
     let positions = unsafe { elements.list_positions(passed, counts.before_lane) };
-    let prefix = look_back.prefix(0, u64::wrapping_add);
+    let prefix = kept_earlier(&look_back);
     // SAFETY: the scan gives each warp a range of its own, and the warp listed that many.
     unsafe {
         let index = |i| convert(range.start as u64 + u64::from(positions.get(i)));
@@ -301,7 +312,9 @@ impl Counts {
     #[inline(always)]
     fn publish(flags: u32, look_back: &LookBack) -> Self {
         let lanes = warp::exclusive_scan(flags.count_ones(), 32, 0, u32::wrapping_add);
-        let warps = block::scan_warps::<_, THREADS>(lanes.total, 0, u32::wrapping_add);
+        // SAFETY: nothing else uses this memory, and the whole block gets here once.
+        let mut shared = unsafe { Scratch::new(shared![u32; 32]) };
+        let warps = block::scan_warps::<_, THREADS>(&mut shared, lanes.total, 0, u32::wrapping_add);
         look_back.publish(warps.total.into());
         let (in_warp, in_tile) = (lanes.total as usize, warps.total.into());
         Self { before_lane: lanes.before, in_warp, before_warp: warps.before, in_tile }
@@ -312,6 +325,14 @@ impl Counts {
     fn start(&self, prefix: u64) -> usize {
         prefix as usize + self.before_warp as usize
     }
+}
+
+/// Waits for the number of elements that the earlier tiles kept.
+#[inline(always)]
+fn kept_earlier(look_back: &LookBack) -> u64 {
+    // SAFETY: nothing else uses this memory, and the whole block gets here once.
+    let mut shared = unsafe { Scratch::new(shared![u64; 32]) };
+    look_back.prefix(&mut shared, 0, u64::wrapping_add)
 }
 
 /// Writes the `count` of a compaction whose output has this `capacity`.

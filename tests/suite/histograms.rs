@@ -2,11 +2,11 @@
 
 use crate::support::*;
 use std::cmp::Ordering;
-use warpwright::{Bins, Fault};
+use warpwright::{Bins, Fault, OuterEdge};
 
 pub fn register(suite: &mut Suite) {
     on_each_type!(suite, each_element: even_bins, given_edges, edges_of_the_samples_type);
-    on_both!(suite: reported_cases, each_length, bad_bins, wide_integers, a_range_in_f32);
+    on_both!(suite: reported_cases, each_length, bad_bins, wide_integers, a_range_in_f32, ends_of_two_types);
 }
 
 /// Compares two numbers without rounding either.
@@ -19,7 +19,7 @@ fn compare(a: impl Sample, b: impl Sample) -> Option<Ordering> {
     Some(a.to_f64().partial_cmp(&b.to_f64())?.then(whole(a.exact()).cmp(&whole(b.exact()))))
 }
 
-fn counts<T: Sample, E: Sample>(samples: &[T], edges: &[E]) -> Vec<u64> {
+pub fn counts<T: Sample, E: Sample>(samples: &[T], edges: &[E]) -> Vec<u64> {
     let bins = edges.len() - 1;
     let mut counts = vec![0; bins];
     for &sample in samples {
@@ -295,5 +295,15 @@ fn bad_bins<B: Backend>(device: &Device<B>) -> Result<()> {
             Error::BadData(Fault::EdgesOutOfOrder)
         );
     }
+    Ok(())
+}
+
+fn ends_of_two_types<B: Backend>(device: &Device<B>) -> Result<()> {
+    let samples = device.upload(&[1f32, 9.0, 10.0])?;
+    let counts =
+        |low, high| device.download(&device.histogram(&samples, Bins::even(2, low, high))?);
+    assert_eq!(counts(OuterEdge::Double(0.5), OuterEdge::Integer(10))?, [1, 2]);
+    assert_eq!(counts(OuterEdge::Integer(1), OuterEdge::Double(1.0))?, [0, 1]);
+    assert_error!(counts(OuterEdge::Integer(10), OuterEdge::Double(0.5)), Error::BadBins { .. });
     Ok(())
 }

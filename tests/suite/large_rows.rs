@@ -1,11 +1,12 @@
 //! Rows, matrices and random numbers too large for the CPU executor to be quick.
 
+use crate::matrices::inner_product;
 use crate::support::*;
 use warpwright::random::{Bits, Philox, Uniform};
 use warpwright::{Rows, Segments, op};
 
 pub fn register(suite: &mut Suite) {
-    alone_on_gpu!(suite: rows_past_31_bits, rows_past_32_bits, matrices_past_32_bits, every_element_is_drawn);
+    alone_on_gpu!(suite: rows_past_31_bits, rows_past_32_bits, matrices_past_32_bits, long_inner_dimensions, every_element_is_drawn);
 }
 
 fn rows_past_31_bits(gpu: &Gpu) -> Result<()> {
@@ -83,6 +84,29 @@ fn matrices_past_32_bits(gpu: &Gpu) -> Result<()> {
         gpu.download(&gpu.gather(&outer, &gpu.upload(&places)?)?)?,
         places.iter().map(product).collect::<Vec<_>>()
     );
+    Ok(())
+}
+
+fn long_inner_dimensions(gpu: &Gpu) -> Result<()> {
+    let (tenths, ones) = (gpu.fill(0.1f32, 1_000_000)?, gpu.fill(1f32, 1_000_000)?);
+    let product =
+        gpu.matmul((&tenths, Rows::new(1, 1_000_000)), (&ones, Rows::new(1_000_000, 1)))?;
+    assert!((gpu.download(&product)?[0] - 1e5).abs() < 1.0);
+
+    // Its panels do not fit in the scratch at once, so it is made in bands.
+    let (side, inner) = (5001, 20_003);
+    let matrix = |seed| gpu.random::<Uniform, f32>(Philox::new(seed), side * inner);
+    let (a, b) = (matrix(4)?, matrix(5)?);
+    gpu.release_cached_memory()?;
+    let product =
+        gpu.download(&gpu.matmul((&a, Rows::new(side, inner)), (&b, Rows::new(inner, side)))?)?;
+    assert!(gpu.cached_memory().scratch_bytes <= 256 << 20);
+    let (a, b) = (gpu.download(&a)?, gpu.download(&b)?);
+    for i in (0..side * side).rev().step_by(99_991) {
+        let pairs: Vec<_> =
+            (0..inner).map(|k| (a[i / side * inner + k], b[k * side + i % side])).collect();
+        assert_bits(&product[i..=i], &[inner_product(&pairs, f32::mul_add)], i);
+    }
     Ok(())
 }
 

@@ -19,6 +19,7 @@ mod diagnostics;
 mod driver_errors;
 mod executor;
 mod failures;
+mod float_order;
 mod graphs;
 mod histograms;
 mod indices;
@@ -58,6 +59,7 @@ fn main() -> std::process::ExitCode {
         driver_errors::register,
         executor::register,
         failures::register,
+        float_order::register,
         graphs::register,
         histograms::register,
         indices::register,

@@ -5,7 +5,7 @@ use warpwright::{Real, Rows};
 
 pub fn register(suite: &mut Suite) {
     on_each_type!(suite, each_width: transposes);
-    on_both!(suite: products_of_f32, products_of_f64, bad_shapes);
+    on_both!(suite: products_of_f32, products_of_f64, a_long_product_is_accurate, bad_shapes);
 }
 
 fn transposes<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
@@ -23,7 +23,13 @@ fn transposes<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
     Ok(())
 }
 
-/// The bits are those of a chain of fused multiply-adds.
+/// The sum of `a[k] * b[k]` as the docs describe it: chains, then panels, then a tree.
+pub fn inner_product<T: Sample>(pairs: &[(T, T)], fused: fn(T, T, T) -> T) -> T {
+    let chain = |pairs: &[(T, T)]| pairs.iter().fold(T::zeroed(), |sum, &(a, b)| fused(a, b, sum));
+    let panel = |pairs: &[(T, T)]| pairs.chunks(512).map(chain).fold(T::zeroed(), plus);
+    tree_sum(&pairs.chunks(8192).map(panel).collect::<Vec<_>>())
+}
+
 fn products<T: Sample + Real, B: Backend>(
     device: &Device<B>,
     fused: fn(T, T, T) -> T,
@@ -38,6 +44,9 @@ fn products<T: Sample + Real, B: Backend>(
         (129, 17, 65),
         (130, 36, 132),
         (128, 32, 128),
+        (3, 512, 2),
+        (2, 2 * 8192 + 1, 3),
+        (129, 1030, 132),
     ];
     for ((rows, inner, columns), offset) in
         thinned(shapes.into_iter().flat_map(|shape| [(shape, 1), (shape, 0)]))
@@ -56,14 +65,9 @@ fn products<T: Sample + Real, B: Backend>(
             )
         })?;
         let element = |i: usize| {
-            let step = |sum, k| {
-                fused(
-                    a[offset + i / columns * inner + k],
-                    b[offset + k * columns + i % columns],
-                    sum,
-                )
-            };
-            (0..inner).fold(T::zeroed(), step)
+            let pair =
+                |k| (a[offset + i / columns * inner + k], b[offset + k * columns + i % columns]);
+            inner_product(&(0..inner).map(pair).collect::<Vec<_>>(), fused)
         };
         assert_same(
             &found,
@@ -80,6 +84,17 @@ fn products_of_f32<B: Backend>(device: &Device<B>) -> Result<()> {
 
 fn products_of_f64<B: Backend>(device: &Device<B>) -> Result<()> {
     products(device, f64::mul_add)
+}
+
+/// It has enough panels for two launches of their tree. A single chain would be off by 0.1%.
+fn a_long_product_is_accurate<B: Backend>(device: &Device<B>) -> Result<()> {
+    let len = if is_sanitized() { 8193 } else { 16 * 8192 + 5 };
+    let (tenths, ones) = (device.fill(0.1f32, len)?, device.fill(1f32, len)?);
+    let product = device
+        .download(&device.matmul((&tenths, Rows::new(1, len)), (&ones, Rows::new(len, 1)))?)?;
+    assert_bits(&product, &[inner_product(&vec![(0.1, 1.0); len], f32::mul_add)], len);
+    assert!((f64::from(product[0]) / (0.1 * len as f64) - 1.0).abs() < 1e-5, "{product:?}");
+    Ok(())
 }
 
 fn bad_shapes<B: Backend>(device: &Device<B>) -> Result<()> {

@@ -71,7 +71,7 @@ fn selections_feed_the_others<B: Backend>(device: &Device<B>) -> Result<()> {
 
 /// The longer has two levels of blocks.
 fn sums_have_the_cpus_bits(gpu: &Gpu) -> Result<()> {
-    for input in [50_001, 9_000_001].map(|len| addends::<f32>(4, len)) {
+    for input in [50_001, 9_000_001].map(|len| numbers::<f32>(4, len)) {
         let found = gpu.reduce_with(&gpu.upload(&input)?, Add)?;
         assert_eq!(found.to_bits(), Cpu::new().reduce_with(&input, Add)?.to_bits());
     }

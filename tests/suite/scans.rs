@@ -131,6 +131,9 @@ pub fn fingerprint<T: Sample>(elements: &[T]) -> u64 {
 /// Users may store results and compare them, so these bits are part of the interface.
 fn floats_keep_their_bits<B: Backend>(device: &Device<B>) -> Result<()> {
     let (tenths, mixed) = (vec![0.1f64; 250_003], numbers::<f32>(5, 300_000));
+    let fingerprints = [4730261441776120156, 15853772869561336746];
+    let exclusive = [&[0.0], &tree_scan(&mixed[..mixed.len() - 1])[..]].concat();
+    assert_eq!([fingerprint(&tree_scan(&tenths[3..])), fingerprint(&exclusive)], fingerprints);
     for offset in thinned(0..3) {
         let tenths = device
             .inclusive_scan(&device.upload(&tenths)?.slice(offset..offset + 250_000)?, op::Sum)?;
@@ -138,7 +141,7 @@ fn floats_keep_their_bits<B: Backend>(device: &Device<B>) -> Result<()> {
         let mixed = device.exclusive_scan(&mixed.slice(offset..)?, op::Sum)?;
         let found =
             [fingerprint(&device.download(&tenths)?), fingerprint(&device.download(&mixed)?)];
-        assert_eq!(found, [11125017295248565859, 7809997828206256688]);
+        assert_eq!(found, fingerprints);
     }
     Ok(())
 }

@@ -141,17 +141,6 @@ where
     Ok(())
 }
 
-/// The balanced tree that the docs promise.
-fn pairwise(data: &[f32]) -> f32 {
-    match data.len() {
-        0 | 1 => data.iter().sum(),
-        len => {
-            let (left, right) = data.split_at(len.next_power_of_two() / 2);
-            pairwise(left) + pairwise(right)
-        }
-    }
-}
-
 fn each_width_gives_the_same_bits_anywhere<B: Backend>(device: &Device<B>) -> Result<()> {
     // A lane, a team, a warp's loads, a part, two parts, and a tile of the flat scan.
     for width in
@@ -161,7 +150,7 @@ fn each_width_gives_the_same_bits_anywhere<B: Backend>(device: &Device<B>) -> Re
         let data = numbers::<f32>(width as u64, rows.count * width);
         let buffer = device.upload(&data)?;
         let sums = device.download(&device.reduce(&buffer, op::Sum.within(rows))?)?;
-        assert_bits(&sums, &data.chunks(width).map(pairwise).collect::<Vec<_>>(), width);
+        assert_bits(&sums, &data.chunks(width).map(tree_sum).collect::<Vec<_>>(), width);
         let mut scanned = device.upload(&data)?;
         device.inclusive_scan_in_place(&mut scanned, op::Sum.within(rows))?;
         let scanned = device.download(&scanned)?;
@@ -221,7 +210,7 @@ fn a_long_row_is_accurate<B: Backend>(device: &Device<B>) -> Result<()> {
     let (data, rows) = (numbers::<f32>(8, width), Rows::new(1, width));
     assert_bits(
         &device.download(&device.reduce(&device.upload(&data)?, op::Sum.within(rows))?)?,
-        &[pairwise(&data)],
+        &[tree_sum(&data)],
         width,
     );
     let last = device

@@ -96,6 +96,12 @@ pub fn prefetch<T>(address: *const T) {
     arch::prefetch(address.cast());
 }
 
+/// The greater of the two, or NaN if either is. Unlike a comparison and a choice, it is one instruction.
+#[inline(always)]
+pub fn maximum_f32(a: f32, b: f32) -> f32 {
+    arch::float::maximum_f32(a, b)
+}
+
 /// The value of the IEEE half-precision float with these bits.
 #[inline(always)]
 pub fn f16_to_f32(bits: u16) -> f32 {
@@ -118,4 +124,16 @@ pub fn bf16_to_f32(bits: u16) -> f32 {
 #[inline(always)]
 pub fn f32_to_bf16(value: f32) -> u16 {
     arch::f32_to_bf16(value)
+}
+
+/// [`f32_to_f16`] of two values in one instruction, with the first in the low half of the word.
+#[inline(always)]
+pub fn f32_to_f16_pair(low: f32, high: f32) -> u32 {
+    arch::f32_to_f16_pair(low, high)
+}
+
+/// [`f32_to_bf16`] of two values in one instruction, with the first in the low half of the word.
+#[inline(always)]
+pub fn f32_to_bf16_pair(low: f32, high: f32) -> u32 {
+    arch::f32_to_bf16_pair(low, high)
 }

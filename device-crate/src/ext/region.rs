@@ -48,6 +48,12 @@ impl<T: Pod> Region<T> {
         self.len == 0
     }
 
+    /// Whether the first element is aligned to 16 bytes, as a [`Vector`] is.
+    #[inline(always)]
+    pub fn is_aligned(self) -> bool {
+        self.first.addr().is_multiple_of(16)
+    }
+
     /// The elements from `start` on, if there are any.
     #[inline(always)]
     pub fn skip(self, start: usize) -> Self {
@@ -87,6 +93,33 @@ impl<T: Pod> Region<T> {
         unsafe { self.first.add(index).write(value) }
     }
 
+    /// Reads a whole vector from the front, in one access.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read), for each of its elements. The region [is aligned](Self::is_aligned).
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read_vector(self) -> Vector<T> {
+        // SAFETY: the caller's.
+        bytemuck::cast(unsafe { self.read_as::<u128>(0) })
+    }
+
+    /// Writes a whole vector to the front, in one access.
+    ///
+    /// # Safety
+    /// As for [`write`](Self::write), for each of its elements. The region [is aligned](Self::is_aligned).
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn write_vector(self, vector: Vector<T>) {
+        // SAFETY: the caller's.
+        unsafe {
+            arch::store_vector(
+                self.place::<Vector<T>>(0, Access::Write).cast(),
+                bytemuck::cast(vector),
+            )
+        }
+    }
+
     /// Reads as many elements from the front as a vector has, or only `lanes` with `padding` after them. It
     /// is one access if they are a whole vector, and aligned.
     ///
@@ -97,8 +130,8 @@ impl<T: Pod> Region<T> {
     pub unsafe fn read_lanes(self, lanes: u32, padding: T) -> Vector<T> {
         // SAFETY: the caller's.
         unsafe {
-            if lanes as usize >= Vector::<T>::LANES && self.first.addr().is_multiple_of(16) {
-                return bytemuck::cast(self.read_as::<u128>(0));
+            if lanes as usize >= Vector::<T>::LANES && self.is_aligned() {
+                return self.read_vector();
             }
             Vector::from_fn(|lane| if (lane as u32) < lanes { self.read(lane) } else { padding })
         }
@@ -117,10 +150,7 @@ impl<T: Pod> Region<T> {
         // SAFETY: the caller's.
         unsafe {
             if is_one(16) {
-                arch::store_vector(
-                    self.place::<Vector<T>>(0, Access::Write).cast(),
-                    bytemuck::cast(vector),
-                );
+                self.write_vector(vector);
             } else if size_of::<T>() < 4 && is_one(8) {
                 self.write_as(0, bytemuck::cast::<_, Vector<u64>>(vector).get(0));
             } else {

@@ -74,6 +74,20 @@ impl<T: Pod> Vector<T> {
         }
     }
 
+    /// The vector that starts `shift` words into this one, and goes on into the `next`. The shift is below 4.
+    #[inline(always)]
+    pub fn shifted(self, next: Self, shift: usize) -> Self {
+        // A register cannot be picked by a number, so each bit of the shift makes one round of choices.
+        let mut words: [u32; 8] = bytemuck::cast([self.words, next.words]);
+        for step in [2, 1] {
+            for i in 0..8 - step {
+                words[i] =
+                    core::hint::select_unpredictable(shift & step != 0, words[i + step], words[i]);
+            }
+        }
+        Self { words: core::array::from_fn(|i| words[i]), lanes: PhantomData }
+    }
+
     /// The whole vectors at the front of `slice`, or `None` if it is not aligned to 16 bytes.
     #[inline(always)]
     pub fn view(slice: &[T]) -> Option<&[Self]> {

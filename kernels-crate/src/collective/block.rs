@@ -1,8 +1,8 @@
 //! Collectives of one block. Warps work on their own, and meet in shared memory.
 
-use super::{Scanned, warp};
+use super::{Combine, Monoid, Prefix, Scanned, Scratch, pairwise, warp};
 use bytemuck::Pod;
-use cuda_device::ext::shared;
+use cuda_device::ext::shuffle_xor_value;
 use cuda_device::thread;
 
 /// Combines the values of a block of `THREADS` threads, in thread order. Thread 0 gets the total.
@@ -10,9 +10,13 @@ use cuda_device::thread;
 /// Each warp reduces its own values, and the first warp then reduces the warps' totals.
 #[inline(always)]
 #[track_caller]
-pub fn reduce<T: Pod, const THREADS: usize>(value: T, combine: impl Fn(T, T) -> T) -> Option<T> {
+pub fn reduce<T: Pod, const THREADS: usize>(
+    scratch: &mut Scratch<T>,
+    value: T,
+    combine: impl Fn(T, T) -> T,
+) -> Option<T> {
     let Position { thread, warp, warps, lanes } = Position::new::<THREADS>();
-    let warp_totals = shared![T; 32];
+    let warp_totals = scratch.slots();
     let warp_total = warp::reduce(value, lanes, &combine);
     if thread.is_multiple_of(32) {
         // SAFETY: each warp has its own slot, and an earlier call's reads ended at its last barrier.
@@ -31,23 +35,25 @@ pub fn reduce<T: Pod, const THREADS: usize>(value: T, combine: impl Fn(T, T) -> 
 #[inline(always)]
 #[track_caller]
 pub fn inclusive_scan<T: Pod, const THREADS: usize>(
+    scratch: &mut Scratch<T>,
     value: T,
     identity: T,
     combine: impl Fn(T, T) -> T,
 ) -> T {
-    combine(exclusive_scan::<T, THREADS>(value, identity, &combine).before, value)
+    combine(exclusive_scan::<T, THREADS>(scratch, value, identity, &combine).before, value)
 }
 
 /// The total of the earlier threads' values, and of all, in a block of `THREADS` threads.
 #[inline(always)]
 #[track_caller]
 pub fn exclusive_scan<T: Pod, const THREADS: usize>(
+    scratch: &mut Scratch<T>,
     value: T,
     identity: T,
     combine: impl Fn(T, T) -> T,
 ) -> Scanned<T> {
     let lanes = warp::exclusive_scan(value, Position::new::<THREADS>().lanes, identity, &combine);
-    let warps = scan_warps::<T, THREADS>(lanes.total, identity, &combine);
+    let warps = scan_warps::<T, THREADS>(scratch, lanes.total, identity, &combine);
     Scanned { before: combine(warps.before, lanes.before), total: warps.total }
 }
 
@@ -55,12 +61,13 @@ pub fn exclusive_scan<T: Pod, const THREADS: usize>(
 #[inline(always)]
 #[track_caller]
 pub fn scan_warps<T: Pod, const THREADS: usize>(
+    scratch: &mut Scratch<T>,
     warp_total: T,
     identity: T,
     combine: impl Fn(T, T) -> T,
 ) -> Scanned<T> {
     let Position { thread, warp, warps, .. } = Position::new::<THREADS>();
-    let warp_totals = shared![T; 32];
+    let warp_totals = scratch.slots();
     if thread.is_multiple_of(32) {
         // SAFETY: each warp has its own slot, and an earlier call's reads ended at its last barrier.
         unsafe { warp_totals.write(warp as usize, warp_total) };
@@ -76,6 +83,40 @@ pub fn scan_warps<T: Pod, const THREADS: usize>(
     }
     thread::sync_threads();
     Scanned { before, total }
+}
+
+/// What lies before this thread's `value`, and the total of all, in a block of `THREADS` threads. Those are
+/// `2^LEVELS`, and at least a warp.
+///
+/// The first five levels of the tree lie within a warp. Above them, a sibling is made of warps' totals.
+#[inline(always)]
+#[track_caller]
+pub fn prefix<T: Pod, F: Combine<T>, const THREADS: usize, const LEVELS: usize>(
+    scratch: &mut Scratch<T>,
+    value: T,
+    monoid: Monoid<T, F>,
+) -> (Prefix<T, F, LEVELS>, T) {
+    const { assert!(THREADS == 1 << LEVELS && LEVELS >= 5) };
+    let (Position { thread, warp, .. }, warp_totals) =
+        (Position::new::<THREADS>(), scratch.slots());
+    let climbed = Prefix::climb(monoid, thread, value, |level, total| {
+        if level < 5 {
+            return shuffle_xor_value(u32::MAX, total, 1 << level);
+        }
+        if level == 5 {
+            if thread.is_multiple_of(32) {
+                // SAFETY: each warp has its own slot, and an earlier call's reads ended at its last barrier.
+                unsafe { warp_totals.write(warp as usize, total) };
+            }
+            thread::sync_threads();
+        }
+        let warps = 1 << (level - 5);
+        let first = (warp as usize ^ warps) & !(warps - 1);
+        // SAFETY: every warp's slot was written before the barrier.
+        pairwise(warps, |i| unsafe { warp_totals.read(first + i) }, monoid.combine)
+    });
+    thread::sync_threads();
+    climbed
 }
 
 /// Where a thread is in its block.

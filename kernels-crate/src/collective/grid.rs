@@ -9,7 +9,7 @@
 //! wait for them with no risk of deadlock. And the others publish and leave at once, with no fence
 //! and no atomic to wait for. Timing picks which block does the adding, and never the order.
 
-use super::block;
+use super::{Scratch, block};
 use bytemuck::Pod;
 use core::marker::PhantomData;
 use cuda_device::atomic::AtomicOrdering::Relaxed;
@@ -65,10 +65,16 @@ impl<'a, T: Pod, const THREADS: usize> Tree<'a, T, THREADS> {
 
     /// Combines the values of all threads of all blocks, in order. One thread gets the total.
     #[inline(always)]
-    pub fn reduce(mut self, mut value: T, identity: T, combine: impl Fn(T, T) -> T) -> Option<T> {
+    pub fn reduce(
+        mut self,
+        shared: &mut Scratch<T>,
+        mut value: T,
+        identity: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> Option<T> {
         let thread = thread::threadIdx_x() as usize;
         loop {
-            let total = block::reduce::<T, THREADS>(value, &combine);
+            let total = block::reduce::<T, THREADS>(shared, value, &combine);
             if self.nodes == 1 {
                 return total;
             }

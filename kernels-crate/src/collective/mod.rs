@@ -8,7 +8,11 @@
 //! | Grid | [`grid::Tree`] | [`LookBack`] | |
 //!
 //! Each combines its values in order, as a fixed tree. So an operator need not commute, and a result
-//! never depends on timing. Blocks are one-dimensional.
+//! never depends on timing. Blocks are one-dimensional, and their collectives are handed a [`Scratch`].
+//!
+//! Reductions of a power of two are balanced binary trees. A scan whose floats must keep to that tree too
+//! is built from a [`Prefix`] at each level: [`Prefix::push`], [`warp::prefix`], [`block::prefix`] and
+//! [`LookBack::earlier_tiles`].
 //!
 //! For sorting, a warp has [`bitonic_sort`]. A block has [`BlockRank`] and [`BlockSort`], on keys that
 //! are [`Striped`].
@@ -19,6 +23,8 @@ mod block_rank;
 mod block_sort;
 pub mod grid;
 mod look_back;
+mod prefix;
+mod scratch;
 pub mod staged;
 mod striped;
 mod tile;
@@ -27,7 +33,9 @@ pub mod warp;
 pub use bitonic::bitonic_sort;
 pub use block_rank::{BlockRank, DIGITS};
 pub use block_sort::BlockSort;
-pub use look_back::LookBack;
+pub use look_back::{EarlierTiles, LookBack};
+pub use prefix::{Combine, Monoid, Prefix};
+pub use scratch::Scratch;
 pub use striped::Striped;
 pub use tile::{Tile, pairwise};
 

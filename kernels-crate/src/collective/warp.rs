@@ -1,8 +1,8 @@
 //! Collectives of one warp. Values pass from register to register, with no memory and no barrier.
 
-use super::Scanned;
+use super::{Combine, Monoid, Prefix, Scanned};
 use bytemuck::Pod;
-use cuda_device::ext::{shuffle_down_value, shuffle_up_value, shuffle_value};
+use cuda_device::ext::{shuffle_down_value, shuffle_up_value, shuffle_value, shuffle_xor_value};
 use cuda_device::warp;
 
 /// Combines the values of the first `lanes` lanes, in lane order. Exactly those lanes call it, and
@@ -24,6 +24,70 @@ pub fn reduce<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> 
         }
     }
     value
+}
+
+/// [`reduce`] for each group of `lanes` adjacent lanes, a power of two, with the total in every lane. The whole
+/// warp calls it.
+///
+/// At each step a lane swaps totals with the one whose number differs in the next bit: a butterfly.
+#[inline(always)]
+#[track_caller]
+pub fn all_reduce<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> T {
+    for step in 0..5 {
+        if 1 << step < lanes {
+            value = exchange([value, value], 1 << step, &combine);
+        }
+    }
+    value
+}
+
+/// The total of some rows of 32 values, row after row, as a balanced tree. Each lane of the warp gives its own
+/// value from each row, and gets the total. The number of rows is a constant power of two, up to 32.
+///
+/// A reduction of each row would take five shuffles a row. Here two lanes share out their rows at each step
+/// instead, so that the rows which a lane holds halve as their totals double in length.
+#[inline(always)]
+#[track_caller]
+pub fn reduce_rows<T: Pod>(rows: &mut [T], combine: impl Fn(T, T) -> T) -> T {
+    assert!(rows.len().is_power_of_two() && rows.len() <= 32);
+    for step in 0..5 {
+        let pairs = rows.len() >> (step + 1);
+        for pair in 0..pairs {
+            rows[pair] = exchange([rows[2 * pair], rows[2 * pair + 1]], 1 << step, &combine);
+        }
+        if pairs == 0 {
+            rows[0] = exchange([rows[0], rows[0]], 1 << step, &combine);
+        }
+    }
+    // Now each lane has the total of the row whose number is the low bits of its own.
+    all_reduce(rows[0], rows.len() as u32, combine)
+}
+
+/// One step of a butterfly, between lanes that are `distance` apart. The lower lane gets the total of both
+/// lanes' `first`, and the upper lane that of their `second`.
+#[inline(always)]
+#[track_caller]
+fn exchange<T: Pod>([first, second]: [T; 2], distance: u32, combine: impl Fn(T, T) -> T) -> T {
+    let is_upper = warp::lane_id() & distance != 0;
+    let (kept, given) = if is_upper { (second, first) } else { (first, second) };
+    let received = shuffle_xor_value(u32::MAX, given, distance);
+    let (earlier, later) = if is_upper { (received, kept) } else { (kept, received) };
+    combine(earlier, later)
+}
+
+/// What lies before this lane's `value`, and the total of the warp's. The whole warp calls it.
+///
+/// `member` is the lane's number, or its low bits to scan smaller groups apart.
+#[inline(always)]
+#[track_caller]
+pub fn prefix<T: Pod, F: Combine<T>>(
+    value: T,
+    member: u32,
+    monoid: Monoid<T, F>,
+) -> (Prefix<T, F, 5>, T) {
+    Prefix::climb(monoid, member, value, |level, total| {
+        shuffle_xor_value(u32::MAX, total, 1 << level)
+    })
 }
 
 /// The total of this lane's value and the earlier ones. Exactly the first `lanes` lanes call it.

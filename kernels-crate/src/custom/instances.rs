@@ -29,8 +29,11 @@ macro_rules! __buffers {
 }
 
 /// A [`Map`] that has its kernel.
+///
+/// # Safety
+/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts `launch` to run that very kernel.
 #[diagnostic::on_unimplemented(note = "add `warpwright_kernels::instantiate!(map: {Self}, {T});`")]
-pub trait MapKernel<T>: Map<T> {
+pub unsafe trait MapKernel<T>: Map<T> {
     #[doc(hidden)]
     fn launch<L: Launcher>(
         self,
@@ -42,10 +45,13 @@ pub trait MapKernel<T>: Map<T> {
 }
 
 /// A [`Reduce`] that has its kernel.
+///
+/// # Safety
+/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts `launch` to run that very kernel.
 #[diagnostic::on_unimplemented(
     note = "add `warpwright_kernels::instantiate!(reduce: {Self}, {T});`"
 )]
-pub trait ReduceKernel<T>: Reduce<T> {
+pub unsafe trait ReduceKernel<T>: Reduce<T> {
     #[doc(hidden)]
     unsafe fn launch<L: Launcher>(
         self,
@@ -56,8 +62,11 @@ pub trait ReduceKernel<T>: Reduce<T> {
 }
 
 /// A [`Scan`] that has its kernel.
+///
+/// # Safety
+/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts `launch` to run that very kernel.
 #[diagnostic::on_unimplemented(note = "add `warpwright_kernels::instantiate!(scan: {Self}, {T});`")]
-pub trait ScanKernel<T>: Scan<T> {
+pub unsafe trait ScanKernel<T>: Scan<T> {
     #[doc(hidden)]
     unsafe fn launch<L: Launcher>(
         self,
@@ -69,10 +78,13 @@ pub trait ScanKernel<T>: Scan<T> {
 }
 
 /// A [`Select`] that has its kernel.
+///
+/// # Safety
+/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts `launch` to run that very kernel.
 #[diagnostic::on_unimplemented(
     note = "add `warpwright_kernels::instantiate!(select: {Self}, {T});`"
 )]
-pub trait SelectKernel<T>: Select<T> {
+pub unsafe trait SelectKernel<T>: Select<T> {
     #[doc(hidden)]
     unsafe fn launch<L: Launcher>(
         self,
@@ -108,7 +120,8 @@ macro_rules! instantiate {
             }
         }
 
-        impl MapKernel<$element> for $operator {
+        // SAFETY: it launches the kernel above, with the buffers as they are given.
+        unsafe impl MapKernel<$element> for $operator {
             fn launch<L: Launcher>(
                 self, launcher: &L, config: LaunchConfig,
                 input: &impl Readable<L, $element>, out: &mut impl Writable<L, Self::Output>,
@@ -119,8 +132,8 @@ macro_rules! instantiate {
     };
     (@reduce $operator:ty, $element:ty) => {
         #[kernel(($operator, $element))]
-        #[launch_bounds($crate::custom::reduce::THREADS, if size_of::<__O::Total>() > 8 { 1 } else { 2 })]
-        #[launch_contract(domain = 1, block = ($crate::custom::reduce::THREADS, 1, 1), requires = (out.len() == 1))]
+        #[launch_bounds($crate::reduce::THREADS, if size_of::<__O::Total>() > 8 { 1 } else { 2 })]
+        #[launch_contract(domain = 1, block = ($crate::reduce::THREADS, 1, 1), requires = (out.len() == 1))]
         unsafe fn reduce_with<__O: $crate::custom::Reduce<__T>, __T: $crate::element::Element>(
             operator: __O, input: &[__T], count: &[u64], status: &[DeviceAtomicU32],
             scratch: &[DeviceAtomicU64], out: DisjointSlice<__O::Total>,
@@ -129,7 +142,8 @@ macro_rules! instantiate {
             unsafe { $crate::custom::reduce::reduce(operator, input, count, status, scratch, out) }
         }
 
-        impl ReduceKernel<$element> for $operator {
+        // SAFETY: it launches the kernel above, with the buffers as they are given.
+        unsafe impl ReduceKernel<$element> for $operator {
             unsafe fn launch<L: Launcher>(
                 self, launcher: &L, config: LaunchConfig, buffers: $crate::__buffers!($element => Self::Total),
             ) -> ::core::result::Result<(), L::Error> {
@@ -141,7 +155,11 @@ macro_rules! instantiate {
     };
     (@scan $operator:ty, $element:ty) => {
         #[kernel(($operator, $element))]
-        #[launch_bounds($crate::collective::staged::THREADS, $crate::collective::staged::BLOCKS - 1)]
+        #[launch_bounds(
+            $crate::collective::staged::THREADS,
+            // One block fewer than for our own operators leaves this one some registers.
+            $crate::scan::Shape::<$crate::custom::AsOperator<__O>, __T>::BLOCKS - 1
+        )]
         #[launch_contract(domain = 1, block = ($crate::collective::staged::THREADS, 1, 1))]
         unsafe fn scan_with<__O: $crate::custom::Scan<__T>, __T: $crate::element::Element>(
             operator: __O, input: &[__T], count: &[u64], status: &[DeviceAtomicU32], mode: $crate::scan::Mode,
@@ -152,7 +170,8 @@ macro_rules! instantiate {
             unsafe { $crate::scan::scan_all(input, count, status, operator, mode, scratch, out) }
         }
 
-        impl ScanKernel<$element> for $operator {
+        // SAFETY: it launches the kernel above, with the buffers as they are given.
+        unsafe impl ScanKernel<$element> for $operator {
             unsafe fn launch<L: Launcher>(
                 self, launcher: &L, config: LaunchConfig, buffers: $crate::__buffers!($element => Self::Output),
                 mode: $crate::scan::Mode,
@@ -176,7 +195,8 @@ macro_rules! instantiate {
             unsafe { $crate::select::select_where(keeps, input, count, status, scratch, out, kept) }
         }
 
-        impl SelectKernel<$element> for $operator {
+        // SAFETY: it launches the kernel above, with the buffers as they are given.
+        unsafe impl SelectKernel<$element> for $operator {
             unsafe fn launch<L: Launcher>(
                 self, launcher: &L, config: LaunchConfig, buffers: $crate::__buffers!($element => $element),
                 kept: &mut impl Writable<L, u64>,

@@ -68,6 +68,12 @@ pub trait Scan<T>: Reduce<T> {
     /// What is written for each.
     type Output: Element;
 
+    /// Whether `combine` is exactly associative, as wrapping integers are and floats are not.
+    ///
+    /// A scan then takes about four calls of `combine` for each element. Otherwise it keeps to the tree of a
+    /// reduction, which takes one more for each doubling of the length.
+    const IS_EXACT: bool = false;
+
     /// The output for a total.
     fn lower(self, total: Self::Total) -> Self::Output;
 }
@@ -80,6 +86,7 @@ pub struct AsOperator<O>(pub O);
 impl<T, O: Scan<T>> Operator<T> for AsOperator<O> {
     type Total = O::Total;
     type Output = O::Output;
+    const IS_EXACT: bool = O::IS_EXACT;
 
     #[inline(always)]
     fn identity(self) -> O::Total {

@@ -18,7 +18,9 @@ pub use order::{Likeness, Rank, Ranking};
 
 use bytemuck::Pod;
 use core::fmt::Debug;
-use cuda_device::ext::{bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16};
+use cuda_device::ext::{
+    Vector, bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_bf16_pair, f32_to_f16, f32_to_f16_pair,
+};
 use rounding::{f64_to_odd_f32, i64_to_odd_f32, u64_to_odd_f32};
 
 /// Calls `$each!(arguments.., T);` for each element type `T`.
@@ -127,6 +129,19 @@ pub fn convert<From: Element, To: Element>(value: From) -> To {
         return bytemuck::cast(value);
     }
     value.widen().to()
+}
+
+/// The vector whose lane `i` is `value(i)`, [converted](convert). 16-bit floats are rounded two at a time.
+#[inline(always)]
+pub fn narrow<T: Float>(value: impl Fn(usize) -> T::Mean) -> Vector<T> {
+    let pair = match T::DIGITS {
+        f16::MANTISSA_DIGITS => f32_to_f16_pair,
+        bf16::MANTISSA_DIGITS => f32_to_bf16_pair,
+        _ => return Vector::from_fn(|lane| convert(value(lane))),
+    };
+    bytemuck::cast(Vector::from_fn(|word| {
+        pair(convert(value(2 * word)), convert(value(2 * word + 1)))
+    }))
 }
 
 mod sealed {

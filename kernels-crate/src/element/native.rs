@@ -56,6 +56,16 @@ pub trait Real:
 
     /// The greater of the two, or the one that is not NaN.
     fn greater(self, other: Self) -> Self;
+
+    /// The greater of the two, or NaN if `self` is.
+    #[inline(always)]
+    fn at_least(self, least: Self) -> Self {
+        match size_of::<Self>() {
+            4 => cuda_device::ext::maximum_f32(self.to(), least.to()).to(),
+            _ if self < least => least,
+            _ => self,
+        }
+    }
 }
 
 macro_rules! reals {

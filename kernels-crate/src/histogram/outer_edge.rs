@@ -1,10 +1,11 @@
 //! The ends of a histogram's range, as the caller gave them.
 
 use crate::element::{Element, Kind, convert};
+use core::cmp::Ordering;
 
 /// The low or the high end of a range of even bins, with its exact value. Every [`Element`] converts
 /// to one, and so does `i128`, for a range that no one 64-bit type holds.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OuterEdge {
     /// An integer of any type.
     Integer(i128),
@@ -38,6 +39,14 @@ impl OuterEdge {
             Self::Integer(value) => value as f64,
             Self::Single(value) => value.into(),
             Self::Double(value) => value,
+        }
+    }
+
+    /// How its value compares with the `other`'s, whatever their types.
+    pub fn compare(self, other: Self) -> Option<Ordering> {
+        match self.to_integer().zip(other.to_integer()) {
+            Some((own, other)) => Some(own.cmp(&other)),
+            None => self.to_f64().partial_cmp(&other.to_f64()),
         }
     }
 

@@ -1,9 +1,8 @@
 //! Reductions: one launch that reads the input once.
 //!
-//! Each block loads one 64 KiB tile. Each thread folds its 128 bytes of it, and a
-//! [`Tree`](grid::Tree) combines the threads of all blocks. The shape of the whole tree follows from
-//! the length and the constants below, so a float sum has the same bits on every run and on every
-//! machine. Changing a constant changes those bits.
+//! Elements are the leaves of a balanced binary tree: each is combined with its neighbour, each pair with the
+//! next pair, and so on. Any aligned run of a power of two is a subtree. So a warp reduces a [`Tile`] of 4 KiB,
+//! a [`Tree`](grid::Tree) combines the warps of all blocks, and the bits of a float sum depend on neither.
 
 mod extremum;
 mod sum;
@@ -11,24 +10,26 @@ mod sum;
 pub use extremum::{ArgMax, ArgMin, Max, Min};
 pub use sum::{Mean, Sum};
 
-use crate::collective::{self, grid};
+use crate::collective::{self, Scratch, grid, warp};
 use crate::element::{Accumulator, Element, Float, Native, bf16, f16};
 use crate::fault::{self, Fault, Status};
 use crate::{each_element, each_float};
 use bytemuck::{Pod, Zeroable};
 use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
-use cuda_device::ext::LaunchConfig;
+use cuda_device::ext::{LaunchConfig, shared};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
-const THREADS: usize = 512;
+/// The threads of a block.
+pub const THREADS: usize = 512;
+const WARPS: usize = THREADS / 32;
 /// The 16-byte loads that each thread has in flight.
 const ROWS: usize = 8;
 /// While one block combines its totals, another keeps the memory busy. This allows 64 registers.
 const MIN_BLOCKS: usize = 2;
 
-/// One thread's share of a block's input.
-pub type Tile<T> = collective::Tile<T, THREADS, ROWS>;
-type Tree<'a, Total> = grid::Tree<'a, Total, THREADS>;
+/// One thread's share of a warp's input.
+pub type Tile<T> = collective::Tile<T, 32, ROWS>;
+pub(crate) type Tree<'a, Total> = grid::Tree<'a, Total, THREADS>;
 
 /// A way to reduce elements of type `T`.
 pub trait Reduction<T: Element>: 'static {
@@ -46,11 +47,14 @@ pub trait Reduction<T: Element>: 'static {
     /// The total of no elements.
     fn identity() -> Self::Total;
 
-    /// The total of one thread's elements, in a [`Part`] that begins at `start`.
+    /// This lane's contribution to the total of a tile, in a [`Part`] that begins at `start`. The whole warp
+    /// calls it.
+    ///
+    /// Where order cannot matter, it is the total of the lane's own elements. Those are interleaved with the other
+    /// lanes', so floats take [`Tile::reduce_in_order`] instead.
     fn fold(tile: &Tile<T>, start: usize) -> Self::Total;
 
-    /// The total of two totals. The striped layout interleaves the threads' elements, so this must
-    /// be commutative as well as associative, up to rounding.
+    /// The total of two totals.
     fn combine(a: Self::Total, b: Self::Total) -> Self::Total;
 
     /// Writes the result for the total of all `len` elements.
@@ -64,7 +68,7 @@ pub trait Reduction<T: Element>: 'static {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Part {
-    /// The position of the part's first element: a multiple of [`Tile::LEN`].
+    /// The position of the part's first element: a multiple of the 64 KiB that a block takes.
     pub start: usize,
     /// The length of the whole.
     pub whole_len: usize,
@@ -79,34 +83,63 @@ impl Part {
     /// This part, cut short by a `count` on the device, or `None` in a block that is then not needed.
     /// Only a whole can have a count.
     #[inline(always)]
-    fn counted<T: Element>(self, count: &[u64], status: &Status) -> Option<Self> {
+    pub(crate) fn counted<T: Element>(self, count: &[u64], status: &Status) -> Option<Self> {
         let whole_len = fault::counted(self.whole_len, count, status);
-        let is_needed = (thread::blockIdx_x() as usize) < tiles::<T>(whole_len);
+        let is_needed = (thread::blockIdx_x() as usize) < blocks::<T>(whole_len);
         is_needed.then_some(Self { whole_len, ..self })
     }
 
     /// Enters this block in the tree of the whole.
     #[inline(always)]
-    fn join<T: Element, Total: Pod>(self, scratch: &[DeviceAtomicU64]) -> Tree<'_, Total> {
-        let tile = self.start / Tile::<T>::LEN + thread::blockIdx_x() as usize;
-        Tree::join(scratch, tile, tiles::<T>(self.whole_len))
+    pub(crate) fn join<T: Element, Total: Pod>(
+        self,
+        scratch: &[DeviceAtomicU64],
+    ) -> Tree<'_, Total> {
+        let block = self.start / (WARPS * Tile::<T>::LEN) + thread::blockIdx_x() as usize;
+        Tree::join(scratch, block, blocks::<T>(self.whole_len))
     }
 }
 
 /// The launch that reduces `len` elements.
 pub fn config<T: Element>(len: usize) -> LaunchConfig {
-    LaunchConfig::new(tiles::<T>(len), THREADS)
+    LaunchConfig::new(blocks::<T>(len), THREADS)
 }
 
 /// The words of scratch that reducing `len` elements needs.
 pub fn scratch_len<R: Reduction<T>, T: Element>(len: usize) -> usize {
-    Tree::<R::Total>::scratch_len(tiles::<T>(len))
+    Tree::<R::Total>::scratch_len(blocks::<T>(len))
 }
 
 /// An empty input still needs a block, to write the result.
 #[inline(always)]
-fn tiles<T: Element>(len: usize) -> usize {
-    len.div_ceil(Tile::<T>::LEN).max(1)
+pub(crate) fn blocks<T: Element>(len: usize) -> usize {
+    len.div_ceil(WARPS * Tile::<T>::LEN).max(1)
+}
+
+/// Loads this warp's tile of `input`.
+#[inline(always)]
+pub(crate) fn load<T: Element>(input: &[T], padding: T) -> Tile<T> {
+    Tile::load_striped(
+        input,
+        thread::blockIdx_x() as usize * WARPS + warp::number() as usize,
+        padding,
+    )
+}
+
+/// Combines the `value`s of all threads of the grid, in order. One thread gets the total.
+///
+/// # Safety
+/// Every thread calls it once, and `combine` does not call it.
+#[inline(always)]
+pub(crate) unsafe fn total<A: Pod>(
+    tree: Tree<A>,
+    value: A,
+    identity: A,
+    combine: impl Fn(A, A) -> A,
+) -> Option<A> {
+    // SAFETY: this is the memory's only use, and the whole block makes it.
+    let mut shared = unsafe { Scratch::new(shared![A; 32]) };
+    tree.reduce(&mut shared, value, identity, combine)
 }
 
 /// Reduces the [counted](fault::counted) elements of `input` by `R`, into `out`.
@@ -137,9 +170,11 @@ pub unsafe fn reduce<R: Reduction<T>, T: Element>(
         return Fault::Empty.report(status);
     }
     let input = &input[..input.len().min(part.whole_len)];
-    let tile = Tile::load_striped(input, thread::blockIdx_x() as usize, R::padding());
+    let tile = load(input, R::padding());
     let tree = part.join::<T, _>(scratch);
-    if let Some(total) = tree.reduce(R::fold(&tile, part.start), R::identity(), R::combine) {
+    let in_lane = R::fold(&tile, part.start);
+    // SAFETY: every thread of a block that is needed gets here, once.
+    if let Some(total) = unsafe { total(tree, in_lane, R::identity(), R::combine) } {
         // SAFETY: only one thread of the grid gets the total.
         let out = unsafe { core::slice::from_raw_parts_mut(out.as_mut_ptr(), out.len()) };
         R::finish(total, part.whole_len, out);
@@ -168,12 +203,12 @@ pub unsafe fn dot<T: Float>(
 ) {
     let Some(part) = part.counted::<T>(count, status) else { return };
     let [a, b] = [a, b].map(|input| &input[..input.len().min(part.whole_len)]);
-    let a = Tile::load_striped(a, thread::blockIdx_x() as usize, T::zeroed());
-    let b = Tile::load_striped(b, thread::blockIdx_x() as usize, T::zeroed());
+    let (a, b) = (load(a, T::zeroed()), load(b, T::zeroed()));
     let tree = part.join::<T, _>(scratch);
     let product = |row, lane| T::Sum::of(a.get(row, lane)).times(T::Sum::of(b.get(row, lane)));
-    let sum = Tile::<T>::reduce(product, T::Sum::plus);
-    if let Some(total) = tree.reduce(sum, T::Sum::zeroed(), T::Sum::plus) {
+    let in_lane = Tile::<T>::reduce_in_order(product, T::Sum::zeroed(), T::Sum::plus);
+    // SAFETY: every thread of a block that is needed gets here, once.
+    if let Some(total) = unsafe { total(tree, in_lane, T::Sum::zeroed(), T::Sum::plus) } {
         // SAFETY: only one thread of the grid gets the total, and the contract gives it a slot.
         unsafe { *out.get_unchecked_mut(0) = sum::without_negative_zero(total) };
     }

@@ -1,7 +1,7 @@
 //! Sums and means.
 
 use super::{Reduction, Tile};
-use crate::element::{Accumulator, Element, Native};
+use crate::element::{Accumulator, Element, Kind, Native};
 use bytemuck::Zeroable;
 
 /// The sum, as an [`Element::Sum`].
@@ -78,7 +78,11 @@ impl<T: Element> Reduction<T> for Mean {
 
 #[inline(always)]
 fn add_up<T: Element, A: Accumulator>(tile: &Tile<T>) -> A {
-    Tile::<T>::reduce(|row, lane| A::of(tile.get(row, lane)), A::plus)
+    let leaf = |row, lane| A::of(tile.get(row, lane));
+    match T::KIND {
+        Kind::Float => Tile::<T>::reduce_in_order(leaf, A::zeroed(), A::plus),
+        Kind::Signed | Kind::Unsigned => Tile::<T>::reduce(leaf, A::plus),
+    }
 }
 
 /// A sum of negative zeros is +0, as in NumPy, whether or not padding took part in it.

@@ -1,7 +1,7 @@
 //! Reductions and scans of each row, or of each ragged segment.
 //!
-//! A segment's result depends on its own elements and length alone. It has the same bits as a row or
-//! between offsets, wherever it lies, and whatever lies beside it.
+//! A segment's result depends on its own elements and length alone. It has the same bits flat, as a
+//! row or between offsets, wherever it lies, and whatever lies beside it.
 
 mod fold;
 pub mod reduce;

@@ -2,23 +2,27 @@
 //!
 //! A segment that is longer than a tile of the [flat scan](crate::scan) is scanned as that would scan it,
 //! with a look-back of its own. A shorter one takes a warp, or some of its lanes: each lane scans a
-//! vector, the lanes scan their totals, and the warp carries its total on to its next vectors.
+//! vector, the lanes scan their totals, and the warp goes on to its next vectors. Both ways keep to
+//! [one tree](Prefix), and so give the bits of a flat scan.
 
 use super::share::{self, LOADS, Share, THREADS};
-use crate::collective::staged::{self, BLOCKS};
+use crate::collective::{Combine, Prefix, staged, warp};
 use crate::each_operator;
 use crate::element::{Element, bf16, f16};
 use crate::operator::{Highest, Operator, Plus};
-use crate::scan::{LookBack, Mode, Shape, scan_tile};
+use crate::scan::{LookBack, Mode, Shape, ThreadScan, monoid, scan_tile};
 use crate::segments::{Cut, Limits, Segments, Work};
 use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
-use cuda_device::ext::{LaunchConfig, Region, Vector, shuffle_up_value, shuffle_value};
+use cuda_device::ext::{LaunchConfig, Region, Vector};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// It puts the entries of a look-back 32 bytes apart.
 const SPACING: usize = 8 << 10;
 /// No long segment needs more entries than this for each whole tile.
 const ENTRIES: usize = 17;
+
+/// The levels of the tree over the loads of a warp, for a segment that is not long.
+const LOAD_LEVELS: usize = 6;
 
 /// Which segments are long.
 #[inline(always)]
@@ -41,6 +45,15 @@ pub fn long_config<O: Operator<T>, T: Element>(cut: Cut) -> (LaunchConfig, usize
     )
 }
 
+/// The blocks of [`scan_short`] on one multiprocessor: as many as leave registers for the totals of its loads.
+const fn short_blocks<O: Operator<T>, T>() -> usize {
+    match (size_of::<T>(), size_of::<O::Total>()) {
+        (4, 4) => 7,
+        (1, _) => 3,
+        _ => 4,
+    }
+}
+
 /// The elements that fit in a vector, both as inputs and as outputs.
 #[inline(always)]
 const fn lane_len<T, U>() -> usize {
@@ -53,7 +66,7 @@ const fn lane_len<T, U>() -> usize {
 /// The launch and `per_warp` are the [`short_config`] of `cut`. Unless the scan is in place, `input` is as
 /// long as `out`. For ragged segments, `lists` are [theirs](crate::segments::list_segments).
 #[kernel(each_operator!())]
-#[launch_bounds(THREADS, if size_of::<T>() == 1 { 3 } else { 4 })]
+#[launch_bounds(THREADS, short_blocks::<O, T>())]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn scan_short<O: Operator<T>, T: Element>(
     cut: Cut,
@@ -74,67 +87,90 @@ pub unsafe fn scan_short<O: Operator<T>, T: Element>(
     }
     let (share, out) = (Share::new(&segments, per_warp, lane_len, status), Region::from(out));
     let input = if mode.is_in_place::<T, O::Output>() { out.cast() } else { Region::from(input) };
-    let (lanes, member) = (1 << share.team_bits.min(5), share.member() % 32);
-    let initial = if mode.is_exclusive != 0 { operator.empty() } else { operator.identity() };
-
-    // Scans a vector at each of these starts, with so many elements left, and gives the total of all so far.
-    let scan = |places: [(usize, u32); LOADS], mut carry: O::Total| {
-        let present = |load: usize| places[load].1.min(lane_len as u32);
-        // SAFETY: each lane has its own elements, in place too.
-        let load = |load: usize| unsafe {
-            input.skip(places[load].0).read_lanes(present(load), T::zeroed())
-        };
-        let vectors: [Vector<T>; LOADS] = core::array::from_fn(load);
-        let step = |total, load: usize, lane| {
-            operator.combine(total, operator.lift(vectors[load].get(lane)))
-        };
-        let mut totals: [_; LOADS] = core::array::from_fn(|load| {
-            (0..lane_len).fold(operator.identity(), |total, lane| step(total, load, lane))
-        });
-        let mut distance = 1;
-        while distance < lanes {
-            for total in totals.iter_mut() {
-                let joined = operator.combine(shuffle_up_value(u32::MAX, *total, distance), *total);
-                *total = if member >= distance { joined } else { *total };
-            }
-            distance *= 2;
-        }
-        for load in 0..LOADS {
-            let earlier = shuffle_up_value(u32::MAX, totals[load], 1);
-            let (before, mut in_lane) =
-                (if member == 0 { operator.identity() } else { earlier }, operator.identity());
-            let mut outputs = Vector::ZERO;
-            for lane in 0..lane_len {
-                let earlier = in_lane;
-                in_lane = step(earlier, load, lane);
-                let in_warp = operator
-                    .combine(before, if mode.is_exclusive != 0 { earlier } else { in_lane });
-                outputs.fill_lane(lane, operator.lower(operator.combine(carry, in_warp)));
-            }
-            // SAFETY: as above.
-            unsafe { out.skip(places[load].0).write_lanes(outputs, present(load) as usize) };
-            if !share.has_teams() {
-                carry = operator.combine(carry, shuffle_value(u32::MAX, totals[load], 31));
-            }
-        }
-        carry
-    };
+    let scanner = Scanner { operator, mode, member: share.member() % 32, input, out };
 
     if share.has_teams() {
         return share.each_batch(|batch| {
-            scan(batch.map(|segment| share.part(&segments, segment, lane_len)), initial);
+            let places = batch.map(|segment| share.part(&segments, segment, lane_len));
+            // SAFETY: each lane has its own part of its team's segment.
+            unsafe { scanner.scan(places, None, &mut Prefix::new(monoid(operator))) };
         });
     }
     for segment in share.segments.clone() {
-        let (range, mut carry, mut done) = (segments.range(segment), initial, 0);
+        let (range, mut earlier_loads) = (segments.range(segment), Prefix::new(monoid(operator)));
         let len = if range.len() > Shape::<O, T>::TILE { 0 } else { range.len() as u32 };
-        while done < len {
+        for turn in 0..len.div_ceil((LOADS * 32 * lane_len) as u32) {
+            let first_load = turn * LOADS as u32;
             let place = |load| {
-                let offset = done + (32 * load as u32 + member) * lane_len as u32;
+                let offset = (32 * (first_load + load as u32) + scanner.member) * lane_len as u32;
                 (range.start + offset as usize, len.saturating_sub(offset))
             };
-            carry = scan(core::array::from_fn(place), carry);
-            done += (LOADS * 32 * lane_len) as u32;
+            // SAFETY: each lane has its own parts of the warp's segment.
+            unsafe {
+                scanner.scan(core::array::from_fn(place), Some(first_load), &mut earlier_loads)
+            };
+        }
+    }
+}
+
+/// One lane's part in [`scan_short`].
+struct Scanner<O: Operator<T>, T> {
+    operator: O,
+    mode: Mode,
+    /// The lane's number in its team, or in the warp.
+    member: u32,
+    input: Region<T>,
+    out: Region<O::Output>,
+}
+
+impl<O: Operator<T>, T: Element> Scanner<O, T> {
+    const LANE_LEN: usize = lane_len::<T, O::Output>();
+
+    /// Scans a vector at each of these starts, with so many elements left in its segment.
+    ///
+    /// For a whole warp's segment, they are the loads from number `first_load` on, and `earlier_loads` moves
+    /// past them. For teams, each load has segments of its own.
+    ///
+    /// # Safety
+    /// Those elements are in both arrays, and are this lane's alone.
+    #[inline(always)]
+    unsafe fn scan(
+        &self,
+        places: [(usize, u32); LOADS],
+        first_load: Option<u32>,
+        earlier_loads: &mut Prefix<O::Total, impl Combine<O::Total>, LOAD_LEVELS>,
+    ) {
+        const { assert!(Shape::<O, T>::TILE <= (32 * Self::LANE_LEN) << LOAD_LEVELS) };
+        let (operator, monoid) = (self.operator, monoid(self.operator));
+        let present = |load: usize| places[load].1.min(Self::LANE_LEN as u32);
+        // SAFETY: the caller's.
+        let load = |load: usize| unsafe {
+            self.input.skip(places[load].0).read_lanes(present(load), T::zeroed())
+        };
+        let vectors: [Vector<T>; LOADS] = core::array::from_fn(load);
+
+        // The shuffles of all loads come before the first store, so that they overlap.
+        let (mut in_load, mut totals) = ([[monoid.identity; 16]; LOADS], [monoid.identity; LOADS]);
+        for load in 0..LOADS {
+            let mut run = ThreadScan::new(monoid, operator.empty(), self.mode);
+            let so_far = &mut in_load[load][..Self::LANE_LEN];
+            for (lane, so_far) in so_far.iter_mut().enumerate() {
+                *so_far = run.push(lane, operator.lift(vectors[load].get(lane)));
+            }
+            let (earlier_lanes, total) = warp::prefix(run.total, self.member, monoid);
+            so_far.iter_mut().for_each(|so_far| *so_far = earlier_lanes.apply(*so_far));
+            totals[load] = total;
+        }
+        for load in 0..LOADS {
+            let mut outputs = Vector::ZERO;
+            for (lane, &so_far) in in_load[load][..Self::LANE_LEN].iter().enumerate() {
+                outputs.fill_lane(lane, operator.lower(earlier_loads.apply(so_far)));
+            }
+            // SAFETY: the caller's.
+            unsafe { self.out.skip(places[load].0).write_lanes(outputs, present(load) as usize) };
+            if let Some(first_load) = first_load {
+                earlier_loads.push(first_load + load as u32, totals[load]);
+            }
         }
     }
 }
@@ -145,7 +181,7 @@ pub unsafe fn scan_short<O: Operator<T>, T: Element>(
 /// The launch and the scratch are the [`long_config`] of `cut`, and the scratch is a
 /// [look-back's](crate::collective::LookBack::join). The rest is as for [`scan_short`].
 #[kernel(each_operator!())]
-#[launch_bounds(staged::THREADS, BLOCKS)]
+#[launch_bounds(staged::THREADS, Shape::<O, T>::BLOCKS)]
 #[launch_contract(domain = 1, block = (staged::THREADS, 1, 1))]
 pub unsafe fn scan_long<O: Operator<T>, T: Element>(
     cut: Cut,
@@ -168,8 +204,9 @@ pub unsafe fn scan_long<O: Operator<T>, T: Element>(
     }
     let source =
         staged::Source::new(input, &mut out, mode.is_in_place::<T, O::Output>(), segments.cut.len);
-    let look_back =
-        LookBack::join(scratch, tiles, SPACING, || source.prefetch(Shape::<O, T>::ITEMS, block));
+    let prefetch = || source.prefetch(Shape::<O, T>::ITEMS, block);
+    // SAFETY: the caller gives a look-back's scratch, and a block for each tile gets here.
+    let look_back = unsafe { LookBack::join(scratch, tiles, SPACING, prefetch) };
 
     let tile = work.tile(tile_bits, look_back.tile());
     let segment = tile.segment();

@@ -7,7 +7,7 @@ use crate::collective::warp;
 use crate::fault::{Fault, Status};
 use crate::segments::{Cut, Segments};
 use core::ops::Range;
-use cuda_device::ext::LaunchConfig;
+use cuda_device::ext::{LaunchConfig, opaque};
 use cuda_device::thread;
 
 pub const THREADS: usize = 128;
@@ -95,13 +95,15 @@ impl Share {
     #[inline(always)]
     pub fn each_batch(&self, mut step: impl FnMut([Option<usize>; LOADS])) {
         let (teams, team) = (32 >> self.team_bits, (thread::threadIdx_x() % 32) >> self.team_bits);
-        let mut first = self.segments.start;
-        while first < self.segments.end {
+        let mut done = 0;
+        while (done as usize) < self.segments.len() {
+            // Otherwise LLVM would step each of the addresses in `step`, and keep them all in registers.
+            let first = self.segments.start + opaque(done) as usize;
             let segment = |load: usize| first + (load as u32 * teams + team) as usize;
             step(core::array::from_fn(|load| {
                 Some(segment(load)).filter(|&i| i < self.segments.end)
             }));
-            first += LOADS * teams as usize;
+            done += LOADS as u32 * teams;
         }
     }
 }

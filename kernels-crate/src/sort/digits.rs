@@ -2,7 +2,7 @@
 
 use super::Job;
 use super::long::{BLOCKS, Control, Shape, Statuses};
-use crate::collective::{DIGITS, Striped, block, thread_afresh};
+use crate::collective::{DIGITS, Scratch, Striped, block, thread_afresh};
 use crate::each_width;
 use crate::element::{Element, Native, Rank, convert};
 use core::marker::PhantomData;
@@ -184,7 +184,10 @@ pub unsafe fn spell_out(
         if next == share.start || tile.is_first() {
             let counts = Control::new(control).counts::<u8>(&segment);
             let count = if thread < DIGITS { counts.get(0, thread) } else { 0 };
-            let end = block::inclusive_scan::<u64, THREADS>(count, 0, u64::wrapping_add);
+            // SAFETY: nothing else uses this memory, and the whole block has the same tile.
+            let mut shared = unsafe { Scratch::new(shared![u64; 32]) };
+            let end =
+                block::inclusive_scan::<u64, THREADS>(&mut shared, count, 0, u64::wrapping_add);
             if thread < DIGITS {
                 // SAFETY: each digit has one thread, between the scan's barrier and the next.
                 unsafe { ends.write(thread, segment.start as u64 + end) };

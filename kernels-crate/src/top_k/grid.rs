@@ -5,7 +5,7 @@
 
 use super::candidates::{Candidates, Choice, ITEMS};
 use super::threshold::Threshold;
-use crate::collective::{self, DIGITS, block, warp};
+use crate::collective::{self, DIGITS, Scratch, block, warp};
 use crate::each_width;
 use crate::element::Element;
 use cuda_device::atomic::AtomicOrdering::Relaxed;
@@ -118,8 +118,13 @@ pub unsafe fn choose_in_grid<K: Element>(
     out_keys: DisjointSlice<K>,
     out_indices: DisjointSlice<u32>,
 ) {
-    let look_back =
-        LookBack::join(scratch, thread::gridDim_x() as usize, TILE * size_of::<K>(), || {});
+    // SAFETY: the caller gives a look-back's scratch.
+    let look_back = unsafe {
+        LookBack::join(scratch, thread::gridDim_x() as usize, TILE * size_of::<K>(), || {})
+    };
+    // SAFETY: nothing else uses either memory, and the whole block makes one call on each.
+    let (mut in_block, mut in_grid) =
+        unsafe { (Scratch::new(shared![u32; 32]), Scratch::new(shared![[u64; 2]; 32])) };
     let (row, tile) =
         (look_back.tile() / tiles_in_row(&choice), look_back.tile() % tiles_in_row(&choice));
     let candidates = Candidates::new(&choice, row, (keys, count, &[]), groups);
@@ -129,13 +134,14 @@ pub unsafe fn choose_in_grid<K: Element>(
 
     let flags = threshold.compare(&ranks);
     let packed = flags[0].count_ones() << 16 | flags[1].count_ones();
-    let threads = block::exclusive_scan::<_, THREADS>(packed, 0, u32::wrapping_add);
+    let threads = block::exclusive_scan::<_, THREADS>(&mut in_block, packed, 0, u32::wrapping_add);
     let unpack = |packed: u32, flag| [u64::from(packed >> 16) | flag, u64::from(packed & 0xffff)];
     let then =
         |a: [u64; 2], b: [u64; 2]| if b[0] >= STARTS_ROW { b } else { [a[0] + b[0], a[1] + b[1]] };
     let flag = if tile == 0 { STARTS_ROW } else { 0 };
     look_back.publish(unpack(threads.total, flag));
-    let [ahead, level] = then(look_back.prefix([0; 2], then), unpack(threads.before, flag));
+    let [ahead, level] =
+        then(look_back.prefix(&mut in_grid, [0; 2], then), unpack(threads.before, flag));
     // SAFETY: the scans counted these flags.
     unsafe {
         candidates.write_chosen(

@@ -1,8 +1,9 @@
 //! The collectives, in shapes that no primitive uses.
 
 use cuda_device::atomic::DeviceAtomicU64;
+use cuda_device::ext::shared;
 use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
-use warpwright_kernels::collective::{LookBack, block, grid::Tree};
+use warpwright_kernels::collective::{LookBack, Scratch, block, grid::Tree};
 
 /// The function `x * a + b`, as `[a, b]`.
 pub type Affine = [u32; 2];
@@ -17,7 +18,9 @@ pub fn compose([a, b]: Affine, [c, d]: Affine) -> Affine {
 #[kernel]
 #[launch_contract(domain = 1, block = (48, 1, 1), requires = (input.len() == 48))]
 pub fn compose_48(input: &[Affine], mut out: DisjointSlice<Affine>) {
-    let total = block::reduce::<_, 48>(input[thread::threadIdx_x() as usize], compose);
+    // SAFETY: nothing else uses this memory, and every thread makes the same calls.
+    let mut shared = unsafe { Scratch::new(shared![Affine; 32]) };
+    let total = block::reduce::<_, 48>(&mut shared, input[thread::threadIdx_x() as usize], compose);
     if let (Some(total), Some(out)) = (total, out.get_mut(thread::index_1d())) {
         *out = total;
     }
@@ -39,7 +42,10 @@ pub unsafe fn compose_grid(
 ) {
     let tree =
         NarrowTree::join(scratch, thread::blockIdx_x() as usize, thread::gridDim_x() as usize);
-    if let Some(total) = tree.reduce(input[thread::index_1d().get()], [1, 0], compose) {
+    // SAFETY: nothing else uses this memory, and every thread makes the same calls.
+    let mut shared = unsafe { Scratch::new(shared![Affine; 32]) };
+    if let Some(total) = tree.reduce(&mut shared, input[thread::index_1d().get()], [1, 0], compose)
+    {
         // SAFETY: only one thread gets the total.
         unsafe { *out.get_unchecked_mut(0) = total };
     }
@@ -50,8 +56,10 @@ pub unsafe fn compose_grid(
 #[launch_contract(domain = 1, block = (48, 1, 1), requires = (input.len() == 48))]
 pub fn scan_48(input: &[Affine], mut out: DisjointSlice<[Affine; 3]>) {
     let function = input[thread::threadIdx_x() as usize];
-    let inclusive = block::inclusive_scan::<_, 48>(function, [1, 0], compose);
-    let exclusive = block::exclusive_scan::<_, 48>(function, [1, 0], compose);
+    // SAFETY: nothing else uses this memory, and every thread makes the same calls.
+    let mut shared = unsafe { Scratch::new(shared![Affine; 32]) };
+    let inclusive = block::inclusive_scan::<_, 48>(&mut shared, function, [1, 0], compose);
+    let exclusive = block::exclusive_scan::<_, 48>(&mut shared, function, [1, 0], compose);
     if let Some(out) = out.get_mut(thread::index_1d()) {
         *out = [inclusive, exclusive.before, exclusive.total];
     }
@@ -71,9 +79,12 @@ pub unsafe fn compose_earlier(
     scratch: &[DeviceAtomicU64],
     mut out: DisjointSlice<Affine>,
 ) {
-    let look_back = SmallLookBack::join(scratch, input.len(), 0, || ());
+    // SAFETY: nothing else uses this memory, and every thread makes the same calls.
+    let mut shared = unsafe { Scratch::new(shared![Affine; 32]) };
+    // SAFETY: the caller's.
+    let look_back = unsafe { SmallLookBack::join(scratch, input.len(), 0, || ()) };
     look_back.publish(input[look_back.tile()]);
-    let prefix = look_back.prefix([1, 0], compose);
+    let prefix = look_back.prefix(&mut shared, [1, 0], compose);
     if thread::threadIdx_x() == 95 {
         // SAFETY: each tile goes to one block.
         unsafe { *out.get_unchecked_mut(look_back.tile()) = prefix };

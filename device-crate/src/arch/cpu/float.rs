@@ -12,6 +12,7 @@ macro_rules! instructions {
 instructions! {
     fma_rn_f32(a, b, c): f32 = a.mul_add(b, c);
     fma_rn_f64(a, b, c): f64 = a.mul_add(b, c);
+    maximum_f32(a, b): f32 = if a.is_nan() || b.is_nan() { f32::NAN } else { core::cmp::max_by(a, b, f32::total_cmp) };
     sqrt_rn_f32(x): f32 = x.sqrt();
     sqrt_rn_f64(x): f64 = x.sqrt();
     sqrt_approx_f32(x): f32 = x.sqrt();

@@ -213,6 +213,16 @@ pub(crate) fn f32_to_bf16(value: f32) -> u16 {
     half::bf16::from_f32(value).to_bits()
 }
 
+#[inline]
+pub(crate) fn f32_to_f16_pair(low: f32, high: f32) -> u32 {
+    bytemuck::cast([low, high].map(f32_to_f16))
+}
+
+#[inline]
+pub(crate) fn f32_to_bf16_pair(low: f32, high: f32) -> u32 {
+    bytemuck::cast([low, high].map(f32_to_bf16))
+}
+
 #[inline(always)]
 pub(crate) fn opaque(value: u32) -> u32 {
     value

@@ -7,6 +7,8 @@ unsafe extern "C" {
     pub safe fn fma_rn_f32(a: f32, b: f32, c: f32) -> f32;
     #[link_name = "llvm.fma.f64"]
     pub safe fn fma_rn_f64(a: f64, b: f64, c: f64) -> f64;
+    #[link_name = "llvm.maximum.f32"]
+    pub safe fn maximum_f32(a: f32, b: f32) -> f32;
 }
 
 macro_rules! instructions {

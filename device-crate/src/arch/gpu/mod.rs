@@ -397,6 +397,28 @@ conversions! {
     f32_to_bf16(f32: reg32) -> u16: reg16 = "cvt.rn.bf16.f32";
 }
 
+macro_rules! pair_conversions {
+    ($($name:ident = $cvt:literal;)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name(low: f32, high: f32) -> u32 {
+            let pair;
+            // SAFETY: it touches registers only.
+            unsafe {
+                asm!(
+                    concat!($cvt, " {}, {}, {};"), out(reg32) pair, in(reg32) high, in(reg32) low,
+                    options(pure, nomem, nostack),
+                );
+            }
+            pair
+        }
+    )*};
+}
+
+pair_conversions! {
+    f32_to_f16_pair = "cvt.rn.f16x2.f32";
+    f32_to_bf16_pair = "cvt.rn.bf16x2.f32";
+}
+
 /// Never called: kernels are built with `-Cpanic=immediate-abort`, which makes each panic a `trap`.
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo<'_>) -> ! {

@@ -8,6 +8,9 @@ use cuda_device::DisjointSlice;
 use cuda_device::ext::{self, Shared, Vector};
 use cuda_device::warp::sync_mask;
 
+/// The most elements that [`Column::store_mapped`] maps at a time.
+pub const MOST_BATCH: usize = 16;
+
 /// A warp's part of one array. Each lane has a run of adjacent elements, its *items*.
 #[derive(Clone, Copy)]
 pub struct Column<T> {
@@ -60,10 +63,11 @@ impl<T: Pod> Column<T> {
     #[track_caller]
     pub unsafe fn store<S>(self, out: &mut DisjointSlice<T, S>, range: Range<usize>) {
         // SAFETY: the caller's.
-        unsafe { self.store_mapped(out, range, |element| element) }
+        unsafe { self.store_mapped(out, range, Vector::<T>::LANES.min(self.items), |_| {}) }
     }
 
-    /// [`store`](Self::store), with each element passed through `map` on its way.
+    /// [`store`](Self::store), with the elements passed through `map` on their way, up to `batch` of them at a
+    /// time. That is a constant power of two, up to [`MOST_BATCH`] and the items of a lane.
     ///
     /// # Safety
     /// As for `store`.
@@ -73,24 +77,53 @@ impl<T: Pod> Column<T> {
         self,
         out: &mut DisjointSlice<T, S>,
         range: Range<usize>,
-        map: impl Fn(T) -> T,
+        batch: usize,
+        map: impl Fn(&mut [T]),
     ) {
+        assert!(batch.is_power_of_two() && batch <= self.items);
         sync_mask(ALL_LANES);
         let (lane, lanes) = (super::lane() as usize, Vector::<T>::LANES);
         let len = range.end.min(out.len()).saturating_sub(range.start).min(32 * self.items);
         let is_aligned = out.as_mut_ptr().wrapping_add(range.start).addr().is_multiple_of(16);
-        // SAFETY: each lane has its own part of the range, and the column's writes are behind a barrier.
-        unsafe {
-            if is_aligned && len == 32 * self.items && self.items >= lanes {
-                for row in 0..self.items / lanes {
-                    let vector: Vector<T> = self.memory.read_as(self.vector_byte(row));
-                    let vector = Vector::from_fn(|lane| map(vector.get(lane)));
-                    out.write_vector(range.start + (32 * row + lane) * lanes, vector);
+        let mut elements = [T::zeroed(); MOST_BATCH];
+        if is_aligned && len == 32 * self.items && batch >= lanes {
+            let (elements, rows) = (&mut elements[..batch], batch / lanes);
+            for turn in 0..self.items / batch {
+                for i in 0..rows {
+                    // SAFETY: the column's writes are behind the warp's barrier.
+                    let vector: Vector<T> =
+                        unsafe { self.memory.read_as(self.vector_byte(turn * rows + i)) };
+                    (0..lanes).for_each(|lane| elements[i * lanes + lane] = vector.get(lane));
                 }
-            } else {
-                lane_share(0..len, |i| {
-                    *out.get_unchecked_mut(range.start + i) = map(self.memory.read_as(self.byte(i)))
-                });
+                map(elements);
+                for i in 0..rows {
+                    let position = range.start + (32 * (turn * rows + i) + lane) * lanes;
+                    // SAFETY: the range is whole and aligned, and each lane has its own vectors of it.
+                    unsafe {
+                        out.write_vector(
+                            position,
+                            Vector::from_fn(|lane| elements[i * lanes + lane]),
+                        )
+                    };
+                }
+            }
+        } else {
+            let elements = &mut elements[..batch.min(4)];
+            let mut first = lane as u32;
+            while first < len as u32 {
+                for (i, element) in elements.iter_mut().enumerate() {
+                    // SAFETY: the column has whole batches, whose writes are behind the warp's barrier.
+                    *element = unsafe { self.memory.read_as(self.byte(first as usize + 32 * i)) };
+                }
+                map(elements);
+                for (i, &element) in elements.iter().enumerate() {
+                    let position = first as usize + 32 * i;
+                    if position < len {
+                        // SAFETY: it is in the range, of which each lane has every 32nd element.
+                        unsafe { *out.get_unchecked_mut(range.start + position) = element };
+                    }
+                }
+                first += 32 * elements.len() as u32;
             }
         }
         sync_mask(ALL_LANES);
@@ -99,19 +132,53 @@ impl<T: Pod> Column<T> {
     /// Folds this lane's items in order, with `step(so_far, item, element)`.
     #[inline(always)]
     #[track_caller]
-    pub fn fold<A>(self, mut so_far: A, mut step: impl FnMut(A, usize, T) -> A) -> A {
+    pub fn fold<A>(self, so_far: A, step: impl FnMut(A, usize, T) -> A) -> A {
+        self.fold_some(0..self.items, so_far, step)
+    }
+
+    /// [`fold`](Self::fold) for some `items`: a constant range, as long as a power of two and aligned to it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fold_some<A>(
+        self,
+        items: Range<usize>,
+        mut so_far: A,
+        mut step: impl FnMut(A, usize, T) -> A,
+    ) -> A {
         let (lanes, mut vector) = (Vector::<T>::LANES, Vector::ZERO);
-        for item in 0..self.items {
+        let has_vectors = Self::has_vectors(&items);
+        for item in items {
             // Only 16-byte reads at this stride spread over all the banks.
-            if self.items >= lanes && item.is_multiple_of(lanes) {
+            if has_vectors && item.is_multiple_of(lanes) {
                 // SAFETY: between the warp's barriers, a lane's items are its own.
                 vector = unsafe { self.memory.read_as(self.item_byte(item)) };
             }
-            let element =
-                if self.items >= lanes { vector.get(item % lanes) } else { self.get(item) };
+            let element = if has_vectors { vector.get(item % lanes) } else { self.get(item) };
             so_far = step(so_far, item, element);
         }
         so_far
+    }
+
+    /// Sets some `items`, as for [`fold_some`](Self::fold_some), to `element(item)`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn set_some(self, items: Range<usize>, element: impl Fn(usize) -> T) {
+        let (lanes, has_vectors) = (Vector::<T>::LANES, Self::has_vectors(&items));
+        for item in items {
+            if !has_vectors {
+                self.set(item, element(item));
+            } else if item.is_multiple_of(lanes) {
+                let vector = Vector::from_fn(|lane| element(item + lane));
+                // SAFETY: between the warp's barriers, a lane's items are its own.
+                unsafe { self.memory.write_as(self.item_byte(item), vector) };
+            }
+        }
+    }
+
+    /// Whether `items` are whole vectors.
+    #[inline(always)]
+    fn has_vectors(items: &Range<usize>) -> bool {
+        (items.start | items.end).is_multiple_of(Vector::<T>::LANES)
     }
 
     /// Sets each of this lane's items in `out` to `map(item, element)`, in order. `out` may be this

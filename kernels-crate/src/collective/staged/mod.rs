@@ -9,7 +9,7 @@ mod column;
 mod compact;
 mod source;
 
-pub use column::{Column, wait_for_loads};
+pub use column::{Column, MOST_BATCH, wait_for_loads};
 pub use compact::{Compacted, store_run};
 pub use source::Source;
 

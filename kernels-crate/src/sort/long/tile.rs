@@ -2,7 +2,7 @@
 
 use super::passes::{Buffers, Pass};
 use super::{Control, ITEMS, Ranker, STAGE_BYTES, Statuses, THREADS, items};
-use crate::collective::{BlockRank, DIGITS, Striped, block, thread_afresh};
+use crate::collective::{BlockRank, DIGITS, Scratch, Striped, block, thread_afresh};
 use crate::element::{Collation, Element, Native, Rank, convert};
 use crate::segments::Tile;
 use crate::sort::{Cargo, Job, with_value_type};
@@ -105,7 +105,10 @@ impl Sweep<'_> {
     unsafe fn find_segment_starts<K>(&self, Task { pass, tile, .. }: Task, offsets: Region<u64>) {
         let (digit, counts) = (thread_afresh() as usize, self.control.counts::<K>(&tile.segment()));
         let count = if digit < DIGITS { counts.get(pass.byte as usize, digit) } else { 0 };
-        let before = block::exclusive_scan::<u64, THREADS>(count, 0, u64::wrapping_add).before;
+        // SAFETY: nothing else uses this memory, and the whole block has the same task.
+        let mut shared = unsafe { Scratch::new(shared![u64; 32]) };
+        let before =
+            block::exclusive_scan::<u64, THREADS>(&mut shared, count, 0, u64::wrapping_add).before;
         if digit < DIGITS {
             // SAFETY: until the keys are stored, each digit's offset has one thread.
             unsafe { offsets.write(digit, tile.start as u64 + before) };

@@ -12,8 +12,12 @@
 //! Nothing is ever cleared. Each word carries the number of the launch that wrote it, and a block
 //! learns that number from its ticket.
 
+mod subtrees;
+
+pub use subtrees::EarlierTiles;
+
 use super::block::Position;
-use super::warp;
+use super::{Scratch, warp};
 use bytemuck::Pod;
 use core::marker::PhantomData;
 use cuda_device::atomic::AtomicOrdering::Relaxed;
@@ -56,10 +60,12 @@ impl<'a, T: Pod, const THREADS: usize> LookBack<'a, T, THREADS> {
     /// Takes the next of `tiles` tiles. Exactly that many blocks call it. While the ticket travels,
     /// each thread runs `meanwhile`.
     ///
-    /// `scratch` has at least [`scratch_len`](Self::scratch_len) words. It starts as zeros, and from
-    /// then on is given, whole, to look-backs alone: of any size and type, one launch at a time.
+    /// # Safety
+    /// All threads of a block call it together, once. `scratch` has at least
+    /// [`scratch_len`](Self::scratch_len) words. It starts as zeros, and from then on is given, whole, to
+    /// look-backs alone: of any size and type, one launch at a time.
     #[inline(always)]
-    pub fn join(
+    pub unsafe fn join(
         scratch: &'a [DeviceAtomicU64],
         tiles: usize,
         tile_bytes: usize,
@@ -76,7 +82,7 @@ impl<'a, T: Pod, const THREADS: usize> LookBack<'a, T, THREADS> {
 
         let slot = shared![u64; 1];
         if is_leader {
-            // SAFETY: one thread writes, and an earlier call's reads ended at its last barrier.
+            // SAFETY: one thread writes, and the block makes this call only once.
             unsafe { slot.write(0, drawn) };
         }
         thread::sync_threads();
@@ -136,21 +142,16 @@ impl<'a, T: Pod, const THREADS: usize> LookBack<'a, T, THREADS> {
 
     /// Waits for the total of the earlier tiles. Call it after [`publish`](Self::publish).
     #[inline(always)]
-    pub fn prefix(&self, identity: T, combine: impl Fn(T, T) -> T) -> T {
-        let (level, lane) = (warp::number(), thread::threadIdx_x() % 32);
-        let by_level = shared![T; 8];
+    pub fn prefix(&self, shared: &mut Scratch<T>, identity: T, combine: impl Fn(T, T) -> T) -> T {
+        let (level, lane, by_level) = (warp::number(), thread::threadIdx_x() % 32, shared.slots());
         let (mut earlier, mut writer) = (identity, 0);
         // Further up, the tile has no earlier siblings.
-        if level < Self::LEVELS as u32 && self.tile >> (5 * level) != 0 {
-            let node = self.tile >> (5 * level);
-            // A tile that ends its parent collects its own node too, and publishes the parent.
-            let ends_parent = self.tile.trailing_ones() >= 5 * (level + 1) && !self.is_last();
-            let entry = first_entry(self.tiles, level) + node / 32 * 32 + lane;
-            let sibling = self.wait_for(entry, lane < node % 32 || ends_parent, identity);
-            self.fence();
+        if level < Self::LEVELS as u32 && self.node(level) != 0 {
+            let (node, ends_parent) = (self.node(level), self.ends_parent(level));
+            let sibling = self.wait_for_siblings(level, ends_parent, identity);
             let so_far = warp::inclusive_scan(sibling, 32, &combine);
             if ends_parent {
-                self.publish_parent(first_entry(self.tiles, level + 1) + node / 32, so_far);
+                self.publish_parent(level, so_far);
             }
             if !node.is_multiple_of(32) {
                 (earlier, writer) = (so_far, node % 32 - 1);
@@ -171,13 +172,36 @@ impl<'a, T: Pod, const THREADS: usize> LookBack<'a, T, THREADS> {
         prefix
     }
 
+    /// The number of the node that holds this tile, among those of `level`.
+    #[inline(always)]
+    fn node(&self, level: u32) -> u32 {
+        self.tile >> (5 * level)
+    }
+
+    /// Whether this tile is the last under the parent of its node at `level`, and so must publish that.
+    #[inline(always)]
+    fn ends_parent(&self, level: u32) -> bool {
+        self.tile.trailing_ones() >= 5 * (level + 1) && !self.is_last()
+    }
+
+    /// Gives each lane the total of one earlier sibling at `level`, and the other lanes `identity`. The last of
+    /// 32 siblings may ask for its own total too.
+    #[inline(always)]
+    fn wait_for_siblings(&self, level: u32, wants_own: bool, identity: T) -> T {
+        let (node, lane) = (self.node(level), thread::threadIdx_x() % 32);
+        let entry = first_entry(self.tiles, level) + node / 32 * 32 + lane;
+        let sibling = self.wait_for(entry, lane < node % 32 || wants_own, identity);
+        self.fence();
+        sibling
+    }
+
     /// The last lane has the total, and every lane's wait must come before its write.
     #[inline(always)]
-    fn publish_parent(&self, entry: u32, so_far: T) {
+    fn publish_parent(&self, level: u32, total: T) {
         cuda_device::warp::sync_mask(u32::MAX);
         if thread::threadIdx_x() % 32 == 31 {
             self.fence();
-            self.write(entry, so_far);
+            self.write(first_entry(self.tiles, level + 1) + self.node(level) / 32, total);
         }
     }
 
