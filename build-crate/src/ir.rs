@@ -23,8 +23,16 @@ pub struct Edited {
     pub text: String,
     /// The names of each kernel's entries, in order.
     pub entries: BTreeMap<String, Vec<String>>,
-    /// The least dynamic shared memory that each entry is launched with.
-    pub dynamic_bytes: HashMap<String, usize>,
+    /// What the marker of each entry says.
+    pub markers: HashMap<String, Marker>,
+}
+
+/// What `#[kernel]` tells of an entry.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Marker {
+    /// The least dynamic shared memory that it is launched with.
+    pub dynamic_bytes: usize,
+    pub fingerprint: u64,
 }
 
 macro_rules! patterns {
@@ -35,7 +43,7 @@ macro_rules! patterns {
 
 patterns! {
     ENTRY = r"^define ptx_kernel void @(\w+)\(";
-    ENTRY_MARKER = r"(?m)^ *call void @warpwright\.entry\.(\w+)\(i32 noundef (\d+), i32 noundef (\d+), i32 noundef (\d+)\).*\n";
+    ENTRY_MARKER = r"(?m)^ *call void @warpwright\.entry\.(\w+)\(i32 noundef (\d+), i32 noundef (\d+), i32 noundef (\d+), i64 noundef (-?\d+)\).*\n";
     SLOT_MARKER = r"call noundef ptr @warpwright\.shared\(i64 noundef (\d+), i64 noundef (\d+)\).*";
     ATTRIBUTES = r"(?m) (#\d+)((?: .*)? \{)$";
     VARIABLE = r"(?m)^(@\S+) = (?:\w+ )*global (.*)\n";
@@ -83,7 +91,9 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
                 Error::Unsupported(format!("entry `{}` was not made by `#[kernel]`", &entry[1]))
             })?;
             edited.entries.entry(marker[1].to_owned()).or_default().push(entry[1].to_owned());
-            edited.dynamic_bytes.insert(entry[1].to_owned(), marker[4].parse().unwrap_or(0));
+            let (dynamic_bytes, fingerprint) =
+                (marker[4].parse().unwrap_or(0), marker[5].parse().map_or(0, i64::cast_unsigned));
+            edited.markers.insert(entry[1].to_owned(), Marker { dynamic_bytes, fingerprint });
             for (name, bound) in [("maxntid", &marker[2]), ("minctasm", &marker[3])] {
                 if bound != "0" {
                     write!(attributes, r#" "nvvm.{name}"="{bound}""#).unwrap();
@@ -187,7 +197,7 @@ mod tests {
 
 define ptx_kernel void @scale_f32(ptr noalias noundef %p) unnamed_addr #2 {
 start:
-  call void @warpwright.entry.scale(i32 noundef 256, i32 noundef 0, i32 noundef 64) #27
+  call void @warpwright.entry.scale(i32 noundef 256, i32 noundef 0, i32 noundef 64, i64 noundef -1) #27
   store i8 1, ptr @TILE
   %slot = call ptr @TILE_slot()
   ret void
@@ -204,8 +214,8 @@ start:
 
     #[test]
     fn entries_get_bounds_and_lose_their_markers() {
-        let Edited { text, entries, dynamic_bytes } = edit(MODULE).unwrap();
-        assert_eq!(dynamic_bytes["scale_f32"], 64);
+        let Edited { text, entries, markers } = edit(MODULE).unwrap();
+        assert_eq!(markers["scale_f32"], Marker { dynamic_bytes: 64, fingerprint: u64::MAX });
         assert_eq!(entries, [("scale".to_owned(), vec!["scale_f32".to_owned()])].into());
         let header =
             r#"@scale_f32(ptr noundef %p) unnamed_addr #2 convergent "nvvm.maxntid"="256" {"#;

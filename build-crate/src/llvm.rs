@@ -4,7 +4,7 @@
 //! call as quick as it can be.
 
 use crate::error::{Error, run};
-use crate::ir::{CONSTANT, Edited, widen_copies};
+use crate::ir::{CONSTANT, Edited, Marker, widen_copies};
 use crate::{ARCHITECTURE, Kernel, Module, Toolchain};
 use rayon::prelude::*;
 use std::borrow::Cow;
@@ -23,29 +23,53 @@ pub fn lower(toolchain: &Toolchain, ir: &Edited, dir: &Path) -> Result<Vec<Kerne
     let whole = dir.join("all.ll");
     std::fs::write(&whole, &ir.text).map_err(Error::io(&whole))?;
 
-    let lower_kernel = |(name, entries): (&String, &Vec<String>)| {
-        // Cutting out the kernel first saves parsing the whole crate for each of its entries.
-        let kernel = dir.join(format!("{name}.kernel.bc"));
-        run(opt(toolchain, &whole, &kernel, &entries.join(","))
-            .arg("-passes=internalize,globaldce"))?;
-        let modules = entries
-            .par_iter()
-            .map(|entry| lower_entry(toolchain, &kernel, entry, ir.dynamic_bytes[entry]));
-        Ok(Kernel { name: name.clone(), modules: modules.collect::<Result<_, Error>>()? })
+    let entries: Vec<_> = ir.entries.values().flatten().map(String::as_str).collect();
+    let mut modules = lower_entries(toolchain, ir, &whole, &entries)?.into_iter();
+    let kernel = |(name, entries): (&String, &Vec<String>)| Kernel {
+        name: name.clone(),
+        modules: modules.by_ref().take(entries.len()).collect(),
     };
-    ir.entries.par_iter().map(lower_kernel).collect()
+    Ok(ir.entries.iter().map(kernel).collect())
+}
+
+/// The module of each of the `entries` of `file`, in order.
+///
+/// Reading IR takes most of the time. So the file is cut into ever smaller parts, and is not read whole for each
+/// entry.
+fn lower_entries(
+    toolchain: &Toolchain,
+    ir: &Edited,
+    file: &Path,
+    entries: &[&str],
+) -> Result<Vec<Module>, Error> {
+    const PARTS: usize = 4;
+    if entries.len() <= PARTS {
+        return entries
+            .par_iter()
+            .map(|&entry| lower_entry(toolchain, file, entry, ir.markers[entry]))
+            .collect();
+    }
+    let lower_part = |entries: &[&str]| {
+        let part = file.with_file_name(format!("{}.{}.part.bc", entries[0], entries.len()));
+        run(opt(toolchain, file, &part, &entries.join(",")).arg("-passes=internalize,globaldce"))?;
+        let modules = lower_entries(toolchain, ir, &part, entries)?;
+        std::fs::remove_file(&part).map_err(Error::io(&part))?;
+        Ok(modules)
+    };
+    let parts = entries.par_chunks(entries.len().div_ceil(PARTS)).map(lower_part);
+    Ok(parts.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten().collect())
 }
 
 fn lower_entry(
     toolchain: &Toolchain,
-    kernel: &Path,
+    file: &Path,
     entry: &str,
-    dynamic_bytes: usize,
+    Marker { dynamic_bytes, fingerprint }: Marker,
 ) -> Result<Module, Error> {
-    let optimised = kernel.with_file_name(format!("{entry}.bc"));
+    let optimised = file.with_file_name(format!("{entry}.bc"));
     // `strip` removes the names that hash the folders of the crate and of `core`.
     let passes = "-passes=internalize,globaldce,strip,default<O3>,strip";
-    run(opt(toolchain, kernel, &optimised, entry).arg(passes).args(OPTIONS))?;
+    run(opt(toolchain, file, &optimised, entry).arg(passes).args(OPTIONS))?;
     let text = run(Command::new(&toolchain.opt).args(["-S", "-o=-"]).arg(&optimised))?;
     if let Cow::Owned(text) = widen_copies(&text) {
         std::fs::write(&optimised, text).map_err(Error::io(&optimised))?;
@@ -64,7 +88,7 @@ fn lower_entry(
         )));
     }
     let ptx = crate::variants::add_sm_90(&ptx, dynamic_bytes);
-    Ok(Module { entry: entry.to_owned(), ptx, dynamic_bytes })
+    Ok(Module { entry: entry.to_owned(), ptx, dynamic_bytes, fingerprint })
 }
 
 /// `opt`, keeping `entries` and what they use.

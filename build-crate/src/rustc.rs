@@ -56,6 +56,8 @@ pub fn emit_ir(
         .arg(work_dir)
         .args(&toolchain.cargo_options)
         .args(["--", "--emit=llvm-ir", "-Zcrate-attr=feature(asm_experimental_arch)"])
+        // The IR is an intermediate file, and a user's `build.build-dir` would put it elsewhere.
+        .env("CARGO_BUILD_BUILD_DIR", work_dir)
         // A build script under `cargo clippy` has this.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         // Unstable features, for this build alone.

@@ -33,6 +33,8 @@ macro_rules! atomics {
         // SAFETY: every access is atomic.
         unsafe impl Sync for $name {}
 
+        // SAFETY: it has no invalid values.
+        unsafe impl crate::shared::SharedValue for $name {}
         // SAFETY: it is a transparent wrapper, with no invalid values.
         unsafe impl crate::ext::Atomic for $name {
             type Value = $ty;

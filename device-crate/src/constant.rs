@@ -56,7 +56,7 @@ impl<T: Pod> ConstantMemory<T> {
 
 /// A [`Launcher`] that has constant memory.
 pub trait SetsConstants: Launcher {
-    /// Waits for all kernels, and then sets `constant` for later ones.
+    /// Waits for the kernels that may read `constant`, and then sets it for later ones.
     ///
     /// # Safety
     /// `symbol` is the name that `constant` has in PTX.

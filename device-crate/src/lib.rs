@@ -65,6 +65,8 @@ pub mod __private {
     pub use crate::arch::checker::observe_index;
     pub use crate::arch::debug::*;
     pub use crate::debug::Integer;
-    pub use crate::ext::launch::check::{Contract, Relation, Term, by_value, parameters};
+    pub use crate::ext::launch::check::{
+        Contract, Lifetime, Relation, Term, by_value, fingerprint, parameters,
+    };
     pub use warpwright_macros::instance;
 }

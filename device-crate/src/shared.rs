@@ -40,7 +40,7 @@ pub struct SharedArray<T, const N: usize, const ALIGN: usize = 0> {
 }
 
 impl<T, const N: usize, const ALIGN: usize> SharedArray<T, N, ALIGN> {
-    /// The initialiser of the static. Only a `static mut` has storage behind it: indexing any other
+    /// The initialiser of the static. Only a `static mut` has storage behind it: using any other
     /// value of this type is an error that stops the kernel.
     #[allow(clippy::declare_interior_mutable_const)]
     pub const UNINIT: Self = Self {
@@ -114,7 +114,22 @@ impl<T, const N: usize, const ALIGN: usize> SharedArray<T, N, ALIGN> {
     }
 }
 
-impl<T, const N: usize, const ALIGN: usize> Index<usize> for SharedArray<T, N, ALIGN> {
+/// What a [`SharedArray`] can be indexed for: a type for which any bits are valid, since that is what shared
+/// memory starts with. These are the atomics, and all that has [`bytemuck::AnyBitPattern`].
+///
+/// # Safety
+/// Any bits are a valid value.
+#[diagnostic::on_unimplemented(
+    message = "shared memory starts as any bits, and not all of them are a `{Self}`",
+    note = "keep numbers there, or a struct that derives `bytemuck::AnyBitPattern`"
+)]
+pub unsafe trait SharedValue {}
+
+// SAFETY: that is what the bound means.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: bytemuck::AnyBitPattern> SharedValue for T {}
+
+impl<T: SharedValue, const N: usize, const ALIGN: usize> Index<usize> for SharedArray<T, N, ALIGN> {
     type Output = T;
 
     #[inline(always)]
@@ -125,7 +140,9 @@ impl<T, const N: usize, const ALIGN: usize> Index<usize> for SharedArray<T, N, A
     }
 }
 
-impl<T, const N: usize, const ALIGN: usize> IndexMut<usize> for SharedArray<T, N, ALIGN> {
+impl<T: SharedValue, const N: usize, const ALIGN: usize> IndexMut<usize>
+    for SharedArray<T, N, ALIGN>
+{
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, index: usize) -> &mut T {

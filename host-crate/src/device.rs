@@ -48,6 +48,12 @@ impl<B: Backend> Device<B> {
     pub fn set_pinned_cache_cap(&self, bytes: usize) {
         self.backend.set_pinned_cap(bytes);
     }
+
+    /// Sets the most memory that this GPU keeps from dropped buffers, for later results. It starts at a
+    /// sixteenth of the GPU's memory. What is over the cap goes back to the system at the next wait.
+    pub fn set_result_cache_cap(&self, bytes: usize) -> Result<()> {
+        self.backend.set_result_cap(bytes)
+    }
 }
 
 impl<B: Backend> Device<B> {

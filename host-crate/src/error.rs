@@ -106,6 +106,20 @@ pub enum Error {
     #[error("a graph has captured this buffer. Destroy the graph first")]
     HeldByGraph,
 
+    /// A graph would capture memory that its replays could use unsafely.
+    #[error(
+        "a graph cannot guard {memory} against its replays. Capture a `Buffer` in device memory, \
+         or vouch for the replays with `Gpu::trusting_replays`"
+    )]
+    UntrustedCapture { memory: &'static str },
+
+    /// The PTX under a kernel's name was compiled from something else.
+    #[error(
+        "the PTX for kernel `{kernel}` of `{package}` was built from other source, or by an older \
+         Warpwright. Rebuild the PTX. Only the kernels in a package's library have any"
+    )]
+    StalePtx { package: &'static str, kernel: &'static str },
+
     /// A kernel was launched on a GPU that has no PTX for it.
     #[error(
         "no PTX for kernel `{kernel}` of `{package}`. List these types in its `#[kernel(..)]`, \

@@ -37,7 +37,7 @@ impl Ptx {
     }
 }
 
-/// The compressed modules of one kernel, each after a line `// module ENTRY`.
+/// The compressed modules of one kernel, each after a line `// module ENTRY FINGERPRINT`.
 #[derive(Clone, Copy)]
 pub(crate) struct Archive(&'static [u8]);
 
@@ -47,11 +47,13 @@ impl Archive {
         self.0.as_ptr().addr()
     }
 
-    /// The text of the module that holds `entry`. Comments mark the lines that differ for sm_90.
-    pub fn module(self, entry: &str, for_sm_90: bool) -> Option<String> {
+    /// The text of the module that holds `entry`, if it was compiled from the kernel with this `fingerprint`.
+    /// Comments mark the lines that differ for sm_90.
+    pub fn module(self, entry: &str, fingerprint: u64, for_sm_90: bool) -> Option<String> {
         const HEADING: &str = "// module ";
         let mut lines = BufReader::new(GzDecoder::new(self.0)).lines().map_while(Result::ok);
-        lines.find(|line| line.strip_prefix(HEADING) == Some(entry))?;
+        let heading = format!("{HEADING}{entry} {fingerprint:016x}");
+        lines.find(|line| *line == heading)?;
         let lines = lines.take_while(|line| !line.starts_with(HEADING));
         if !for_sm_90 {
             return Some(lines.map(|line| line + "\n").collect());
@@ -68,11 +70,16 @@ mod tests {
     #[test]
     fn a_module_holds_its_own_entry_alone() {
         let archive = BUILT_IN.archive("warpwright-kernels", "add").unwrap();
-        let module = archive.module("add_i8", false).unwrap();
+        let mut lines = BufReader::new(GzDecoder::new(archive.0)).lines().map(Result::unwrap);
+        let fingerprint = lines
+            .find_map(|line| u64::from_str_radix(line.strip_prefix("// module add_i8 ")?, 16).ok());
+        let fingerprint = fingerprint.unwrap();
+        let module = archive.module("add_i8", fingerprint, false).unwrap();
         assert!(module.contains(".target sm_80") && module.contains(".entry add_i8("));
         assert_eq!(module.matches(".entry").count(), 1);
-        assert_eq!(archive.module("add_i", false), None);
-        let newer = archive.module("add_i8", true).unwrap();
+        assert_eq!(archive.module("add_i", fingerprint, false), None);
+        assert_eq!(archive.module("add_i8", fingerprint ^ 1, false), None);
+        let newer = archive.module("add_i8", fingerprint, true).unwrap();
         assert!(newer.contains("\n{\ngriddepcontrol.wait;\n") && !newer.contains("sm_80"));
         assert!(BUILT_IN.archive("another-package", "add").is_none());
     }

@@ -109,7 +109,7 @@ fn resident_work_without_memory_pools() -> Result<()> {
         driver()
             .calls
             .iter()
-            .all(|call| !matches!(call.name, "cuMemAllocAsync" | "cuMemFreeAsync"))
+            .all(|call| !matches!(call.name, "cuMemAllocFromPoolAsync" | "cuMemFreeAsync"))
     );
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! The enqueue-only forms inside the caller's CUDA graph.
 
 use crate::support::*;
+use warpwright::Order;
 use warpwright::cudarc::driver::CudaGraph;
 use warpwright::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use warpwright_lessons::storage;
 
 pub fn register(suite: &mut Suite) {
     alone_on_gpu!(suite:
@@ -12,6 +14,10 @@ pub fn register(suite: &mut Suite) {
         cudarc_slices_and_no_warm_up,
         the_host_waits_for_a_replay,
         blocking_forms_are_refused,
+        unguarded_memory_is_refused,
+        other_streams_are_ordered_with_replays,
+        setting_a_constant_spares_a_capture,
+        large_scratch_and_no_warm_up,
     );
 }
 
@@ -103,7 +109,8 @@ fn a_graph_keeps_a_dropped_buffer(gpu: &Gpu) -> Result<()> {
 
 /// cudarc tracks these slices with events, on which a capture must not wait.
 fn cudarc_slices_and_no_warm_up(gpu: &Gpu) -> Result<()> {
-    let stream = gpu.stream();
+    // SAFETY: the slices outlive the graph, and all work is on one stream.
+    let (gpu, stream) = (&unsafe { gpu.clone().trusting_replays() }, gpu.stream());
     let (mut input, mut least) =
         (stream.clone_htod(&vec![5i16; LEN])?, stream.alloc_zeros::<i16>(1)?);
     gpu.release_cached_memory()?;
@@ -117,6 +124,8 @@ fn cudarc_slices_and_no_warm_up(gpu: &Gpu) -> Result<()> {
 }
 
 fn the_host_waits_for_a_replay(gpu: &Gpu) -> Result<()> {
+    // SAFETY: no slice of a buffer is alive at a launch, and all work is on one stream.
+    let gpu = &unsafe { gpu.clone().trusting_replays() };
     let (mut input, mut sum) = (gpu.pinned::<u32>(LEN)?, gpu.mapped(1)?);
     let mut resident = gpu.zeros(LEN)?;
     let graph = capture(gpu, || {
@@ -148,5 +157,79 @@ fn blocking_forms_are_refused(gpu: &Gpu) -> Result<()> {
     })?;
     graph.launch()?;
     assert_eq!(gpu.download(&out)?, [9; 4]);
+    Ok(())
+}
+
+/// A replay could use the slice after its drop, or write the host's memory under `as_slice`.
+fn unguarded_memory_is_refused(gpu: &Gpu) -> Result<()> {
+    let (slice, mut out) = (gpu.stream().alloc_zeros::<u32>(4)?, gpu.zeros(4)?);
+    let (pinned, mut mapped) = (gpu.pinned::<u32>(4)?, gpu.mapped::<u32>(4)?);
+    let graph = capture(gpu, || {
+        let message =
+            assert_error!(gpu.square_into(&slice, &mut out), Error::UntrustedCapture { .. });
+        assert!(
+            message.contains("a cudarc slice") && message.contains("trusting_replays"),
+            "{message}"
+        );
+        assert_error!(gpu.copy_into(&pinned, &mut out), Error::UntrustedCapture { .. });
+        assert_error!(gpu.fill_into(1, &mut mapped), Error::UntrustedCapture { .. });
+        Ok(gpu.fill_into(7, &mut out)?)
+    })?;
+    graph.launch()?;
+    assert_eq!((gpu.download(&out)?, mapped.as_slice()?), (vec![7; 4], &[0; 4][..]));
+    Ok(())
+}
+
+fn other_streams_are_ordered_with_replays(gpu: &Gpu) -> Result<()> {
+    let (other, mut input, mut out) = (another_stream(gpu)?, gpu.fill(2u32, LEN)?, gpu.zeros(LEN)?);
+    let graph = capture(gpu, || Ok(gpu.square_into(&input, &mut out)?))?;
+    delay(gpu)?;
+    graph.launch()?;
+    assert_eq!(other.min(&out)?, Some(4));
+
+    delay(&other)?;
+    other.fill_into(3, &mut input)?;
+    graph.launch()?;
+    assert_eq!(gpu.min(&out)?, Some(9));
+
+    // A second capture cannot be joined, and must not stop the other stream.
+    capture(gpu, || {
+        other.fill_into(4, &mut input)?;
+        Ok(gpu.fill_into(0, &mut out)?)
+    })?;
+    assert_eq!(other.min(&input)?, Some(4));
+    Ok(())
+}
+
+fn setting_a_constant_spares_a_capture(gpu: &Gpu) -> Result<()> {
+    let (other, mut out) = (another_stream(gpu)?, gpu.zeros(1)?);
+    let (config, mixed) = (LaunchConfig::new(1, 256), |weight| [storage::mix(&[weight; 32], 0)]);
+    let graph = capture(gpu, || {
+        storage::mix_constants(gpu, config, 0, &mut out)?;
+        Ok(storage::set_weights(&other, &[3; 32])?)
+    })?;
+    // The new value must wait for a replay, and then for a launch, that come before it.
+    delay(gpu)?;
+    graph.launch()?;
+    storage::set_weights(&other, &[5; 32])?;
+    assert_eq!(gpu.download(&out)?, mixed(3));
+    delay(gpu)?;
+    storage::mix_constants(gpu, config, 0, &mut out)?;
+    storage::set_weights(&other, &[7; 32])?;
+    assert_eq!(gpu.download(&out)?, mixed(5));
+    Ok(())
+}
+
+/// Such scratch comes from the stream-ordered allocator, whose work must stay out of the graph.
+fn large_scratch_and_no_warm_up(gpu: &Gpu) -> Result<()> {
+    let mut keys = gpu.zeros::<u32>(LEN)?;
+    gpu.release_cached_memory()?;
+    let graph = capture(gpu, || Ok(gpu.sort_in_place(&mut keys, Order::Descending)?))?;
+    for first in [0, 9] {
+        gpu.iota_into(first, &mut keys)?;
+        graph.launch()?;
+        gpu.release_cached_memory()?;
+        assert!(gpu.download(&keys)?.into_iter().rev().eq(first..first + LEN as u32));
+    }
     Ok(())
 }

@@ -34,9 +34,12 @@ mod matrices;
 mod operators;
 mod permutations;
 mod pipeline;
+mod pools;
+mod properties;
 mod random;
 mod reductions;
 mod runs;
+mod safety;
 mod scans;
 mod searches;
 mod segments;
@@ -74,9 +77,12 @@ fn main() -> std::process::ExitCode {
         operators::register,
         permutations::register,
         pipeline::register,
+        pools::register,
+        properties::register,
         random::register,
         reductions::register,
         runs::register,
+        safety::register,
         scans::register,
         searches::register,
         segments::register,

@@ -1,7 +1,8 @@
 //! The caller's own streams, slices and contexts.
 
+use crate::support::stand_in::driver;
 use crate::support::*;
-use warpwright::cudarc::driver::{CudaContext, result, sys};
+use warpwright::cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, result, sys};
 
 pub fn register(suite: &mut Suite) {
     on_gpu!(suite:
@@ -14,6 +15,7 @@ pub fn register(suite: &mut Suite) {
         scratch_is_not_shared_between_busy_streams,
     );
     alone_on_gpu!(suite: a_second_context, a_warm_call_gets_no_new_memory);
+    on_stand_in!(suite: the_applications_streams_wait_for_ours);
 }
 
 const LEN: usize = 100_000;
@@ -91,6 +93,33 @@ fn a_slice_of_another_stream_is_ordered(gpu: &Gpu) -> Result<()> {
     Ok(())
 }
 
+/// cudarc keeps its mode in each `CudaContext` object, and these `Gpu`s have another than the slices do.
+fn the_applications_streams_wait_for_ours() -> Result<()> {
+    let waits = |stream: &CudaStream, slice: &CudaSlice<u32>| {
+        let (address, _guard) = slice.device_ptr(stream);
+        driver().is_ordered(stream.cu_stream().addr(), address as usize)
+    };
+    let context = CudaContext::new(0)?;
+    let [home, other, foreign] =
+        [context.new_stream()?, context.new_stream()?, context.new_stream()?];
+    // SAFETY: the stream outlives the `Gpu` and its buffers.
+    for gpu in [Gpu::new(0)?, unsafe { Gpu::on_raw_stream(0, foreign.cu_stream().cast()) }?] {
+        let (input, mut out) = (home.alloc_zeros::<u32>(4)?, home.alloc_zeros::<u32>(4)?);
+        gpu.copy_into(&input, &mut out)?;
+        assert!(waits(&other, &out));
+
+        // We wait for a use on a third stream. The stand-in notes it if the free does not wait for us.
+        other.memcpy_dtod(&input, &mut out)?;
+        gpu.fill_into(1, &mut out)?;
+        assert!(waits(&other, &out));
+
+        let result = gpu.fill(1u32, 4)?.into_cuda_slice()?;
+        assert!(waits(&other, &result));
+        other.memcpy_dtod(&result, &mut out)?;
+    }
+    Ok(context.check_err()?)
+}
+
 fn scratch_is_not_shared_between_busy_streams(gpu: &Gpu) -> Result<()> {
     let streams = [another_stream(gpu)?, another_stream(gpu)?, another_stream(gpu)?];
     let inputs = [gpu.fill(1u32, 10 * LEN)?, gpu.fill(2, 10 * LEN)?, gpu.fill(3, 10 * LEN)?];
@@ -132,7 +161,9 @@ fn a_second_context(gpu: &Gpu) -> Result<()> {
         assert_error!(gpu.square_into(&second.zeros::<u32>(LEN)?, &mut ours), Error::OtherContext);
         assert_eq!(Gpu::new(0)?.max(&ours)?, Some(LEN as u32));
         assert_eq!(result::ctx::get_current()?, current);
-        assert_eq!(second.sum(&second.fill(2u32, LEN)?)?, 2 * LEN as u64);
+        // Its scratch is large, and so outlives the context.
+        let sorted = second.sort(&second.fill(2u32, LEN)?, warpwright::Order::Ascending)?;
+        assert_eq!(second.sum(&sorted)?, 2 * LEN as u64);
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ pub fn expand(item: ItemStatic) -> Result<TokenStream> {
     let symbol = format!("warpwright_constant_{package}_{}", name.unraw());
     let setter = format_ident!("set_{}", name.unraw().to_string().to_lowercase());
     let doc = format!(
-        "Sets `{name}` for later launches. On a GPU, it first waits for all work of the context."
+        "Sets `{name}` for later launches. On a GPU, it first waits for the stream, and for all launches that read constants."
     );
     Ok(quote! {
         #[cfg_attr(target_arch = "nvptx64", unsafe(export_name = #symbol))]

@@ -6,7 +6,8 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, BinOp, Error, Expr, LitInt, Result, Token};
+use syn::visit_mut::VisitMut;
+use syn::{Attribute, BinOp, Error, Expr, ExprPath, LitInt, Result, Token};
 
 #[derive(Default)]
 pub struct Contract {
@@ -103,6 +104,22 @@ impl Contract {
     /// The least dynamic shared memory of any launch, as a `u32` expression.
     pub fn least_shared_bytes(&self) -> TokenStream {
         self.shared_bytes.as_ref().map_or(quote!(0), |[least, _]| quote!((#least) as u32))
+    }
+
+    /// Every constant expression that the contract depends on.
+    pub fn constants(&self, parameters: &[Parameter]) -> Vec<Expr> {
+        struct Names<'a>(&'a [Parameter], Vec<Expr>);
+        impl VisitMut for Names<'_> {
+            fn visit_expr_path_mut(&mut self, name: &mut ExprPath) {
+                if !self.0.iter().any(|parameter| name.path.is_ident(&parameter.name)) {
+                    self.1.push(Expr::Path(name.clone()));
+                }
+            }
+        }
+        let mut names = Names(parameters, Vec::new());
+        self.requires.iter().for_each(|item| names.visit_expr_mut(&mut item.clone()));
+        let shape = self.block.iter().flatten().chain(self.shared_bytes.iter().flatten());
+        shape.chain(&self.max_threads).cloned().chain(names.1).collect()
     }
 
     /// Statements that return an error unless the launch meets the contract.

@@ -15,6 +15,7 @@ pub fn define(
     signature: &Signature,
     raw_types: &[TokenStream],
     contract: &Contract,
+    fingerprint: &TokenStream,
 ) -> Result<TokenStream> {
     let kernel = &signature.ident;
     let generics: Vec<_> = signature.generics.type_params().map(|param| &param.ident).collect();
@@ -30,12 +31,14 @@ pub fn define(
             const MAX_THREADS: u32;
             const MIN_BLOCKS: u32;
             const SHARED_BYTES: u32;
+            const FINGERPRINT: u64;
             #(type #types;)*
         }
         impl #impl_generics __Signature for (#(#generics,)*) #where_clause {
             const MAX_THREADS: u32 = #max_threads;
             const MIN_BLOCKS: u32 = #min_blocks;
             const SHARED_BYTES: u32 = #shared_bytes;
+            const FINGERPRINT: u64 = #fingerprint;
             #(type #types = #raw_types;)*
         }
 
@@ -64,7 +67,7 @@ pub fn instance(input: ParseStream) -> Result<TokenStream> {
     if std::env::var_os("CARGO_PRIMARY_PACKAGE").is_none() {
         return Ok(quote!(#name));
     }
-    // `warpwright-build` reads each entry's kernel and bounds from its call to this symbol.
+    // `warpwright-build` reads each entry's kernel, bounds and fingerprint from its call to this symbol.
     let marker = format!("warpwright.entry.{}", kernel.unraw());
     let signature = quote!(<(#(#arguments,)*) as __Signature>);
     let (values, types) = (numbered("__p", count), numbered("P", count));
@@ -74,10 +77,10 @@ pub fn instance(input: ParseStream) -> Result<TokenStream> {
         unsafe extern "ptx-kernel" fn __ptx_entry(#(#values: #signature::#types),*) {
             unsafe extern "C" {
                 #[link_name = #marker]
-                fn __mark(max_threads: u32, min_blocks: u32, shared_bytes: u32);
+                fn __mark(max_threads: u32, min_blocks: u32, shared_bytes: u32, fingerprint: u64);
             }
             unsafe {
-                __mark(#signature::MAX_THREADS, #signature::MIN_BLOCKS, #signature::SHARED_BYTES);
+                __mark(#signature::MAX_THREADS, #signature::MIN_BLOCKS, #signature::SHARED_BYTES, #signature::FINGERPRINT);
                 __thread::<#(#arguments),*>(#(#values),*)
             }
         }

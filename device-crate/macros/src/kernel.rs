@@ -2,7 +2,7 @@
 
 use crate::contract::Contract;
 use crate::parameter::Parameter;
-use crate::{entry, is_named, observe, scope};
+use crate::{entry, fingerprint, is_named, observe, scope};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
@@ -12,7 +12,11 @@ use syn::{Error, GenericParam, ItemFn, Result, ReturnType, Signature, Token};
 /// The name that the user's function has inside the launcher.
 pub const BODY: &str = "__kernel_body";
 
-pub fn expand(arguments: TokenStream, function: ItemFn) -> Result<TokenStream> {
+pub fn expand(
+    arguments: TokenStream,
+    function: ItemFn,
+    source: TokenStream,
+) -> Result<TokenStream> {
     let ItemFn { attrs, vis, sig, mut block, .. } = function;
     let (context, list) = parse_arguments.parse2(arguments)?;
     check_signature(&sig)?;
@@ -23,6 +27,7 @@ pub fn expand(arguments: TokenStream, function: ItemFn) -> Result<TokenStream> {
     let (body_attrs, launcher_attrs): (Vec<_>, Vec<_>) = attrs.iter().partition(|attribute| {
         is_named(attribute, "launch_bounds") || is_named(attribute, "launch_contract")
     });
+    let fingerprint = fingerprint::expression(source, &body_attrs, &parameters, &contract);
     let body_name = format_ident!("{BODY}");
     let body_signature = Signature { ident: body_name.clone(), ..sig.clone() };
     let context = context.map(|name| match contract.domain {
@@ -37,8 +42,9 @@ pub fn expand(arguments: TokenStream, function: ItemFn) -> Result<TokenStream> {
 
     let (raw_names, raw_types): (Vec<_>, Vec<_>) =
         parameters.iter().flat_map(Parameter::raw).unzip();
-    let rebuilt = parameters.iter().map(Parameter::rebuild);
-    let entries = entry::define(list, &sig, &raw_types, &contract)?;
+    let lifetime = Ident::new("_launch", Span::mixed_site());
+    let rebuilt = parameters.iter().map(|parameter| parameter.rebuild(&lifetime));
+    let entries = entry::define(list, &sig, &raw_types, &contract, &fingerprint)?;
 
     let (name, kernel) = (&sig.ident, sig.ident.unraw().to_string());
     let generics: Vec<_> = sig.generics.type_params().collect();
@@ -75,6 +81,7 @@ pub fn expand(arguments: TokenStream, function: ItemFn) -> Result<TokenStream> {
             #[cfg_attr(target_arch = "nvptx64", inline(always))]
             #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
             unsafe fn __thread<#(#generics),*>(#(#raw_names: #raw_types),*) #where_clause {
+                let #lifetime = ::cuda_device::__private::Lifetime;
                 #[allow(unused_unsafe)]
                 unsafe { #body_name::<#(#types),*>(#(#rebuilt),*) }
             }
@@ -93,6 +100,7 @@ pub fn expand(arguments: TokenStream, function: ItemFn) -> Result<TokenStream> {
                 package: ::core::env!("CARGO_PKG_NAME"),
                 kernel: #kernel,
                 entry: __entry(::core::any::TypeId::of::<(#(#types,)*)>()),
+                fingerprint: <(#(#types,)*) as __Signature>::FINGERPRINT,
                 config: #config,
                 parameters: &mut ::cuda_device::__private::parameters([
                     #(((&raw const #raw_names).cast(), ::core::mem::size_of_val(&#raw_names))),*

@@ -3,6 +3,7 @@
 mod constant;
 mod contract;
 mod entry;
+mod fingerprint;
 mod kernel;
 mod observe;
 mod parameter;
@@ -37,8 +38,11 @@ use syn::{Attribute, Error, ItemFn, ItemStatic, parse_macro_input, parse_quote};
 /// `#[kernel(launch_context = name)]`, before any types, binds a `LaunchContext` in the body.
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let source = item.clone().into();
     let function = parse_macro_input!(item as ItemFn);
-    kernel::expand(arguments.into(), function).unwrap_or_else(Error::into_compile_error).into()
+    kernel::expand(arguments.into(), function, source)
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
 }
 
 /// Lets a helper function call `thread::index_1d()` and its like, and lets the checker see the reads of its

@@ -48,8 +48,8 @@ impl Parameter {
         Ident::new(&format_ident!("{}_width", self.name).to_string(), Span::mixed_site())
     }
 
-    /// The type of element that the host's buffer has.
-    fn host_element(&self) -> TokenStream {
+    /// The type of element that the host's buffer has, or the type of a value.
+    pub fn host_element(&self) -> TokenStream {
         let ty = &self.ty;
         match self.kind {
             Kind::Atomics => quote!(<#ty as ::cuda_device::ext::Atomic>::Value),
@@ -113,17 +113,22 @@ impl Parameter {
     }
 
     /// The value for the body, from the raw parameters.
-    pub fn rebuild(&self) -> TokenStream {
+    ///
+    /// A buffer borrows the local `lifetime`, which ends with the thread. So the body cannot keep it, even if a
+    /// type alias asks for `'static`.
+    pub fn rebuild(&self, lifetime: &Ident) -> TokenStream {
         let (name, len, ty) = (&self.name, self.len(), &self.ty);
         match self.kind {
             Kind::Value => quote!(#name),
             Kind::Slice | Kind::Atomics => {
-                quote!(::core::slice::from_raw_parts(#name.cast::<#ty>(), #len))
+                quote!(#lifetime.slice(::core::slice::from_raw_parts(#name.cast::<#ty>(), #len)))
             }
-            Kind::Disjoint => quote!(::cuda_device::DisjointSlice::from_raw_parts(#name, #len)),
+            Kind::Disjoint => {
+                quote!(#lifetime.disjoint(::cuda_device::DisjointSlice::from_raw_parts(#name, #len)))
+            }
             Kind::Matrix => {
                 let width = self.width();
-                quote!(::cuda_device::DisjointSlice::from_raw_parts_with_space(#name, #len, #width))
+                quote!(#lifetime.disjoint(::cuda_device::DisjointSlice::from_raw_parts_with_space(#name, #len, #width)))
             }
         }
     }

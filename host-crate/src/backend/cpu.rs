@@ -8,6 +8,9 @@ use cuda_device::ConstantMemory;
 use cuda_device::ext::{Executor, Launch, Launcher};
 use std::ops::Range;
 
+/// What the executor gives where a GPU gives whatever was there before. Zeros would hide a read of it.
+const POISON: u8 = 0xCD;
+
 impl Cpu {
     /// The CPU executor. The library never picks it by itself.
     pub fn new() -> Self {
@@ -37,11 +40,13 @@ impl Machine for Executor {
     type Status = Allocation;
     type Call<'a> = Self;
 
-    fn allocate(&self, _: Class, bytes: usize) -> Result<Allocation> {
-        // Aligned by hand: at its usual alignment, the heap gives zeros without touching the pages.
+    fn allocate(&self, class: Class, bytes: usize) -> Result<Allocation> {
         let storage = bytemuck::try_zeroed_vec(bytes.saturating_add(ALIGNMENT));
         let mut storage: Vec<u8> = storage
             .map_err(|()| Error::OutOfMemory { bytes: bytes as u128, memory: "host memory" })?;
+        if !class.is_zeroed() {
+            storage.fill(POISON);
+        }
         let start = storage.as_mut_ptr().map_addr(|address| address.next_multiple_of(ALIGNMENT));
         Ok(Allocation { start, bytes, _storage: storage })
     }
@@ -117,6 +122,10 @@ impl Machine for Executor {
     }
 
     fn set_pinned_cap(&self, _: usize) {}
+
+    fn set_result_cap(&self, _: usize) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub struct Allocation {

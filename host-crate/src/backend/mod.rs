@@ -23,6 +23,8 @@ pub struct CachedMemory {
     pub scratch_bytes: usize,
     /// Pinned host memory that no buffer is using.
     pub pinned_bytes: usize,
+    /// GPU memory that dropped buffers have left for later results. All contexts of a GPU share it.
+    pub result_bytes: usize,
 }
 
 /// Every allocation is aligned to this many bytes.
@@ -113,6 +115,8 @@ mod sealed {
         fn release_cached_memory(&self) -> Result<()>;
 
         fn set_pinned_cap(&self, bytes: usize);
+
+        fn set_result_cap(&self, bytes: usize) -> Result<()>;
     }
 
     /// Memory that a call can read.

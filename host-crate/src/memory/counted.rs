@@ -183,7 +183,10 @@ impl<B: Backend> Device<B> {
         write: impl FnOnce(&mut Buffer<U, B>) -> Result<()>,
     ) -> Result<Like<S::Length, U, B>> {
         let input = input.as_counted();
-        let copy_count = || self.produce(1, |count| self.copy_into(&input.count, count));
+        let copy_count = || match input.has_count() {
+            true => self.produce(1, |count| self.copy_into(&input.count, count)),
+            false => self.fill(input.capacity() as u64, 1),
+        };
         S::Length::like(self.produce(input.capacity(), write)?, copy_count)
     }
 

@@ -80,6 +80,10 @@ impl<B: Backend> Device<B> {
         if input.is_empty() {
             return Ok(());
         }
+        if input.is_locked() && out.view().is_locked() {
+            // The driver would wait for the stream, and then make this copy on the calling thread.
+            return self.cast_into::<u8, u8>(&input.cast(), &mut out.cast());
+        }
         let mut call = self.backend.begin()?;
         let (from, to) = (input.lend_to(&mut call)?, out.lend_to(&mut call)?);
         // SAFETY: both are lent and have this length, and `out` is borrowed mutably.

@@ -56,9 +56,14 @@ impl<'a, T: Value, B: Backend> View<'a, T, B> {
         Self { owner: None, span: Span::at(std::ptr::null(), 0) }
     }
 
+    /// Whether it is pinned or mapped memory of ours.
+    pub(crate) fn is_locked(&self) -> bool {
+        self.owner.is_some_and(Lend::is_locked)
+    }
+
     /// Whether it is locked host memory that a kernel can cross the bus for in whole vectors.
     pub(crate) fn suits_zero_copy(&self) -> bool {
-        self.owner.is_some_and(Lend::is_locked) && self.span.start.is_multiple_of(16)
+        self.is_locked() && self.span.start.is_multiple_of(16)
     }
 
     /// The allocation and the bytes within it, if the memory is managed.

@@ -3,6 +3,7 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
+use crate::order::FROM_POOL;
 use crate::{Call, Driver, stand_in_state};
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -47,7 +48,11 @@ fn call(
     let fails = driver.fail_at == Some(driver.calls.len());
     driver.calls.push(Call { name, arguments });
     let needs_context = ["cuMem", "cuStream", "cuEvent", "cuModule", "cuLaunch"];
-    if needs_context.iter().any(|prefix| name.starts_with(prefix)) && CURRENT.get() != CONTEXT {
+    let is_about_a_pool = name.starts_with("cuMemPool");
+    if needs_context.iter().any(|prefix| name.starts_with(prefix))
+        && !is_about_a_pool
+        && CURRENT.get() != CONTEXT
+    {
         driver.faults.push(format!("{name} is called with no context"));
     }
     if fails { INJECTED } else { body(driver).err().unwrap_or(0) }
@@ -105,6 +110,10 @@ functions! { driver:
     cuCtxGetId(context, id) { put(id, 1u64) }
     cuCtxGetCurrent(context) { put(context, CURRENT.get()) }
     cuCtxSetCurrent(context) { CURRENT.set(context) }
+    cuCtxSynchronize() {
+        let streams: Vec<_> = driver.streams.values().cloned().collect();
+        streams.iter().for_each(|stream| driver.wait_for(stream))
+    }
     cuThreadExchangeStreamCaptureMode(mode) {}
 
     cuModuleLoadDataEx(module, ptx, options, names, values) {
@@ -142,7 +151,10 @@ functions! { driver:
     cuStreamDestroy_v2(stream) { driver.streams.remove(&stream).ok_or(400u32)? }
     cuStreamGetId(stream, id) { put(id, stream as u64) }
     cuStreamGetCaptureInfo_v2(stream, status, id, graph, nodes, count) { put(status, 0u32) }
-    cuStreamSynchronize(stream) { driver.host = driver.clock(stream).clone() }
+    cuStreamSynchronize(stream) {
+        let now = driver.clock(stream).clone();
+        driver.wait_for(&now)
+    }
     cuStreamWaitEvent(stream, event, flags) {
         let event = driver.events[&event].clone();
         driver.clock(stream).join(&event)
@@ -158,15 +170,26 @@ functions! { driver:
         let now = driver.clock(stream).clone();
         driver.events.insert(event, now)
     }
+    cuEventRecord(event, stream) {
+        let now = driver.clock(stream).clone();
+        driver.events.insert(event, now)
+    }
     cuEventQuery(event) {
         if !driver.host.covers(&driver.events[&event]) {
             return Err(600);
         }
     }
-    cuEventSynchronize(event) { driver.host.join(&driver.events[&event]) }
+    cuEventSynchronize(event) { driver.wait_for(&driver.events[&event].clone()) }
 
     cuMemAlloc_v2(address, bytes) { put(address, driver.allocate("cuMemAlloc", bytes)?) }
     cuMemAllocAsync(address, bytes, stream) { put(address, driver.allocate("cuMemAllocAsync", bytes)?) }
+    cuMemPoolCreate(pool, properties) { put(pool, driver.new_handle()) }
+    cuMemPoolSetAttribute(pool, attribute, value) { driver.pool.threshold = get(value) }
+    cuMemPoolGetAttribute(pool, attribute, value) {
+        put(value, if small(attribute) == 5 { driver.pool.reserved } else { driver.pool.used })
+    }
+    cuMemPoolTrimTo(pool, bytes) { driver.pool.trim_to(bytes) }
+    cuMemAllocFromPoolAsync(address, bytes, pool, stream) { put(address, driver.allocate(FROM_POOL, bytes)?) }
     cuMemHostAlloc(address, bytes, flags) { put(address, driver.allocate("cuMemHostAlloc", bytes)?) }
     cuMemAllocManaged(address, bytes, flags) { put(address, driver.allocate("cuMemAllocManaged", bytes)?) }
     cuMemGetInfo_v2(free, total) {
@@ -190,6 +213,7 @@ functions! { driver:
         driver.free(address, &now)
     }
     cuMemsetD8Async(address, value, bytes, stream) { driver.enqueue(stream, &[address]) }
+    cuMemcpyDtoDAsync_v2(to, from, bytes, stream) { driver.enqueue(stream, &[to, from]) }
     cuMemcpyAsync(to, from, bytes, stream) {
         if driver.block_of(to, bytes).is_none() || driver.block_of(from, bytes).is_none() {
             driver.faults.push("a copy reaches outside the driver's memory".into());

@@ -6,6 +6,9 @@
 
 mod api;
 mod order;
+mod pool;
+
+pub use pool::Pool;
 
 use order::Clock;
 use std::collections::{BTreeMap, HashMap};
@@ -32,6 +35,8 @@ pub struct Driver {
     pub faults: Vec<String>,
     /// Live allocations, by address.
     pub blocks: BTreeMap<usize, Block>,
+    /// What `cuMemPoolCreate` stands for.
+    pub pool: Pool,
     /// What is over when each stream's next work starts.
     streams: HashMap<usize, Clock>,
     events: HashMap<usize, Clock>,

@@ -22,8 +22,10 @@ impl Clock {
 
 /// Managed memory takes no room until its pages move, and here they never do.
 fn is_on_gpu(made_by: &str) -> bool {
-    matches!(made_by, "cuMemAlloc" | "cuMemAllocAsync")
+    matches!(made_by, "cuMemAlloc" | "cuMemAllocAsync" | FROM_POOL)
 }
+
+pub(crate) const FROM_POOL: &str = "cuMemAllocFromPoolAsync";
 
 impl Driver {
     pub(crate) fn new_handle(&mut self) -> usize {
@@ -58,15 +60,20 @@ impl Driver {
     /// The bytes of the GPU's own memory that are not allocated.
     pub(crate) fn free_bytes(&self) -> usize {
         let on_gpu = self.blocks.values().filter(|block| is_on_gpu(block.made_by));
-        self.machine.memory_bytes.saturating_sub(on_gpu.map(|block| block.bytes).sum())
+        let taken = on_gpu.map(|block| block.bytes).sum::<usize>() + self.pool.unused();
+        self.machine.memory_bytes.saturating_sub(taken)
     }
 
     pub(crate) fn allocate(&mut self, made_by: &'static str, bytes: usize) -> Result<usize, u32> {
         if bytes == 0 {
             return Err(1);
         }
-        if bytes > 1 << 34 || is_on_gpu(made_by) && bytes > self.free_bytes() {
+        let room = self.free_bytes() + if made_by == FROM_POOL { self.pool.unused() } else { 0 };
+        if bytes > 1 << 34 || is_on_gpu(made_by) && bytes > room {
             return Err(2);
+        }
+        if made_by == FROM_POOL {
+            self.pool.take(bytes);
         }
         let mut storage = vec![0; bytes + 256];
         let address = storage.as_mut_ptr().expose_provenance().next_multiple_of(256);
@@ -77,13 +84,30 @@ impl Driver {
 
     /// Frees a block at a time when the work in `now` is over.
     pub(crate) fn free(&mut self, address: usize, now: &Clock) {
-        match self.blocks.remove(&address) {
+        let block = self.blocks.remove(&address);
+        self.pool.used -= block
+            .as_ref()
+            .filter(|block| block.made_by == FROM_POOL)
+            .map_or(0, |block| block.bytes);
+        match block {
             Some(block) if now.covers(&block.uses) => {}
             Some(block) => {
                 self.faults.push(format!("memory from {} is freed in use", block.made_by))
             }
             None => self.faults.push(format!("{address:#x} is freed, and is not allocated")),
         }
+    }
+
+    /// Notes that the host has waited for the work in `clock`.
+    pub(crate) fn wait_for(&mut self, clock: &Clock) {
+        self.host.join(clock);
+        self.pool.trim_to(self.pool.threshold);
+    }
+
+    /// Whether the next work of `stream` comes after all work on the block that holds `address`.
+    pub fn is_ordered(&mut self, stream: usize, address: usize) -> bool {
+        let now = self.clock(stream).clone();
+        self.block_of(address, 1).is_some_and(|block| now.covers(&block.uses))
     }
 
     /// Whether the host has waited for all work on the block that holds `address`.

@@ -7,6 +7,7 @@ use core::any::TypeId;
 use core::cell::{Cell, RefCell};
 use core::ptr;
 use corosensei::Yielder;
+use findshlibs::{Avma, IterationControl, Segment, SharedLibrary, TargetSharedLibrary};
 
 /// What the executor gives where the GPU gives garbage, so that relying on it shows up in results.
 pub(super) const GARBAGE: u8 = 0xCD;
@@ -181,9 +182,24 @@ impl Block {
         if let Some(region) = regions.iter().find(is_it) {
             return region.start;
         }
+        if let SharedKey::Static(address) = key {
+            // Naming a `static mut` takes `unsafe`. Any other `SharedArray` would let safe code in.
+            assert!(is_static(address), "a `SharedArray` must be a `static mut`");
+        }
         let mut storage = vec![GARBAGE; size + align];
         let start = storage.as_mut_ptr().map_addr(|address| address.next_multiple_of(align));
         regions.push(SharedRegion { key, size, start, is_exposed: false, _storage: storage });
         start
     }
+}
+
+/// Whether `address` lies in the image of the program or of a library, and not on a stack or the heap.
+fn is_static(address: usize) -> bool {
+    let mut is_found = false;
+    TargetSharedLibrary::each(|image| {
+        is_found =
+            image.segments().any(|part| part.is_load() && part.contains_avma(image, Avma(address)));
+        if is_found { IterationControl::Break } else { IterationControl::Continue }
+    });
+    is_found
 }

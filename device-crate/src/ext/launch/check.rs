@@ -1,6 +1,7 @@
 //! The checks that a generated launcher makes before it launches.
 
 use super::{LaunchConfig, LaunchError, ShapeRule};
+use crate::DisjointSlice;
 use core::ffi::c_void;
 use core::ops::{Add, Mul, Sub};
 
@@ -115,6 +116,46 @@ impl Mul for Term {
 /// Admits a by-value argument: plain bytes, which mean the same on the host and on the GPU.
 pub fn by_value<T: bytemuck::NoUninit + Sync>(value: T) -> T {
     value
+}
+
+/// A local of each thread, which its buffers borrow.
+pub struct Lifetime;
+
+impl Lifetime {
+    /// The slice, for as long as `self` lives.
+    #[inline(always)]
+    pub fn slice<'a, T>(&'a self, slice: &'a [T]) -> &'a [T] {
+        slice
+    }
+
+    /// The slice, for as long as `self` lives.
+    #[inline(always)]
+    pub fn disjoint<'a, T, S>(&'a self, slice: DisjointSlice<'a, T, S>) -> DisjointSlice<'a, T, S> {
+        slice
+    }
+}
+
+/// Goes on from the FNV-1a `hash` of a kernel's source, with its place and some `numbers`.
+///
+/// A package's library and its program have one name, so their top modules differ only by file. The file's
+/// folder is left out, since it varies from build to build.
+pub const fn fingerprint(mut hash: u64, module: &str, file: &str, numbers: &[u64]) -> u64 {
+    const fn add(mut hash: u64, mut bytes: &[u8]) -> u64 {
+        while let [rest @ .., last] = bytes {
+            (hash, bytes) = ((hash ^ *last as u64).wrapping_mul(0x100_0000_01b3), rest);
+        }
+        hash
+    }
+    let (file, mut name_start) = (file.as_bytes(), file.len());
+    while name_start > 0 && !matches!(file[name_start - 1], b'/' | b'\\') {
+        name_start -= 1;
+    }
+    hash = add(add(hash, module.as_bytes()), file.split_at(name_start).1);
+    let mut i = 0;
+    while i < numbers.len() {
+        (hash, i) = (add(hash, &numbers[i].to_le_bytes()), i + 1);
+    }
+    hash
 }
 
 /// The addresses of an entry's parameters, from each argument's address and size. An argument with

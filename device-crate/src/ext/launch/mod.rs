@@ -55,6 +55,9 @@ pub struct Launch<'a> {
     pub kernel: &'static str,
     /// The PTX entry for these type arguments, if `#[kernel(..)]` lists them.
     pub entry: Option<&'static str>,
+    /// A hash of the kernel's path, source, contract and parameters' layouts. Only an entry with the same one
+    /// may be launched.
+    pub fingerprint: u64,
     /// The shape of the launch.
     pub config: LaunchConfig,
     /// The address of each of the entry's parameters, as `cuLaunchKernel` takes them.

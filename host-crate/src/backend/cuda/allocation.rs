@@ -1,6 +1,7 @@
 //! Memory from the driver, which is never freed under work that uses it.
 
 use super::context::Context;
+use super::device_pool::DevicePool;
 use super::driver::*;
 use super::fence::{Origin, Uses};
 use super::managed::Managed;
@@ -14,6 +15,9 @@ use std::sync::Arc;
 /// Where an allocation of no bytes lies. The driver would refuse to make one.
 pub const NOWHERE: Address = ALIGNMENT;
 
+/// Scratch of more than this many bytes comes from the device's pool. Its free then holds up no call.
+pub const LARGE_SCRATCH: usize = 128 << 10;
+
 pub struct Allocation {
     pub context: Arc<Context>,
     pub class: Class,
@@ -22,13 +26,16 @@ pub struct Allocation {
     pub uses: Mutex<Uses>,
     /// For memory of [`Class::Managed`].
     pub managed: Option<Managed>,
-    /// For memory from the stream-ordered allocator. Freeing it on the stream that it came from lets
-    /// that stream have it again at once.
-    home: Option<Arc<CudaStream>>,
+    /// For memory from the stream-ordered allocator.
+    pool: Option<Arc<DevicePool>>,
+    /// Where to free such memory, so that this stream can have it again at once. Cached scratch has none,
+    /// since a stream would keep its context alive.
+    pub home: Option<Arc<CudaStream>>,
 }
 
 impl Allocation {
-    /// New memory in `context`, which is current. Only [`Class::Device`] needs a stream.
+    /// New memory in `context`, which is current. Device memory may be there only once `stream`, which
+    /// is not capturing, has run all that it has now.
     pub fn new(
         context: &Arc<Context>,
         class: Class,
@@ -43,16 +50,11 @@ impl Allocation {
         let class = if is_mapped { Class::Mapped } else { class };
         let managed =
             (class == Class::Managed).then(|| Managed::reserve(context, bytes)).transpose()?;
-        let is_ordered = class == Class::Device && context.has_ordered_allocator;
+        let is_ordered = class == Class::Device || class.is_scratch() && bytes > LARGE_SCRATCH;
+        let pool = context.device_pool.clone().filter(|_| is_ordered && bytes > 0);
         // SAFETY: each writes one address.
-        let address = output(|address| unsafe {
+        let from_driver = |address| unsafe {
             match class {
-                _ if bytes == 0 => {
-                    *address = NOWHERE;
-                    Ok(())
-                }
-                _ if is_ordered => cuMemAllocAsync(address, bytes, stream.cu_stream().addr()),
-                // Unlike the ordered allocator's, this memory dies with the context, as a cache must.
                 Class::Device | Class::Scratch | Class::ZeroedScratch | Class::LookBack => {
                     cuMemAlloc_v2(address, bytes)
                 }
@@ -62,7 +64,12 @@ impl Allocation {
                 }
                 Class::Managed => cuMemAllocManaged(address, bytes, ATTACH_GLOBAL),
             }
-        });
+        };
+        let address = match &pool {
+            _ if bytes == 0 => Ok(NOWHERE),
+            Some(pool) => pool.allocate(bytes, Stream::of(stream)),
+            None => output(from_driver),
+        };
         if code(&address) == Some(OUT_OF_MEMORY) {
             let memory = match class {
                 Class::Pinned | Class::Mapped => "pinned memory",
@@ -71,8 +78,22 @@ impl Allocation {
             };
             return Err(Error::OutOfMemory { bytes: bytes as u128, memory });
         }
-        let (context, home) = (context.clone(), is_ordered.then(|| stream.clone()));
-        Ok(Self { context, class, address: address?, bytes, uses: Mutex::default(), managed, home })
+        let (context, home) = (context.clone(), (class == Class::Device).then(|| stream.clone()));
+        Ok(Self {
+            context,
+            class,
+            address: address?,
+            bytes,
+            uses: Mutex::default(),
+            managed,
+            pool,
+            home,
+        })
+    }
+
+    /// Whether making it was work in a stream, which other streams must wait for.
+    pub fn is_stream_ordered(&self) -> bool {
+        self.pool.is_some()
     }
 
     pub fn is_host_visible(&self) -> bool {
@@ -96,22 +117,17 @@ impl Allocation {
     /// Gives up the memory to an owner that will use and free it on `stream`.
     pub fn leak(&mut self, stream: Stream) -> Result<Address> {
         self.order_stream(stream, stream.running_id()?, Access::Free)?;
+        self.pool.take().inspect(|pool| pool.note_gone(self.bytes));
         self.bytes = 0;
         Ok(self.address)
     }
 
-    fn free_in_order(&self, home: &CudaStream) -> Result<()> {
+    fn free_in_order(&self) -> Result<()> {
         let _current = self.context.enter()?;
-        // SAFETY: both are alive, and their context is current.
-        let (home, side) = unsafe {
-            (
-                Stream::from_handle(home.cu_stream().addr()),
-                Stream::from_handle(self.context.side_stream),
-            )
-        };
-        let (stream, id) = match home.running_id() {
-            Ok(id) => (home, id),
-            Err(_) => (side, side.running_id()?),
+        let (home, side) = (self.home.as_deref().map(Stream::of), self.context.side_stream());
+        let (stream, id) = match home.map(|home| (home, home.running_id())) {
+            Some((home, Ok(id))) => (home, id),
+            _ => (side, side.running_id()?),
         };
         self.order_stream(stream, id, Access::Free)?;
         // SAFETY: the memory is ours, and the free comes after every use.
@@ -133,13 +149,19 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if self.bytes > 0 {
-            let freed = match &self.home {
-                Some(home) => self.free_in_order(home),
-                None => self.free_after_waiting(),
-            };
-            // A drop cannot report an error. If this fails too, the context itself has failed.
-            let _ = freed.or_else(|_| self.free_after_waiting());
+        // A drop cannot report an error. If even the last resort fails, the context itself has failed.
+        match &self.pool {
+            _ if self.bytes == 0 => {}
+            None => drop(self.free_after_waiting().or_else(|_| self.free_after_waiting())),
+            Some(pool) if self.context.is_destroyed() => {
+                // SAFETY: a pool's memory outlives its context, whose end was also that of every use.
+                let _ = unsafe { cuMemFree_v2(self.address) };
+                pool.note_gone(self.bytes);
+            }
+            Some(pool) => {
+                let _ = self.free_in_order().or_else(|_| self.free_after_waiting());
+                pool.note_gone(self.bytes);
+            }
         }
     }
 }

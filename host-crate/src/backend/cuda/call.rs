@@ -12,6 +12,7 @@ use super::stream::{Mode, Stream};
 use crate::backend::Access;
 use crate::memory::Place;
 use crate::{Error, Result};
+use cudarc::driver::CudaStream;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -20,6 +21,8 @@ pub struct Call<'a> {
     pub(super) stream: Stream,
     pub(super) target: Target,
     pub(super) borrowed: Borrowed<'a>,
+    /// Other streams whose work we do not track, with their ids. The call is ordered with all of that work.
+    joined: Vec<(Arc<CudaStream>, u64)>,
     loans: Vec<(&'a Arc<Allocation>, Access)>,
     prefetches: Vec<(&'a Allocation, Range<usize>)>,
     // Last, so that the context is current while the other fields drop.
@@ -36,12 +39,15 @@ impl<'a> Call<'a> {
     pub(super) fn begin(cuda: &'a Cuda) -> Result<Self> {
         let context = &cuda.context;
         let current = context.enter()?;
-        // SAFETY: the call borrows the stream, and keeps its context current.
-        let stream = unsafe { Stream::from_handle(cuda.stream.cu_stream().addr()) };
+        let stream = Stream::of(&cuda.stream);
         let target = match stream.mode()? {
             Mode::Running { id } => Target::Stream { id },
             Mode::Capturing { capture, graph } => {
-                Target::Graph(context.captures.get(context, capture, graph)?)
+                let capture = context.captures.get(context, capture, graph)?;
+                if !cuda.trusts_replays {
+                    capture.may_replay_on(&cuda.stream);
+                }
+                Target::Graph(capture)
             }
         };
         let (borrowed, loans) = (Borrowed::default(), Vec::new());
@@ -50,6 +56,7 @@ impl<'a> Call<'a> {
             stream,
             target,
             borrowed,
+            joined: Vec::new(),
             loans,
             prefetches: Vec::new(),
             _current: current,
@@ -69,9 +76,39 @@ impl<'a> Call<'a> {
                 Target::Stream { id } => allocation.order_stream(self.stream, *id, access)?,
                 Target::Graph(capture) => capture.hold(allocation, self.stream, access)?,
             }
+            // The other owners of a buffer are graphs, whose replays tell us nothing.
+            if self.is_running() && Arc::strong_count(allocation) > 1 {
+                let streams = self.cuda.context.captures.replay_streams(allocation, access);
+                for stream in &streams {
+                    match self.join(stream) {
+                        // Nothing can be ordered with a stream while it captures, and it replays nothing meanwhile.
+                        Err(Error::Capturing) => {}
+                        joined => joined?,
+                    }
+                }
+            }
             self.loans.push((allocation, access));
         }
         Ok(allocation.address)
+    }
+
+    /// Puts the call's work after all that `other` has been given, and before all that it will be given.
+    pub(super) fn join(&mut self, other: &Arc<CudaStream>) -> Result<()> {
+        let stream = Stream::of(other);
+        let is_joined = self.joined.iter().any(|(known, _)| Stream::of(known) == stream);
+        if stream != self.stream && !is_joined {
+            self.joined.push((other.clone(), stream.running_id()?));
+        }
+        Ok(())
+    }
+
+    /// Refuses to capture `memory` that we cannot guard against replays, unless the caller has vouched for them.
+    pub(super) fn check_capture_is_trusted(&self, memory: &'static str) -> Result<()> {
+        if self.is_running() || self.cuda.trusts_replays {
+            Ok(())
+        } else {
+            Err(Error::UntrustedCapture { memory })
+        }
     }
 
     /// If the lent `allocation` is managed, brings `bytes` of it to the GPU ahead of a launch.
@@ -94,6 +131,10 @@ impl<'a> Call<'a> {
 
     /// Enqueues `work`, and notes it as a use of all that was lent.
     pub(super) fn run(mut self, work: impl FnOnce(Stream) -> Result<()>) -> Result<()> {
+        for (other, id) in &self.joined {
+            let so_far = Fence::record(&self.cuda.context, Stream::of(other), Origin::Stream(*id))?;
+            so_far.block_stream(self.stream)?;
+        }
         let outcome = work(self.stream).and_then(|()| self.note_uses());
         if outcome.is_err() && self.is_running() {
             // Nothing else would keep the memory from being reused under what was enqueued.
@@ -109,18 +150,20 @@ impl<'a> Call<'a> {
     fn note_uses(&mut self) -> Result<()> {
         let context = &self.cuda.context;
         match &self.target {
-            Target::Stream { id } if !self.loans.is_empty() || self.borrowed.needs_fence() => {
+            Target::Stream { id } if !self.loans.is_empty() || !self.joined.is_empty() => {
                 let fence = Fence::record(context, self.stream, Origin::Stream(*id))?;
                 for (allocation, access) in &self.loans {
                     allocation.uses.lock().add(&fence, *access);
                 }
-                self.borrowed.hold_back_homes(&fence)?;
+                self.joined
+                    .iter()
+                    .try_for_each(|(other, _)| fence.block_stream(Stream::of(other)))?;
             }
             Target::Graph(capture) if !self.loans.is_empty() => {
                 capture.add_uses(context, self.stream, &self.loans)?;
             }
             _ => {}
         }
-        self.borrowed.give_back(self.cuda)
+        self.borrowed.give_back()
     }
 }

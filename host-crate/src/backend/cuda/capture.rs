@@ -10,11 +10,12 @@ use super::fence::{Fence, Origin, Uses};
 use super::stream::{Mode, OwnedStream, Stream};
 use crate::Result;
 use crate::backend::Access;
+use cudarc::driver::CudaStream;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::ffi::c_void;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 /// The captures of one context whose graphs may still be alive.
 #[derive(Default)]
@@ -32,9 +33,20 @@ impl Captures {
             is_gone: watch(graph)?,
             held: Mutex::default(),
             replays: Mutex::default(),
+            streams: Mutex::default(),
         });
         captures.push(capture.clone());
         Ok(capture)
+    }
+
+    /// The streams on which a replay could conflict with this `access`.
+    pub fn replay_streams(&self, allocation: &Allocation, access: Access) -> Vec<Arc<CudaStream>> {
+        let mut streams = Vec::new();
+        for capture in self.0.lock().iter().filter(|capture| capture.conflicts(allocation, access))
+        {
+            streams.extend(capture.streams.lock().iter().filter_map(Weak::upgrade));
+        }
+        streams
     }
 
     /// Lets go of what the graphs that are gone held.
@@ -56,9 +68,24 @@ pub struct Capture {
     /// What the graph uses, by address, with its uses within the graph.
     held: Mutex<HashMap<Address, (Arc<Allocation>, Uses)>>,
     replays: Mutex<Vec<Arc<Fence>>>,
+    /// The streams that captured our calls. cudarc replays a graph on the one that began it.
+    streams: Mutex<Vec<Weak<CudaStream>>>,
 }
 
 impl Capture {
+    pub fn may_replay_on(&self, stream: &Arc<CudaStream>) {
+        let (mut streams, stream) = (self.streams.lock(), Arc::downgrade(stream));
+        if !streams.iter().any(|known| known.ptr_eq(&stream)) {
+            streams.push(stream);
+        }
+    }
+
+    fn conflicts(&self, allocation: &Allocation, access: Access) -> bool {
+        let held = self.held.lock();
+        let uses = held.get(&allocation.address).filter(|_| !self.is_gone.load(Ordering::Acquire));
+        uses.is_some_and(|(_, uses)| uses.conflicts(access).next().is_some())
+    }
+
     pub fn holds(&self, allocation: &Allocation) -> bool {
         self.held.lock().contains_key(&allocation.address)
     }
@@ -110,6 +137,17 @@ impl Capture {
             self.replays.lock().push(fence);
         }
         Ok(())
+    }
+}
+
+impl Drop for Capture {
+    fn drop(&mut self) {
+        // A buffer that only the graph has kept may have outlived the stream that it came from.
+        for (_, (allocation, _)) in self.held.get_mut().drain() {
+            if let Some(mut allocation) = Arc::into_inner(allocation) {
+                allocation.home = None;
+            }
+        }
     }
 }
 

@@ -1,16 +1,25 @@
 //! Constant memory. Each entry is a module of its own, so each has a copy of the constants that it reads.
 
+use super::Cuda;
+use super::allocation::Allocation;
 use super::driver::*;
 use super::stream::Stream;
 use crate::Result;
-use parking_lot::Mutex;
+use crate::backend::{Access, Class};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::Arc;
 
 const PREFIX: &str = "warpwright_constant_";
 
-/// By symbol.
 #[derive(Default)]
-pub struct Constants(Mutex<HashMap<String, Constant>>);
+pub struct Constants {
+    by_symbol: Mutex<HashMap<String, Constant>>,
+    /// A byte that stands for all constants. Each launch that reads one borrows it, so that setting one waits
+    /// for just those launches. A wait for the whole context would ruin any graph that is being captured.
+    token: RwLock<Option<Arc<Allocation>>>,
+}
 
 #[derive(Default)]
 struct Constant {
@@ -27,10 +36,10 @@ impl Constants {
         ptx: String,
         compile: impl FnOnce(String) -> Result<(Handle, Handle)>,
     ) -> Result<Handle> {
-        if !ptx.contains(PREFIX) {
+        if !are_read_by(&ptx) {
             return Ok(compile(ptx)?.1);
         }
-        let mut constants = self.0.lock();
+        let mut constants = self.by_symbol.lock();
         let initialised = |line: &str| match declared(line).and_then(|symbol| constants.get(symbol))
         {
             Some(Constant { bytes, .. }) if !bytes.is_empty() => {
@@ -46,12 +55,28 @@ impl Constants {
         Ok(function)
     }
 
-    /// Sets the constant in every module, between two waits. The context of `stream` is current.
+    /// The token for a launch to borrow. No constant is set while it is held. The context is current.
+    pub fn token(&self, cuda: &Cuda) -> Result<impl Deref<Target = Arc<Allocation>>> {
+        loop {
+            if let Ok(token) = RwLockReadGuard::try_map(self.token.read(), Option::as_ref) {
+                return Ok(token);
+            }
+            let byte = Allocation::new(&cuda.context, Class::Mapped, 1, &cuda.stream)?;
+            self.token.write().get_or_insert(Arc::new(byte));
+        }
+    }
+
+    pub fn forget(&self) {
+        self.token.write().take();
+    }
+
+    /// Waits for the launches that read constants, and sets this one in every module. The context of `stream`
+    /// is current.
     pub fn set(&self, symbol: &str, bytes: &[u8], stream: Stream) -> Result<()> {
-        let (mut constants, name) = (self.0.lock(), format!("{symbol}\0"));
+        let token = self.token.write();
+        token.as_ref().map_or(Ok(()), |token| token.order_host(Access::Write))?;
+        let (mut constants, name) = (self.by_symbol.lock(), format!("{symbol}\0"));
         let constant = constants.entry(symbol.to_owned()).or_default();
-        // SAFETY: a context is current.
-        unsafe { cuCtxSynchronize()? };
         constant.bytes = bytes.to_owned();
         let copied = constant.modules.iter().try_for_each(|&module| {
             let mut size = 0;
@@ -69,6 +94,10 @@ impl Constants {
         });
         stream.synchronize().and(copied)
     }
+}
+
+pub fn are_read_by(ptx: &str) -> bool {
+    ptx.contains(PREFIX)
 }
 
 /// The constant that a line such as `.const .b8 NAME[8];` declares.

@@ -1,9 +1,11 @@
 //! What is cached for each CUDA context, and the way to make one current.
 //!
-//! The cache does not keep a context alive. All that it holds dies with the context, and whatever
-//! uses it holds the caller's stream, and so the context, meanwhile.
+//! The cache does not keep a context alive. Whatever uses it holds the caller's stream, and so the context,
+//! meanwhile. All that it holds dies with the context, but for large scratch, which lies in the device's pool.
+//! That is freed when the next context takes over the handle.
 
 use super::capture::Captures;
+use super::device_pool::DevicePool;
 use super::driver::*;
 use super::info::{
     CONCURRENT_MANAGED_ACCESS, GpuInfo, MEMORY_POOLS_SUPPORTED, MULTIPROCESSOR_COUNT, attribute,
@@ -11,7 +13,7 @@ use super::info::{
 use super::modules::Modules;
 use super::pool::Pool;
 use super::status::Statuses;
-use super::stream::OwnedStream;
+use super::stream::{OwnedStream, Stream};
 use crate::{Error, Result};
 use cudarc::driver::CudaContext;
 use parking_lot::Mutex;
@@ -29,15 +31,15 @@ pub struct Context {
     pub info: GpuInfo,
     pub device: i32,
     pub multiprocessors: usize,
-    pub has_ordered_allocator: bool,
+    /// `None` if the device has no stream-ordered allocator.
+    pub device_pool: Option<Arc<DevicePool>>,
     pub has_concurrent_managed_access: bool,
     pub modules: Modules,
     pub pool: Pool,
     pub captures: Captures,
     pub statuses: Statuses,
     pub spare_events: Mutex<Vec<Handle>>,
-    /// For frees whose own stream is capturing a graph. It lives as long as the context.
-    pub side_stream: Handle,
+    side_stream: Handle,
 }
 
 impl Context {
@@ -49,11 +51,13 @@ impl Context {
         if let Some(known) = contexts.iter().find(|known| known.id == id) {
             return Ok(known.clone());
         }
-        contexts.extract_if(.., |known| known.handle == handle).for_each(|old| old.forget());
-
         let info = GpuInfo::query(cudarc.ordinal())?;
         info.check_supported()?;
         let (device, _current) = (cudarc.cu_device(), Current::enter(handle)?);
+        contexts.extract_if(.., |known| known.handle == handle).for_each(|old| old.forget());
+
+        let has_pools = attribute(device, MEMORY_POOLS_SUPPORTED)? != 0;
+        let device_pool = has_pools.then(|| DevicePool::of(device, &info)).transpose()?;
         let modules = Modules::new(&info);
         let context = Arc::new(Self {
             handle,
@@ -63,7 +67,7 @@ impl Context {
             device,
             multiprocessors: attribute(device, MULTIPROCESSOR_COUNT)? as usize,
             has_concurrent_managed_access: attribute(device, CONCURRENT_MANAGED_ACCESS)? != 0,
-            has_ordered_allocator: attribute(device, MEMORY_POOLS_SUPPORTED)? != 0,
+            device_pool,
             modules,
             pool: Pool::default(),
             captures: Captures::default(),
@@ -76,17 +80,37 @@ impl Context {
     }
 
     pub fn enter(&self) -> Result<Current> {
-        if self.is_destroyed.load(Relaxed) {
+        if self.is_destroyed() {
             return Err(Error::OtherContext);
         }
         Current::enter(self.handle)
     }
 
-    /// Drops the records of a context whose handle now names another.
+    pub fn is_destroyed(&self) -> bool {
+        self.is_destroyed.load(Relaxed)
+    }
+
+    /// For frees that have no stream of their own, or whose own is capturing a graph.
+    pub fn side_stream(&self) -> Stream {
+        // SAFETY: it lives as long as the context, and is used only while that is current.
+        unsafe { Stream::from_handle(self.side_stream) }
+    }
+
+    /// Gives all memory that is cached, and that no graph holds, back to the system. The context is current.
+    pub fn release_memory(&self, stream: Stream) -> Result<()> {
+        self.pool.release();
+        // This completes the frees that are waiting in both streams.
+        stream.synchronize()?;
+        self.side_stream().synchronize()?;
+        self.device_pool.as_ref().map_or(Ok(()), |pool| pool.trim())
+    }
+
+    /// Drops the records of a context whose handle now names another, which is current.
     fn forget(&self) {
         self.is_destroyed.store(true, Relaxed);
         self.captures.forget();
         self.statuses.forget();
+        self.modules.constants.forget();
         self.pool.release();
     }
 }

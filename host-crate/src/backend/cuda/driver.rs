@@ -20,7 +20,7 @@ pub const STUB_LIBRARY: u32 = 34;
 pub const NO_DEVICE: u32 = 100;
 pub const NOT_READY: u32 = 600;
 
-/// A context, stream, event, module, function, graph or user object.
+/// A context, stream, event, module, function, pool, graph or user object.
 pub type Handle = usize;
 /// A place in the address space that the host and the GPUs share.
 pub type Address = usize;
@@ -49,6 +49,32 @@ pub struct LaunchAttribute {
 pub struct Location {
     pub kind: u32,
     pub id: i32,
+}
+
+/// `CUmemPoolProps`.
+#[repr(C)]
+pub struct PoolProperties {
+    allocation_type: u32,
+    handle_types: u32,
+    location: Location,
+    security_attributes: usize,
+    reserved: [u8; 64],
+}
+
+impl PoolProperties {
+    /// Ordinary memory of `device`, which no other process shares.
+    pub fn on(device: i32) -> Self {
+        const PINNED: u32 = 1;
+        const DEVICE: u32 = 1;
+        let location = Location { kind: DEVICE, id: device };
+        Self {
+            allocation_type: PINNED,
+            handle_types: 0,
+            location,
+            security_attributes: 0,
+            reserved: [0; 64],
+        }
+    }
 }
 
 macro_rules! functions {
@@ -87,7 +113,6 @@ functions! {
     cuCtxGetId(context: Handle, id: *mut u64);
     cuCtxGetCurrent(context: *mut Handle);
     cuCtxSetCurrent(context: Handle);
-    cuCtxSynchronize();
 
     cuModuleLoadDataEx(module: *mut Handle, ptx: *const u8, options: u32, names: *mut u32, values: *mut usize);
     cuModuleUnload(module: Handle);
@@ -110,7 +135,11 @@ functions! {
 
     cuMemAlloc_v2(address: *mut Address, bytes: usize);
     cuMemFree_v2(address: Address);
-    cuMemAllocAsync(address: *mut Address, bytes: usize, stream: Handle);
+    cuMemPoolCreate(pool: *mut Handle, properties: *const PoolProperties);
+    cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *const u64);
+    cuMemPoolGetAttribute(pool: Handle, attribute: u32, value: *mut u64);
+    cuMemPoolTrimTo(pool: Handle, bytes_to_keep: usize);
+    cuMemAllocFromPoolAsync(address: *mut Address, bytes: usize, pool: Handle, stream: Handle);
     cuMemFreeAsync(address: Address, stream: Handle);
     cuMemHostAlloc(address: *mut Address, bytes: usize, flags: u32);
     cuMemFreeHost(address: Address);

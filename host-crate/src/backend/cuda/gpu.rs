@@ -5,7 +5,7 @@ use super::driver::{self, OUT_OF_MEMORY, STUB_LIBRARY};
 use super::{Cuda, GpuInfo};
 use crate::memory::{Value, View, ViewMut};
 use crate::{Buffer, Error, Gpu, Ptx, Result};
-use cudarc::driver::{CudaContext, CudaSlice, CudaStream};
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DriverError};
 use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -20,7 +20,9 @@ impl Gpu {
     /// Works on the caller's own stream, which may be the legacy or the per-thread one.
     pub fn on_stream(stream: Arc<CudaStream>) -> Result<Self> {
         let context = Context::of(stream.context())?;
-        Ok(Self { backend: Cuda { context, ptx: Vec::new(), _owner: None, stream } })
+        Ok(Self {
+            backend: Cuda { context, ptx: Vec::new(), trusts_replays: false, _owner: None, stream },
+        })
     }
 
     /// Works on another library's `CUstream`, such as PyTorch's `Stream.cuda_stream`.
@@ -35,10 +37,28 @@ impl Gpu {
 
     /// Also launches the kernels of another crate, from their `ptx`.
     ///
+    /// A kernel whose own source has changed since is refused, with [`Error::StalePtx`].
+    ///
     /// # Safety
-    /// `ptx` was built from the source of that crate as it is now.
+    /// `ptx` was built from that crate as it is now. A change to a helper that a kernel calls is not noticed.
     pub unsafe fn with_ptx(mut self, ptx: &'static Ptx) -> Self {
         self.backend.ptx.push(ptx);
+        self
+    }
+
+    /// Lets a graph capture calls on cudarc's slices, and on pinned, mapped or managed buffers.
+    ///
+    /// A replay takes no borrow of what it uses. Our device buffers guard themselves against that, and these
+    /// cannot. Without this, capturing them is an [`Error::UntrustedCapture`].
+    ///
+    /// # Safety
+    /// For each graph that captures a call of this `Gpu` or of a clone:
+    ///
+    /// - Its cudarc slices stay allocated until its last replay has run.
+    /// - No replay starts while a slice from `as_slice` or `as_mut_slice` of one of its buffers is alive.
+    /// - You order its replays against other streams' conflicting uses of its memory.
+    pub unsafe fn trusting_replays(mut self) -> Self {
+        self.backend.trusts_replays = true;
         self
     }
 
@@ -53,21 +73,32 @@ impl Gpu {
     }
 }
 
+/// Our own cudarc object for the primary context of GPU `ordinal`.
+///
+/// cudarc orders a slice across streams only while its object has made a stream. This object cannot know about
+/// those of the application's own, so it makes one and keeps it.
 fn primary_context(ordinal: usize) -> Result<Arc<CudaContext>> {
-    static PRIMARY: Mutex<Vec<Arc<CudaContext>>> = Mutex::new(Vec::new());
-    let mut contexts = PRIMARY.lock();
-    if let Some(context) = contexts.iter().find(|context| context.ordinal() == ordinal) {
-        return Ok(context.clone());
+    static KEPT: Mutex<Vec<Arc<CudaStream>>> = Mutex::new(Vec::new());
+    let mut kept = KEPT.lock();
+    if let Some(stream) = kept.iter().find(|stream| stream.context().ordinal() == ordinal) {
+        return Ok(stream.context().clone());
     }
     // cudarc would panic where this gives an error.
     GpuInfo::query(ordinal)?.check_supported()?;
     let _callers = Current::save()?;
-    let context = CudaContext::new(ordinal).map_err(|error| match error.0 as u32 {
+    let explain = |error: DriverError| match error.0 as u32 {
         STUB_LIBRARY => driver::stub(),
         OUT_OF_MEMORY => Error::NoRoomForContext { ordinal },
         code => driver::error("making the primary context", code),
-    })?;
-    contexts.push(context.clone());
+    };
+    let context = CudaContext::new(ordinal).map_err(explain)?;
+    // With tracking on, the first stream would wait for the whole context, and so ruin any capture.
+    // SAFETY: the object has no slices until tracking is on again.
+    unsafe {
+        context.disable_event_tracking();
+        kept.push(context.new_stream().map_err(explain)?);
+        context.enable_event_tracking();
+    }
     Ok(context)
 }
 

@@ -40,19 +40,20 @@ impl Lease {
             return Ok(lease(block));
         }
         if is_scratch && is_running {
-            context.pool.retire_outgrown(class, size, taker)?;
+            context.pool.retire_outgrown(class, size, taker, &cuda.stream)?;
         }
-        let allocation = match Allocation::new(context, class, size, &cuda.stream) {
+        // Allocating and zeroing must happen now, and not at each replay of a graph.
+        let beside = (!is_running).then(|| cuda.fork()).transpose()?;
+        let maker = beside.as_ref().unwrap_or(cuda);
+        let allocation = match Allocation::new(context, class, size, &maker.stream) {
             Err(Error::OutOfMemory { .. }) if is_running => {
-                context.pool.release();
-                // This completes the frees that are waiting in the stream.
-                call.stream.synchronize()?;
-                Allocation::new(context, class, size, &cuda.stream)
+                context.release_memory(call.stream)?;
+                Allocation::new(context, class, size, &maker.stream)
             }
             allocation => allocation,
         };
         let allocation = Arc::new(allocation?);
-        prepare(&call, &allocation)?;
+        prepare(maker, &allocation)?;
         Ok(lease(allocation))
     }
 
@@ -76,14 +77,12 @@ impl Lease {
 }
 
 /// Enqueues what must come before the first use of new memory.
-fn prepare(call: &Call, allocation: &Arc<Allocation>) -> Result<()> {
+fn prepare(cuda: &Cuda, allocation: &Arc<Allocation>) -> Result<()> {
     let Allocation { address, bytes, class, .. } = **allocation;
-    // Even the ordered allocator's part is work in the stream, which other streams must wait for.
-    if bytes == 0 || !(class == Class::Device || class.is_zeroed()) {
+    if bytes == 0 || !(allocation.is_stream_ordered() || class.is_zeroed()) {
         return Ok(());
     }
-    let beside = (!call.is_running()).then(|| call.cuda.fork()).transpose()?;
-    let mut call = Call::begin(beside.as_ref().unwrap_or(call.cuda))?;
+    let mut call = Call::begin(cuda)?;
     call.lend(allocation, Access::Write)?;
     call.run(|stream| match class {
         // SAFETY: the memory is new, and has this size.
@@ -108,6 +107,10 @@ impl Lease {
         bytes: Range<usize>,
         access: Access,
     ) -> Result<*mut u8> {
+        if self.get().is_host_visible() {
+            // A replay could write it while the host holds a slice of it.
+            call.check_capture_is_trusted("pinned, mapped or managed memory")?;
+        }
         let address = call.lend(self.get(), access)? + bytes.start;
         call.prefetch_before_work(self.get(), bytes);
         Ok(std::ptr::without_provenance_mut(address))

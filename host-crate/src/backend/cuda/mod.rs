@@ -9,6 +9,7 @@ mod call;
 mod capture;
 mod constants;
 mod context;
+mod device_pool;
 mod driver;
 mod fence;
 mod gpu;
@@ -39,13 +40,15 @@ use lease::Lease;
 use status::Status;
 use std::ops::Range;
 use std::sync::Arc;
-use stream::OwnedStream;
+use stream::{OwnedStream, Stream};
 
 /// The [`Backend`](super::Backend) of a [`Gpu`](crate::Gpu).
 #[derive(Clone)]
 pub struct Cuda {
     context: Arc<Context>,
     ptx: Vec<&'static Ptx>,
+    /// Whether the caller has vouched for the replays of the graphs that capture its calls.
+    trusts_replays: bool,
     /// For a stream of our own, which `stream` only borrows. It drops while the context is alive.
     _owner: Option<Arc<OwnedStream>>,
     stream: Arc<CudaStream>,
@@ -145,26 +148,37 @@ impl Machine for Cuda {
     }
 
     fn cached_memory(&self) -> CachedMemory {
-        self.context.pool.cached()
+        // If the driver cannot tell, it has failed, and the next call says so.
+        let result_bytes = self.context.device_pool.as_ref().and_then(|pool| pool.cached().ok());
+        CachedMemory { result_bytes: result_bytes.unwrap_or(0), ..self.context.pool.cached() }
     }
 
     fn release_cached_memory(&self) -> Result<()> {
         self.synchronize()?;
-        self.context.pool.release();
         let _current = self.context.enter()?;
+        self.context.release_memory(Stream::of(&self.stream))?;
         self.context.statuses.release()
     }
 
     fn set_pinned_cap(&self, bytes: usize) {
         self.context.pool.set_pinned_cap(bytes);
     }
+
+    fn set_result_cap(&self, bytes: usize) -> Result<()> {
+        self.context.device_pool.as_ref().map_or(Ok(()), |pool| pool.set_cap(bytes))
+    }
 }
 
 /// Not generic, so that a program with no use for the CPU compiles none of its kernels for it.
 unsafe fn enqueue(call: Call, launch: Launch) -> Result<()> {
     const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
-    let modules = &call.cuda.context.modules;
-    let function = modules.function(&launch, &call.cuda.ptx)?;
+    let (cuda, modules) = (call.cuda, &call.cuda.context.modules);
+    let function = modules.function(&launch, &cuda.ptx)?;
+    let constants = function.reads_constants.then(|| modules.constants.token(cuda)).transpose()?;
+    let mut call = call;
+    if let Some(token) = &constants {
+        call.lend(token, Access::Read)?;
+    }
     let early =
         LaunchAttribute { id: PROGRAMMATIC_STREAM_SERIALIZATION, value: [1, 0, 0, 0, 0, 0, 0, 0] };
     let shape = LaunchShape {
@@ -178,6 +192,6 @@ unsafe fn enqueue(call: Call, launch: Launch) -> Result<()> {
     };
     // SAFETY: the caller's; the function was compiled from the kernel that `launch` describes.
     call.run_kernel(|_| unsafe {
-        cuLaunchKernelEx(&shape, function, launch.parameters.as_mut_ptr(), 0)
+        cuLaunchKernelEx(&shape, function.handle, launch.parameters.as_mut_ptr(), 0)
     })
 }

@@ -1,7 +1,7 @@
 //! Loads each PTX entry into a context on its first use.
 
 use super::GpuInfo;
-use super::constants::Constants;
+use super::constants::{self, Constants};
 use super::driver::*;
 use crate::ptx::{BUILT_IN, Ptx};
 use crate::{Error, Result};
@@ -16,34 +16,44 @@ const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
 const JIT_COMPILER_NOT_FOUND: u32 = 221;
 
 pub struct Modules {
-    /// By archive and entry. Each has a lock of its own, so that compiling one holds up no other.
-    functions: Mutex<HashMap<(usize, &'static str), Function>>,
+    /// Each has a lock of its own, so that compiling one holds up no other.
+    functions: Mutex<HashMap<Key, Arc<Mutex<Option<Function>>>>>,
     /// Whether each function waits by itself for the stream's earlier kernel, and so may be launched
     /// before that has ended. It saves over a microsecond between kernels, and needs sm_90.
     pub may_launch_early: bool,
     pub constants: Constants,
 }
 
-type Function = Arc<Mutex<Option<Loaded>>>;
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    archive: usize,
+    entry: &'static str,
+    fingerprint: u64,
+}
 
-struct Loaded {
-    handle: Handle,
+/// An entry that is loaded.
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub handle: Handle,
+    pub reads_constants: bool,
     /// The most dynamic shared memory that the driver was told to allow.
     shared_bytes: u32,
 }
 
 impl Modules {
     pub fn new(gpu: &GpuInfo) -> Self {
+        // This lets a newer GPU test the PTX of the older ones.
+        let is_forced = std::env::var_os("WARPWRIGHT_FORCE_SM_80").is_some();
         Self {
             functions: Mutex::default(),
-            may_launch_early: gpu.compute_capability >= (9, 0),
+            may_launch_early: gpu.compute_capability >= (9, 0) && !is_forced,
             constants: Constants::default(),
         }
     }
 
     /// The function for `launch`, from our own PTX or from `others`. The context is current.
-    pub fn function(&self, launch: &Launch, others: &[&Ptx]) -> Result<Handle> {
-        let Launch { package, kernel, .. } = *launch;
+    pub fn function(&self, launch: &Launch, others: &[&Ptx]) -> Result<Function> {
+        let Launch { package, kernel, fingerprint, .. } = *launch;
         let missing = || match others.iter().find_map(|ptx| ptx.fix(package)) {
             Some(fix) => Error::NoToolchain { package, fix },
             None => Error::MissingPtx { package, kernel },
@@ -51,14 +61,17 @@ impl Modules {
         let archive = [&BUILT_IN].iter().chain(others).find_map(|ptx| ptx.archive(package, kernel));
         let (archive, entry) = archive.zip(launch.entry).ok_or_else(missing)?;
 
-        let function = self.functions.lock().entry((archive.id(), entry)).or_default().clone();
+        let key = Key { archive: archive.id(), entry, fingerprint };
+        let function = self.functions.lock().entry(key).or_default().clone();
         let mut function = function.lock();
         let loaded = match &mut *function {
             Some(loaded) => loaded,
             None => {
-                let ptx = archive.module(entry, self.may_launch_early).ok_or_else(missing)?;
+                let ptx = archive.module(entry, fingerprint, self.may_launch_early);
+                let ptx = ptx.ok_or(Error::StalePtx { package, kernel })?;
+                let reads_constants = constants::are_read_by(&ptx);
                 let handle = self.constants.load(ptx, |ptx| compile(entry, ptx))?;
-                function.insert(Loaded { handle, shared_bytes: 0 })
+                function.insert(Function { handle, reads_constants, shared_bytes: 0 })
             }
         };
         let bytes = launch.config.shared_bytes;
@@ -66,7 +79,7 @@ impl Modules {
             allow_shared_bytes(loaded.handle, kernel, bytes)?;
             loaded.shared_bytes = bytes;
         }
-        Ok(loaded.handle)
+        Ok(*loaded)
     }
 }
 

@@ -3,16 +3,17 @@
 //! A block comes back as soon as its call is enqueued. The same stream can have it again at once,
 //! and another can once that call has run. A block that a graph holds is that graph's alone.
 
-use super::allocation::Allocation;
+use super::allocation::{Allocation, LARGE_SCRATCH};
 use super::capture::Capture;
 use super::fence::Origin;
 use crate::Result;
 use crate::backend::{CachedMemory, Class};
+use cudarc::driver::CudaStream;
 use parking_lot::Mutex;
 use std::sync::Arc;
 
 /// Blocks are powers of two up to this size, and multiples of it beyond.
-const LARGE: usize = 128 << 10;
+const LARGE: usize = LARGE_SCRATCH;
 const SMALLEST: usize = 4 << 10;
 const DEFAULT_PINNED_CAP: usize = 256 << 20;
 
@@ -26,7 +27,7 @@ pub enum Taker<'a> {
     Graph(&'a Capture),
 }
 
-/// Freeing waits for the GPU, so blocks are dropped only after the lock is.
+/// Freeing may wait for the GPU, so blocks are dropped only after the lock is.
 pub struct Pool(Mutex<Blocks>);
 
 struct Blocks {
@@ -72,14 +73,23 @@ impl Pool {
     }
 
     /// Frees the large block that a new one of `size` takes over from, so that growing inputs leave
-    /// no trail of blocks behind.
-    pub fn retire_outgrown(&self, class: Class, size: usize, taker: Taker) -> Result<()> {
+    /// no trail of blocks behind. The free is work in the taker's `stream`, so the host does not wait.
+    pub fn retire_outgrown(
+        &self,
+        class: Class,
+        size: usize,
+        taker: Taker,
+        stream: &Arc<CudaStream>,
+    ) -> Result<()> {
         let mut blocks = self.0.lock();
         for (i, block) in blocks.idle.iter().enumerate() {
             let is_outgrown = block.class == class && LARGE < block.bytes && block.bytes < size;
             if is_outgrown && is_free_for(block, taker)? {
-                let _outgrown = blocks.idle.remove(i);
+                let outgrown = blocks.idle.remove(i);
                 drop(blocks);
+                if let Some(mut outgrown) = Arc::into_inner(outgrown) {
+                    outgrown.home = Some(stream.clone());
+                }
                 break;
             }
         }
@@ -108,7 +118,8 @@ impl Pool {
     pub fn cached(&self) -> CachedMemory {
         let blocks = self.0.lock();
         let scratch_bytes = blocks.bytes(Class::is_scratch);
-        CachedMemory { scratch_bytes, pinned_bytes: blocks.bytes(|class| class == Class::Pinned) }
+        let pinned_bytes = blocks.bytes(|class| class == Class::Pinned);
+        CachedMemory { scratch_bytes, pinned_bytes, ..CachedMemory::default() }
     }
 
     /// Frees every block that no graph holds.

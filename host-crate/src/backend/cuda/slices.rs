@@ -1,15 +1,14 @@
 //! cudarc's slices and views as arguments.
 //!
-//! cudarc orders the uses of a slice only in some of its modes, and remembers only the last reader.
-//! So besides its guards, a call on another stream than the slice's own joins the two streams, both
-//! before and after. The slice's later uses and its free then come after the call, in every mode.
+//! cudarc orders the uses of a slice only in some of its modes, and keeps the mode in each `CudaContext` object.
+//! Our stream may belong to another object than the slice does. So we take cudarc's guards on the slice's own
+//! stream, its *home*, and [join](Call::join) the call to that. Whatever the mode, the call then counts as a use
+//! on the home stream: after the earlier uses, and before the later ones and the free.
 
 use super::Cuda;
 use super::allocation::NOWHERE;
 use super::call::{Call, Target};
 use super::driver::error;
-use super::fence::{Fence, Origin};
-use super::stream::Stream;
 use crate::backend::{Lend, LendMut};
 use crate::memory::{Input, Output, Value, View, ViewMut, arguments};
 use crate::{Error, Result};
@@ -19,36 +18,18 @@ use cudarc::driver::{
 use std::ops::Range;
 use std::sync::Arc;
 
-/// What a call holds for the slices that it uses.
+/// cudarc's guard for each slice that a call uses, and the home stream that it borrows. The guard drops first.
 #[derive(Default)]
-pub struct Borrowed<'a> {
-    guards: Vec<SyncOnDrop<'a>>,
-    /// The slices' own streams, where they are not the call's.
-    homes: Vec<Arc<CudaStream>>,
-}
+pub struct Borrowed<'a>(Vec<(SyncOnDrop<'a>, Arc<CudaStream>)>);
 
 impl Borrowed<'_> {
-    pub fn needs_fence(&self) -> bool {
-        !self.homes.is_empty()
-    }
-
-    pub fn hold_back_homes(&self, fence: &Fence) -> Result<()> {
-        self.homes.iter().try_for_each(|home| fence.block_stream(stream_of(home)))
-    }
-
     /// Lets cudarc record the uses. It parks the errors of that in its context.
-    pub fn give_back(&mut self, cuda: &Cuda) -> Result<()> {
-        if self.guards.is_empty() {
-            return Ok(());
-        }
-        self.guards.clear();
-        parked_error(&cuda.stream)
+    pub fn give_back(&mut self) -> Result<()> {
+        self.0.drain(..).try_for_each(|(guard, home)| {
+            drop(guard);
+            parked_error(&home)
+        })
     }
-}
-
-fn stream_of(stream: &CudaStream) -> Stream {
-    // SAFETY: it is used at once, within a call in its context.
-    unsafe { Stream::from_handle(stream.cu_stream().addr()) }
 }
 
 fn parked_error(stream: &CudaStream) -> Result<()> {
@@ -63,20 +44,18 @@ impl<'a> Call<'a> {
         device_ptr: impl FnOnce(&'a CudaStream) -> (u64, SyncOnDrop<'a>),
         bytes: Range<usize>,
     ) -> Result<*mut u8> {
-        let Cuda { context, stream, .. } = self.cuda;
+        let context = &self.cuda.context;
         if home.context().cu_ctx().addr() != context.handle {
             return Err(Error::OtherContext);
         }
+        // A replay could use the slice after its drop.
+        self.check_capture_is_trusted("a cudarc slice")?;
         let address = match &self.target {
             Target::Stream { .. } => {
-                let is_elsewhere = stream_of(&home) != self.stream;
-                if is_elsewhere && !self.borrowed.homes.contains(&home) {
-                    let origin = Origin::Stream(stream_of(&home).running_id()?);
-                    Fence::record(context, stream_of(&home), origin)?.block_stream(self.stream)?;
-                    self.borrowed.homes.push(home);
-                }
-                let (address, guard) = device_ptr(stream);
-                self.borrowed.guards.push(guard);
+                self.join(&home)?;
+                // SAFETY: only the guard borrows the stream, and the two are kept together.
+                let (address, guard) = device_ptr(unsafe { &*Arc::as_ptr(&home) });
+                self.borrowed.0.push((guard, home.clone()));
                 address
             }
             // cudarc would wait on events from outside the graph, which ruins a capture.
@@ -85,7 +64,7 @@ impl<'a> Call<'a> {
                 // SAFETY: the capture keeps the stream alive, and the guard, which is all that
                 // borrows the wrapper, is forgotten before the wrapper drops.
                 let address = unsafe {
-                    let outside = stream.context().wrap_borrowed_stream(handle);
+                    let outside = home.context().wrap_borrowed_stream(handle);
                     let (address, guard) = device_ptr(&*Arc::as_ptr(&outside));
                     std::mem::forget(guard);
                     address
@@ -94,7 +73,7 @@ impl<'a> Call<'a> {
                 address
             }
         };
-        parked_error(stream)?;
+        parked_error(&home)?;
         let address = if bytes.is_empty() { NOWHERE } else { address as usize + bytes.start };
         Ok(std::ptr::without_provenance_mut(address))
     }

@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::driver::*;
 use crate::{Error, Result};
+use cudarc::driver::CudaStream;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -25,6 +26,11 @@ impl Stream {
     /// The stream outlives the value, and its context is current whenever the value is used.
     pub unsafe fn from_handle(handle: Handle) -> Self {
         Self(handle)
+    }
+
+    /// cudarc's `stream`, for use at once, within a call in its context.
+    pub fn of(stream: &CudaStream) -> Self {
+        Self(stream.cu_stream().addr())
     }
 
     pub fn handle(self) -> Handle {
