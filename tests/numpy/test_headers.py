@@ -109,6 +109,10 @@ class Headers(Case):
                 with self.subTest(cause=cause, name=name):
                     self.assert_refused(cause, "sum", name, input=content, preexec_fn=cap_memory)
 
+    def test_a_short_pipe_does_not_get_the_memory_that_it_claims(self):
+        content = npy(header(shape="(4000000000000,)"))
+        self.assert_refused("truncated", "sort", "-", "-o", "out.npy", input=content)
+
     def test_a_long_list_of_empty_axes(self):
         content = npy(header(shape="(" + "0," * 400_000 + ")"), 2)
         self.assertEqual(self.printed("sum", "-", input=content), "0")

@@ -42,14 +42,19 @@ impl Array {
         self,
         device: &Device<B>,
     ) -> anyhow::Result<Buffer<T, B>> {
-        let (mut buffer, shape) = (device.zeros(self.len())?, self.shape.clone());
+        let (len, shape, mut buffer) = (self.len(), self.shape.clone(), None);
         device.pipeline().for_each(
             self.into_source::<T, B>(&shape, true)?,
             |device, chunk, start| {
+                // A pipe's header can claim any size, so this waits until some elements have come.
+                let buffer = match &mut buffer {
+                    Some(buffer) => buffer,
+                    None => buffer.insert(device.zeros(len)?),
+                };
                 device.copy_into(&chunk, &mut buffer.slice_mut(start..start + chunk.len())?)
             },
         )?;
-        Ok(buffer)
+        Ok(buffer.map_or_else(|| device.zeros(0), Ok)?)
     }
 
     fn read_all<T: Element>(&mut self) -> io::Result<Vec<T>> {
