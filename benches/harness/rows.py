@@ -46,6 +46,22 @@ def softmax(width: int) -> Case:
     return Case([call] * CALLS, "PyTorch", [[peer] * CALLS], check)
 
 
+def softmax_of_f32(width: int) -> Case:
+    data, ours = torch.randn(2, MATRIX // width, width)
+    call = Ours("softmax/f32", data, ours)
+    return beside_a_copy(call, lambda: assert_close(data.double().softmax(1), ours))
+
+
+def flat_scan(name: str, dtype: torch.dtype) -> Case:
+    data, ours = torch.rand(2, LARGE, dtype=dtype)
+    rounding = max(torch.finfo(dtype).eps, 1e-12)
+
+    def check() -> None:
+        torch.testing.assert_close(ours.double(), data.double().cumsum(0), rtol=rounding, atol=0)
+
+    return beside_a_copy(Ours(f"scan/{name}", data, ours), check)
+
+
 def transpose(side: int) -> Case:
     data, ours = torch.rand(2, side, side)
     return beside_a_copy(Ours("transpose/f32", data, ours), lambda: assert_equal(data.T, ours))
@@ -61,9 +77,10 @@ def uniform() -> Case:
     return Case([Ours("random/f32", ours)] * CALLS, "PyTorch", [[theirs.uniform_] * CALLS], check)
 
 
-def matmul(side: int) -> Case:
+def matmul(side: int, inner: int) -> Case:
     torch.set_float32_matmul_precision("highest")
-    a, b, ours, theirs = torch.rand(4, side, side)
+    a, b = torch.rand(side, inner), torch.rand(inner, side)
+    ours, theirs = torch.rand(2, side, side)
     return Case(
         [Ours("matmul/f32", a, b, ours)] * 3,
         "cuBLAS",
@@ -76,7 +93,11 @@ CASES: dict[str, Callable[[], Case]] = {
     **{f"row-sum/f32/{width}": partial(row_sum, width) for width in WIDTHS},
     **{f"row-cumsum/f32/{width}": partial(row_cumsum, width) for width in WIDTHS},
     **{f"softmax/bf16/{width}": partial(softmax, width) for width in WIDTHS},
+    "softmax/f32/3000": partial(softmax_of_f32, 3000),
+    "scan/bf16/2^28": partial(flat_scan, "bf16", torch.bfloat16),
+    "scan/f64/2^28": partial(flat_scan, "f64", torch.float64),
     "transpose/f32/16384": partial(transpose, 16384),
     "random/f32/2^28": uniform,
-    "matmul/f32/4096": partial(matmul, 4096),
+    "matmul/f32/4096": partial(matmul, 4096, 4096),
+    "matmul/f32/64x1000000x64": partial(matmul, 64, 1_000_000),
 }

@@ -47,6 +47,10 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
         "argmax/f32" => gpu.argmax_into::<f32, i64>(&t.input(0), &mut t.output(1))?,
         "scan/u32" => gpu.inclusive_scan_into::<u32, _>(&t.input(0), op::Sum, &mut t.output(1))?,
         "scan/f32" => gpu.inclusive_scan_into::<f32, _>(&t.input(0), op::Sum, &mut t.output(1))?,
+        "scan/f64" => gpu.inclusive_scan_into::<f64, _>(&t.input(0), op::Sum, &mut t.output(1))?,
+        "scan/bf16" => {
+            gpu.inclusive_scan_into::<bf16, _>(&t.input(0), op::Sum, &mut t.output(1))?
+        }
         "scan/i64" => gpu.inclusive_scan_into::<i64, _>(&t.input(0), op::Sum, &mut t.output(1))?,
         "select/f32" => {
             gpu.select_into(&t.input(0), Is::Less(0.5f32), &mut t.output(1), &mut t.output(2))?
@@ -106,6 +110,7 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
             &mut t.output(1),
         )?,
         "softmax/bf16" => gpu.softmax_into::<bf16>(&t.input(0), t.rows(0), &mut t.output(1))?,
+        "softmax/f32" => gpu.softmax_into::<f32>(&t.input(0), t.rows(0), &mut t.output(1))?,
         "transpose/f32" => gpu.transpose_into::<f32>(&t.input(0), t.rows(0), &mut t.output(1))?,
         "random/f32" => gpu.random_into::<Uniform, f32>(Philox::new(1), &mut t.output(0))?,
         "matmul/f32" => gpu.matmul_into::<f32>(

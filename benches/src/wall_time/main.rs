@@ -2,6 +2,7 @@
 //!
 //! Usage: `wall-time [FILTER]`.
 
+mod chain;
 mod memory;
 mod startup;
 mod streaming;
@@ -13,6 +14,7 @@ fn main() -> Result<()> {
     let bench = Bench { filter: std::env::args().nth(1).unwrap_or_default() };
     startup::first_sum(&bench)?;
     startup::executor(&bench)?;
+    chain::run(&bench)?;
     streaming::run(&bench)?;
     memory::kinds(&bench)?;
     memory::crossover(&bench)
