@@ -171,6 +171,8 @@ fn a_second_context(gpu: &Gpu) -> Result<()> {
 fn a_warm_call_gets_no_new_memory(gpu: &Gpu) -> Result<()> {
     let (input, mut out) = (gpu.fill(1f32, 10 * LEN)?, gpu.zeros(1)?);
     gpu.release_cached_memory()?;
+    // The delay has a buffer of its own, which the warm cache must hold too.
+    delay(gpu)?;
     gpu.sum(&input)?;
     let warm = gpu.cached_memory();
     assert!(warm.scratch_bytes > 0 && warm.pinned_bytes > 0);
