@@ -15,6 +15,11 @@ const ROWS: usize = 8;
 /// One lane's share of its warp's keys.
 type Tile<K> = collective::Tile<K, 32, ROWS>;
 
+/// More blocks keep more loads in flight. Narrow keys need the registers that a fifth block would take.
+const fn min_blocks<K>() -> usize {
+    if size_of::<K>() >= 4 { 5 } else { 4 }
+}
+
 /// The length of a group that leaves the least to select from, unless groups would not pay.
 pub fn group_len<K: Element>(width: usize, k: usize) -> Option<usize> {
     let len = 1 << (width / k).ilog2().div_ceil(2);
@@ -32,7 +37,7 @@ pub fn config<K: Element>(cut: Cut) -> LaunchConfig {
 /// The launch is the [`config`] of the rows, `group_len` is [one of these](group_len), and `out` has an
 /// element for each group of each row.
 #[kernel(each_width!())]
-#[launch_bounds(THREADS, 4)]
+#[launch_bounds(THREADS, min_blocks::<K>())]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn find_leaders<K: Element>(
     keys: &[K],
