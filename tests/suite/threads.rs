@@ -3,6 +3,7 @@
 use crate::graphs::wait_until_nothing_is_cached;
 use crate::support::stand_in::driver;
 use crate::support::*;
+use parking_lot::Mutex;
 
 pub fn register(suite: &mut Suite) {
     on_cpu!(suite: eight_threads_on_one_device);
@@ -10,9 +11,10 @@ pub fn register(suite: &mut Suite) {
         eight_threads_on_one_device,
         eight_threads_on_their_own_streams,
         the_per_thread_stream_differs_by_thread,
+        a_thread_may_end_before_its_work,
         large_numbers_of_calls_keep_memory_flat,
     );
-    on_stand_in!(suite: many_calls_keep_every_resource_flat);
+    on_stand_in!(suite: an_ending_thread_waits_for_its_stream, many_calls_keep_every_resource_flat);
 }
 
 const LEN: usize = 100_000;
@@ -67,6 +69,36 @@ fn the_per_thread_stream_differs_by_thread(gpu: &Gpu) -> Result<()> {
         delay(&gpu)?;
         check_own_sums(&gpu, &shared, thread)
     })
+}
+
+/// The driver can hang if a thread ends while its stream has work on memory from a pool.
+fn a_thread_may_end_before_its_work(gpu: &Gpu) -> Result<()> {
+    let results = Mutex::new(Vec::new());
+    for has_own_context in [false, true] {
+        in_eight_threads(|thread| {
+            let home = if has_own_context { Gpu::new(0)? } else { gpu.clone() };
+            let own = Gpu::on_stream(home.stream().context().per_thread_stream())?;
+            delay(&with_test_kernels(own.clone()))?;
+            let mut result = gpu.zeros(LEN)?;
+            own.copy_into(&own.fill(thread, LEN)?, &mut result)?;
+            results.lock().push((thread, result));
+            Ok(())
+        })?;
+    }
+    for (thread, result) in results.into_inner() {
+        assert_eq!(gpu.download(&result)?, vec![thread; LEN]);
+    }
+    Ok(())
+}
+
+fn an_ending_thread_waits_for_its_stream() -> Result<()> {
+    let gpu = Gpu::on_stream(Gpu::new(0)?.stream().context().per_thread_stream())?;
+    let ones = std::thread::scope(|scope| scope.spawn(|| gpu.fill(1u32, LEN)).join().unwrap())?;
+    let mut driver = driver();
+    let addresses: Vec<_> = driver.blocks.keys().copied().collect();
+    assert!(!addresses.is_empty() && addresses.into_iter().all(|address| driver.is_idle(address)));
+    drop((driver, ones));
+    Ok(())
 }
 
 /// Calls of every sort and size, on two streams. The same seed gives the same calls.

@@ -6,6 +6,7 @@ use super::driver::*;
 use super::fence::{Origin, Uses};
 use super::managed::Managed;
 use super::stream::Stream;
+use super::thread_end;
 use crate::backend::{ALIGNMENT, Access, Class};
 use crate::{Error, Result};
 use cudarc::driver::CudaStream;
@@ -124,6 +125,7 @@ impl Allocation {
 
     fn free_in_order(&self) -> Result<()> {
         let _current = self.context.enter()?;
+        self.home.as_deref().inspect(|home| thread_end::note_use(home));
         let (home, side) = (self.home.as_deref().map(Stream::of), self.context.side_stream());
         let (stream, id) = match home.map(|home| (home, home.running_id())) {
             Some((home, Ok(id))) => (home, id),

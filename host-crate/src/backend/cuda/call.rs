@@ -6,9 +6,9 @@ use super::capture::Capture;
 use super::context::Current;
 use super::driver::Address;
 use super::fence::{Fence, Origin};
-use super::managed;
 use super::slices::Borrowed;
 use super::stream::{Mode, Stream};
+use super::{managed, thread_end};
 use crate::backend::Access;
 use crate::memory::Place;
 use crate::{Error, Result};
@@ -39,6 +39,7 @@ impl<'a> Call<'a> {
     pub(super) fn begin(cuda: &'a Cuda) -> Result<Self> {
         let context = &cuda.context;
         let current = context.enter()?;
+        thread_end::note_use(&cuda.stream);
         let stream = Stream::of(&cuda.stream);
         let target = match stream.mode()? {
             Mode::Running { id } => Target::Stream { id },

@@ -126,7 +126,8 @@ pub struct Current {
 }
 
 impl Current {
-    fn enter(context: Handle) -> Result<Self> {
+    /// For a `context` that is alive.
+    pub fn enter(context: Handle) -> Result<Self> {
         const RELAXED: u32 = 2;
         let mut current = Self { context_before: None, mode_before: None, not_send: PhantomData };
         let mut mode = RELAXED;

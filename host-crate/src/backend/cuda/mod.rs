@@ -21,6 +21,7 @@ mod pool;
 mod slices;
 mod status;
 mod stream;
+mod thread_end;
 
 pub use gpu::IntoSliceError;
 pub use info::{DriverInfo, GpuInfo};
