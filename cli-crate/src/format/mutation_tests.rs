@@ -2,6 +2,7 @@
 
 use super::{Stream, list_stream, npy, open_stream, tensors};
 use crate::array::Dtype;
+use fastrand::Rng;
 use std::io::{self, Cursor, Read, Write};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
@@ -20,34 +21,22 @@ const TENSORS_HEADER: &str = r#"{"__metadata__":{"k":"v"},"a":{"dtype":"F32","sh
     "b":{"dtype":"F4","shape":[80],"data_offsets":[24,64]}}"#;
 const DATA: [u8; 64] = [7; 64];
 
-/// Marsaglia's xorshift generator.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        (self.0 % limit as u64) as usize
+/// Replaces a few short runs of `original`, each with nothing, a byte, a token or many of one token.
+fn mutate(random: &mut Rng, original: &[u8]) -> Vec<u8> {
+    let (mut bytes, tokens) = (original.to_vec(), TOKENS.split(' ').collect::<Vec<_>>());
+    for _ in 0..=random.usize(..3) {
+        let start = random.usize(..bytes.len() + 1);
+        let end = bytes.len().min(start + random.usize(..3));
+        let token = tokens[random.usize(..tokens.len())].as_bytes();
+        let replacement = match random.usize(..8) {
+            0 => Vec::new(),
+            1 | 2 => vec![random.usize(..256) as u8; end - start],
+            3 => token.repeat(random.usize(..400)),
+            _ => token.to_vec(),
+        };
+        bytes.splice(start..end, replacement);
     }
-
-    /// Replaces a few short runs of `original`, each with nothing, a byte, a token or many of one token.
-    fn mutate(&mut self, original: &[u8]) -> Vec<u8> {
-        let (mut bytes, tokens) = (original.to_vec(), TOKENS.split(' ').collect::<Vec<_>>());
-        for _ in 0..=self.below(3) {
-            let start = self.below(bytes.len() + 1);
-            let end = bytes.len().min(start + self.below(3));
-            let token = tokens[self.below(tokens.len())].as_bytes();
-            let replacement = match self.below(8) {
-                0 => Vec::new(),
-                1 | 2 => vec![self.below(256) as u8; end - start],
-                3 => token.repeat(self.below(400)),
-                _ => token.to_vec(),
-            };
-            bytes.splice(start..end, replacement);
-        }
-        bytes
-    }
+    bytes
 }
 
 fn pipe(bytes: &[u8]) -> Stream {
@@ -86,18 +75,19 @@ fn a_mutated_file_is_read_or_refused_and_never_panics() {
     assert!(originals.iter().all(|file| is_read(file, None)));
     assert!(is_read(&archive, None) && is_read(&tensors, Some("a")));
 
-    let (mut random, mut accepted) = (Random(1), 0);
+    let (mut random, mut accepted) = (Rng::with_seed(1), 0);
     for _ in 0..rounds {
-        let which = random.below(NPY_HEADERS.len());
+        let which = random.usize(..NPY_HEADERS.len());
         // Most mutations go inside a header of the right length, so that they reach its parser.
-        let (file, name) = match random.below(32) {
-            0 => (random.mutate(&archive), None),
-            1 | 2 => (random.mutate(&tensors), Some("a")),
-            3 | 4 => (random.mutate(&originals[which]), None),
-            5..12 => (tensors_file(&random.mutate(TENSORS_HEADER.as_bytes())), Some("a")),
-            other => {
-                (npy_file(2 + other as u8 % 2, &random.mutate(NPY_HEADERS[which].as_bytes())), None)
-            }
+        let (file, name) = match random.usize(..32) {
+            0 => (mutate(&mut random, &archive), None),
+            1 | 2 => (mutate(&mut random, &tensors), Some("a")),
+            3 | 4 => (mutate(&mut random, &originals[which]), None),
+            5..12 => (tensors_file(&mutate(&mut random, TENSORS_HEADER.as_bytes())), Some("a")),
+            other => (
+                npy_file(2 + other as u8 % 2, &mutate(&mut random, NPY_HEADERS[which].as_bytes())),
+                None,
+            ),
         };
         let outcome = std::panic::catch_unwind(|| is_read(&file, name));
         accepted += usize::from(outcome.unwrap_or_else(|_| panic!("on {}", file.escape_ascii())));
@@ -107,12 +97,12 @@ fn a_mutated_file_is_read_or_refused_and_never_panics() {
 
 #[test]
 fn a_written_header_reads_back() {
-    let mut random = Random(2);
+    let mut random = Rng::with_seed(2);
     for _ in 0..500 {
         let dtype = [Dtype::Bool, Dtype::of::<i16>(), Dtype::of::<u32>(), Dtype::of::<f64>()]
-            [random.below(4)];
-        let shape: Vec<_> = (0..random.below(65))
-            .map(|axis| random.below(if axis < 4 { 9999 } else { 2 }))
+            [random.usize(..4)];
+        let shape: Vec<_> = (0..random.usize(..65))
+            .map(|axis| random.usize(..if axis < 4 { 9999 } else { 2 }))
             .collect();
         for file in [npy::header(dtype, &shape), tensors::header("\"a\"", dtype, &shape)] {
             let mut stored =
