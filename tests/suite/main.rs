@@ -20,6 +20,7 @@ mod driver_errors;
 mod executor;
 mod failures;
 mod float_order;
+mod golden;
 mod graphs;
 mod histograms;
 mod indices;
@@ -63,6 +64,7 @@ fn main() -> std::process::ExitCode {
         executor::register,
         failures::register,
         float_order::register,
+        golden::register,
         graphs::register,
         histograms::register,
         indices::register,
