@@ -12,6 +12,7 @@ import torch
 
 import cases
 import rows
+import shapes
 import sorts
 from native import DIST
 from timing import Timing, measure
@@ -22,7 +23,7 @@ ROW = "{:<34} {:>10} {:>7} {:>10} {:>7} {:>6} {:>8}  {}"
 def timings(wanted: str) -> Iterator[Timing]:
     torch.set_default_device("cuda")
     with torch.cuda.stream(torch.cuda.Stream()):
-        for name, make in (cases.CASES | sorts.CASES | rows.CASES).items():
+        for name, make in (cases.CASES | sorts.CASES | rows.CASES | shapes.CASES).items():
             if wanted in name:
                 torch.manual_seed(0)
                 yield measure(name, make())

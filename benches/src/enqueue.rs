@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use std::ffi::{CStr, c_char, c_void};
 use warpwright::random::{Philox, Uniform};
-use warpwright::{Bins, Element, Gpu, Is, Order, Rows, Top, View, ViewMut, bf16, op};
+use warpwright::{Bins, Element, Gpu, Is, Order, Rows, Segments, Top, View, ViewMut, bf16, op};
 use warpwright_lessons::operators::Add;
 
 /// A tensor's device address, its number of elements, and the length of its last axis.
@@ -27,7 +27,7 @@ pub unsafe extern "C" fn enqueue(
     repeats: usize,
 ) -> bool {
     let run = || -> Result<()> {
-        // SAFETY: the caller's.
+        // SAFETY: the caller gives `count` tensors, a C string and a stream that outlives the call.
         let (operation, tensors, gpu) = unsafe {
             let tensors = Arguments(std::slice::from_raw_parts(tensors, count));
             (CStr::from_ptr(operation).to_str()?, tensors, Gpu::on_raw_stream(0, stream)?)
@@ -108,6 +108,36 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
             &t.input(0),
             op::Sum.within(t.rows(0)),
             &mut t.output(1),
+        )?,
+        "max/u8" => gpu.max_into::<u8>(&t.input(0), &mut t.output(1))?,
+        "max/bf16" => gpu.max_into::<bf16>(&t.input(0), &mut t.output(1))?,
+        "row-sum/bf16" => gpu.reduce_into::<bf16, _>(
+            &t.input(0),
+            op::WideSum.within(t.rows(0)),
+            &mut t.output(1),
+        )?,
+        "row-argmax/f32" => gpu.reduce_into::<f32, _>(
+            &t.input(0),
+            op::argmax::<i64>().within(t.rows(0)),
+            &mut t.output(1),
+        )?,
+        "ragged-sum/f32" => gpu.reduce_into::<f32, _>(
+            &t.input(0),
+            op::Sum.within(Segments::new(&t.input::<i64>(1))),
+            &mut t.output(2),
+        )?,
+        "ragged-cumsum/f32" => {
+            let offsets = t.input::<i64>(1);
+            gpu.inclusive_scan_into::<f32, _>(
+                &t.input(0),
+                op::Sum.within(Segments::new(&offsets)),
+                &mut t.output(2),
+            )?
+        }
+        "ragged-softmax/f32" => gpu.softmax_into(
+            &t.input::<f32>(0),
+            Segments::new(&t.input::<i64>(1)),
+            &mut t.output(2),
         )?,
         "softmax/bf16" => gpu.softmax_into::<bf16>(&t.input(0), t.rows(0), &mut t.output(1))?,
         "softmax/f32" => gpu.softmax_into::<f32>(&t.input(0), t.rows(0), &mut t.output(1))?,

@@ -1,8 +1,8 @@
 //! Why a build failed.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 /// Why a build failed.
 #[derive(Debug, thiserror::Error)]
@@ -34,11 +34,31 @@ impl Error {
 
 /// Runs a tool, and returns what it printed.
 pub(crate) fn run(command: &mut Command) -> Result<String, Error> {
+    let output = command.output();
+    Ok(String::from_utf8_lossy(&stdout_of(command, output)?).into_owned())
+}
+
+/// Runs a tool with `input` on its standard input, and returns what it printed.
+pub(crate) fn run_with_input(command: &mut Command, input: &str) -> Result<Vec<u8>, Error> {
+    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let output = child.and_then(|mut child| {
+        let mut stdin = child.stdin.take().expect("it is piped");
+        // Another thread writes, so that neither side waits on a full pipe. A tool that stops reading has failed,
+        // and says why by itself.
+        std::thread::scope(|scope| {
+            scope.spawn(move || stdin.write_all(input.as_bytes()));
+            child.wait_with_output()
+        })
+    });
+    stdout_of(command, output)
+}
+
+fn stdout_of(command: &Command, output: io::Result<Output>) -> Result<Vec<u8>, Error> {
     let program = command.get_program().to_string_lossy().into_owned();
-    let Output { status, stdout, stderr } = command.output().map_err(Error::io(&program))?;
+    let Output { status, stdout, stderr } = output.map_err(Error::io(&program))?;
     if !status.success() {
         let message = String::from_utf8_lossy(&stderr).into_owned();
         return Err(Error::ToolFailed { program, message });
     }
-    Ok(String::from_utf8_lossy(&stdout).into_owned())
+    Ok(stdout)
 }

@@ -6,6 +6,7 @@
 //! | Every function is `convergent` | Copy a helper's barrier into both arms of a branch |
 //! | `noalias` is dropped | Carry a `&mut` parameter's value across a barrier |
 //! | Asynchronous copies get their address spaces | Have no way to be called |
+//! | A pointer from a struct is marked as global | Use the slower instructions for any address |
 //! | Constants go in address space 4 | Read them as global memory |
 //! | `ptx_asm!` is `convergent` | Move a warp's instruction into a branch |
 //! | Entries get their launch bounds | Let ptxas use up to 255 registers |
@@ -51,6 +52,7 @@ patterns! {
     STRING_BYTE = r"\\\\|\\(\w\w)|.";
     COPY = r"(?m)^declare void @warpwright\.copy\.(\w+)\.(\d+)\(.*$";
     DYNAMIC = r"(?m)^declare .*@warpwright\.dynamic\(.*$";
+    GLOBAL = r"(?m)^declare .*@warpwright\.global\(.*$";
     CONVERGENT_ASM = r#"(convergent \*/".*), !srcloc"#;
     WIDE_COPY = r"(?:tail )?call void @llvm\.mem(?:cpy|move)\S*\((ptr(?: addrspace\(\d\))?) [^,%]*align 16 [^,%]*(%[\w.]+), (ptr(?: addrspace\(\d\))?) [^,%]*align 16 [^,%]*(%[\w.]+), i\d+ 16, i1 false\).*";
     SYMBOL = r"@[\w.$]+";
@@ -73,6 +75,18 @@ const DEFINE_DYNAMIC: &str = "\
 @dynamic_shared = external addrspace(3) global [0 x i8], align 128
 define internal ptr @warpwright.dynamic() alwaysinline {
   ret ptr addrspacecast (ptr addrspace(3) @dynamic_shared to ptr)
+}";
+
+/// LLVM traces a pointer back to the cast, and then uses the instructions for global memory. The way there leads
+/// through an integer, since two casts in a row would cancel. Without the assumption LLVM would test the pointer for
+/// null, `freeze` it for that test, and lose its trace there.
+const DEFINE_GLOBAL: &str = "\
+define internal ptr @warpwright.global(ptr %pointer) alwaysinline {
+  %address = ptrtoint ptr %pointer to i64
+  %global = inttoptr i64 %address to ptr addrspace(1)
+  %generic = addrspacecast ptr addrspace(1) %global to ptr
+  call void @llvm.assume(i1 true) [\"nonnull\"(ptr %generic), \"noundef\"(ptr %generic)]
+  ret ptr %generic
 }";
 
 pub fn edit(ir: &str) -> Result<Edited, Error> {
@@ -113,6 +127,7 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
     edited.text.extend(slots.into_values());
     edited.text = move_statics(&COPY.replace_all(&edited.text, DEFINE_COPY))?;
     edited.text = DYNAMIC.replace(&edited.text, DEFINE_DYNAMIC).into_owned();
+    edited.text = GLOBAL.replace(&edited.text, DEFINE_GLOBAL).into_owned();
     edited.text = CONVERGENT_ASM.replace_all(&edited.text, "$1 convergent, !srcloc").into_owned();
     edited.entries.values_mut().for_each(|entries| entries.sort());
     Ok(edited)

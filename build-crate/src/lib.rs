@@ -12,35 +12,43 @@
 //! # Ok::<(), warpwright_build::Error>(())
 //! ```
 //!
-//! There are three steps:
+//! There are four steps:
 //!
 //! 1. rustc builds the crate for `nvptx64`, and stops at unoptimised LLVM IR.
 //! 2. We edit in what rustc cannot say: that shared memory is shared, and that barriers must not be
 //!    moved. LLVM must not optimise before this, or it miscompiles correct kernels.
-//! 3. LLVM's `opt` and `llc` turn each entry into a PTX module of its own.
+//! 3. We give each entry a module of its own, with only the IR that it uses.
+//! 4. LLVM's `opt` and `llc` turn that into PTX for each [`Architecture`]. Their results are cached, so only the
+//!    entries whose IR has changed are compiled again.
 
+mod archive;
+mod cache;
 mod error;
 mod ir;
 mod llvm;
 mod package;
 mod rustc;
 mod script;
+mod split;
 mod toolchain;
 mod variants;
 
+#[doc(hidden)]
+pub use cache::{Cache, Tool};
 pub use error::Error;
 pub use package::{Kernel, Module, Package};
 pub use script::build_script;
 pub use toolchain::Toolchain;
+pub use variants::Architecture;
 
 use std::path::Path;
 
-/// The GPU architecture that the PTX is for. Later ones run it too.
-pub const ARCHITECTURE: &str = "sm_80";
+/// The oldest GPU architecture that the PTX is for. Later ones run it too.
+pub const ARCHITECTURE: &str = Architecture::Sm80.name();
 
 impl Toolchain {
-    /// Compiles the library of `package`, in the workspace of `manifest`. Intermediate files go in
-    /// `work_dir`, and rustc's messages go to standard error.
+    /// Compiles the library of `package`, in the workspace of `manifest`. Intermediate files and the
+    /// cache go in `work_dir`, and rustc's messages go to standard error.
     ///
     /// The PTX depends on the sources alone, and not on where they or the tools are.
     pub fn compile(
@@ -65,7 +73,9 @@ impl Toolchain {
         let mut edited = ir::edit(&unoptimised)?;
         edited.entries.values_mut().for_each(|entries| entries.retain(|entry| wanted(entry)));
         edited.entries.retain(|_, entries| !entries.is_empty());
-        let kernels = llvm::lower(self, &edited, &work_dir.join(package))?;
-        Ok(Package { name: package.to_owned(), kernels, sources })
+        let cache = Cache::in_work_dir(&work_dir);
+        let kernels = llvm::lower(self, &cache, &edited)?;
+        cache.prune();
+        Ok(Package { name: package.to_owned(), kernels, sources, cache })
     }
 }

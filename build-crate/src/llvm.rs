@@ -1,103 +1,80 @@
-//! Step 3: from edited IR to one PTX module for each entry.
+//! Step 4: from an entry's IR to its PTX for each architecture.
 //!
 //! The driver compiles a whole module when it loads one, so a module with one entry makes a first
-//! call as quick as it can be.
+//! call as quick as it can be. Every run of `opt` or `llc` goes through the cache.
 
-use crate::error::{Error, run};
 use crate::ir::{CONSTANT, Edited, Marker, widen_copies};
-use crate::{ARCHITECTURE, Kernel, Module, Toolchain};
+use crate::split::{CrateIr, HIDDEN_LOCATION, Locations};
+use crate::{ARCHITECTURE, Architecture, Cache, Error, Kernel, Module, Toolchain, variants};
 use rayon::prelude::*;
-use std::borrow::Cow;
-use std::path::Path;
-use std::process::Command;
 
-const OPTIONS: &[&str] = &[
+const OPT_OPTIONS: &[&str] = &[
+    // `strip` removes the names of values, which would show in the PTX.
+    "-passes=internalize,globaldce,strip,default<O3>,strip",
     // A loop over an array in registers must unroll, or the array moves to local memory.
     "-unroll-threshold=20000",
     // A call costs a GPU far more than the code it saves.
     "-inline-threshold=20000",
+    "-S",
 ];
 
-pub fn lower(toolchain: &Toolchain, ir: &Edited, dir: &Path) -> Result<Vec<Kernel>, Error> {
-    std::fs::create_dir_all(dir).map_err(Error::io(dir))?;
-    let whole = dir.join("all.ll");
-    std::fs::write(&whole, &ir.text).map_err(Error::io(&whole))?;
+const LLC_OPTIONS: &[&str] = &["-O3", "-nvptx-short-ptr", "-asm-verbose=false"];
 
-    let entries: Vec<_> = ir.entries.values().flatten().map(String::as_str).collect();
-    let mut modules = lower_entries(toolchain, ir, &whole, &entries)?.into_iter();
-    let kernel = |(name, entries): (&String, &Vec<String>)| Kernel {
-        name: name.clone(),
-        modules: modules.by_ref().take(entries.len()).collect(),
+pub fn lower(toolchain: &Toolchain, cache: &Cache, edited: &Edited) -> Result<Vec<Kernel>, Error> {
+    let llvm = Llvm { toolchain, cache };
+    let ir = CrateIr::parse(&edited.text);
+    let kernel = |(name, entries): (&String, &Vec<String>)| {
+        let modules =
+            entries.par_iter().map(|entry| llvm.lower_entry(&ir, entry, edited.markers[entry]));
+        Ok(Kernel { name: name.clone(), modules: modules.collect::<Result<_, _>>()? })
     };
-    Ok(ir.entries.iter().map(kernel).collect())
+    edited.entries.par_iter().map(kernel).collect()
 }
 
-/// The module of each of the `entries` of `file`, in order.
-///
-/// Reading IR takes most of the time. So the file is cut into ever smaller parts, and is not read whole for each
-/// entry.
-fn lower_entries(
-    toolchain: &Toolchain,
-    ir: &Edited,
-    file: &Path,
-    entries: &[&str],
-) -> Result<Vec<Module>, Error> {
-    const PARTS: usize = 4;
-    if entries.len() <= PARTS {
-        return entries
-            .par_iter()
-            .map(|&entry| lower_entry(toolchain, file, entry, ir.markers[entry]))
-            .collect();
-    }
-    let lower_part = |entries: &[&str]| {
-        let part = file.with_file_name(format!("{}.{}.part.bc", entries[0], entries.len()));
-        run(opt(toolchain, file, &part, &entries.join(",")).arg("-passes=internalize,globaldce"))?;
-        let modules = lower_entries(toolchain, ir, &part, entries)?;
-        std::fs::remove_file(&part).map_err(Error::io(&part))?;
-        Ok(modules)
-    };
-    let parts = entries.par_chunks(entries.len().div_ceil(PARTS)).map(lower_part);
-    Ok(parts.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten().collect())
+struct Llvm<'a> {
+    toolchain: &'a Toolchain,
+    cache: &'a Cache,
 }
 
-fn lower_entry(
-    toolchain: &Toolchain,
-    file: &Path,
-    entry: &str,
-    Marker { dynamic_bytes, fingerprint }: Marker,
-) -> Result<Module, Error> {
-    let optimised = file.with_file_name(format!("{entry}.bc"));
-    // `strip` removes the names that hash the folders of the crate and of `core`.
-    let passes = "-passes=internalize,globaldce,strip,default<O3>,strip";
-    run(opt(toolchain, file, &optimised, entry).arg(passes).args(OPTIONS))?;
-    let text = run(Command::new(&toolchain.opt).args(["-S", "-o=-"]).arg(&optimised))?;
-    if let Cow::Owned(text) = widen_copies(&text) {
-        std::fs::write(&optimised, text).map_err(Error::io(&optimised))?;
-    }
-    let ptx = run(Command::new(&toolchain.llc)
-        .arg(format!("-mcpu={ARCHITECTURE}"))
-        .args(["-O3", "-mattr=+ptx70", "-nvptx-short-ptr", "-asm-verbose=false", "-o=-"])
-        .arg(&optimised))?;
-    let is_supplied = |line: &str| {
-        [" dynamic_shared[", " vprintf", " __assertfail"].iter().any(|name| line.contains(name))
-    };
-    if let Some(import) = ptx.lines().find(|line| line.starts_with(".extern") && !is_supplied(line))
-    {
-        return Err(Error::Unsupported(format!(
-            "`{entry}` needs code that the GPU lacks: {import}"
-        )));
-    }
-    let ptx = crate::variants::add_sm_90(&ptx, dynamic_bytes);
-    Ok(Module { entry: entry.to_owned(), ptx, dynamic_bytes, fingerprint })
-}
+impl Llvm<'_> {
+    fn lower_entry(&self, ir: &CrateIr, entry: &str, marker: Marker) -> Result<Module, Error> {
+        let Marker { dynamic_bytes, fingerprint } = marker;
+        let mut optimised = self.optimise(entry, &ir.extract(entry, Locations::Hidden))?;
+        if optimised.contains(HIDDEN_LOCATION) {
+            optimised = self.optimise(entry, &ir.extract(entry, Locations::Kept))?;
+        }
+        let optimised = widen_copies(&optimised);
 
-/// `opt`, keeping `entries` and what they use.
-fn opt(toolchain: &Toolchain, input: &Path, output: &Path, entries: &str) -> Command {
-    let mut opt = Command::new(&toolchain.opt);
-    opt.arg(format!("-mcpu={ARCHITECTURE}"))
-        .arg(format!("-internalize-public-api-list={entries},{CONSTANT}*"))
-        .arg(input)
-        .arg("-o")
-        .arg(output);
-    opt
+        let sm_90 = self.emit_ptx(entry, &variants::for_sm_90(&optimised), Architecture::Sm90)?;
+        let shared_bytes = dynamic_bytes + variants::static_shared_bytes(&sm_90);
+        let sm_80 = self.emit_ptx(
+            entry,
+            &variants::for_sm_80(&optimised, shared_bytes),
+            Architecture::Sm80,
+        )?;
+        Ok(Module { entry: entry.to_owned(), sm_80, sm_90, dynamic_bytes, fingerprint })
+    }
+
+    /// Runs `opt`. Its result for the oldest architecture serves them all.
+    fn optimise(&self, entry: &str, ir: &str) -> Result<String, Error> {
+        let target = format!("-mcpu={ARCHITECTURE}");
+        let public = format!("-internalize-public-api-list={entry},{CONSTANT}*");
+        self.cache.run(&self.toolchain.opt, &[OPT_OPTIONS, &[&target, &public]].concat(), ir)
+    }
+
+    /// Runs `llc`, and checks that the driver can link its result.
+    fn emit_ptx(&self, entry: &str, ir: &str, architecture: Architecture) -> Result<String, Error> {
+        let target = format!("-mcpu={}", architecture.name());
+        let options = [LLC_OPTIONS, &[&target, architecture.ptx_version_option()]].concat();
+        let ptx = self.cache.run(&self.toolchain.llc, &options, ir)?;
+        let is_supplied = |line: &str| {
+            [" dynamic_shared[", " vprintf", " __assertfail"].iter().any(|name| line.contains(name))
+        };
+        match ptx.lines().find(|line| line.starts_with(".extern") && !is_supplied(line)) {
+            Some(import) => Err(Error::Unsupported(format!(
+                "`{entry}` needs code that the GPU lacks: {import}"
+            ))),
+            None => Ok(ptx),
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Finds the tools that turn Rust into PTX, and checks their versions.
 
+use crate::Tool;
 use crate::error::{Error, run};
 use std::env::{self, consts::EXE_SUFFIX};
 use std::path::{Path, PathBuf};
@@ -14,8 +15,8 @@ const LLVM_VERSION: &str = "22.1.2";
 #[derive(Debug)]
 pub struct Toolchain {
     pub(crate) rust_library: PathBuf,
-    pub(crate) opt: PathBuf,
-    pub(crate) llc: PathBuf,
+    pub(crate) opt: Tool,
+    pub(crate) llc: Tool,
     pub(crate) cargo_options: Vec<String>,
 }
 
@@ -62,13 +63,11 @@ impl Toolchain {
             .ok_or_else(|| missing("the source of Rust's standard library".into()))?;
         let llvm_tool = |name: &str| {
             let file = format!("{name}{EXE_SUFFIX}");
-            let has_our_version = |path: &PathBuf| {
-                run(Command::new(path).arg("--version"))
-                    .is_ok_and(|text| text.contains(&format!("LLVM version {LLVM_VERSION}")))
-            };
+            let version = format!("LLVM version {LLVM_VERSION}");
             [rustup_bin.join(&file), prefix.join("bin").join(&file)]
                 .into_iter()
-                .find(has_our_version)
+                .flat_map(Tool::new)
+                .find(|tool| tool.identity().contains(&version))
                 .ok_or_else(|| missing(format!("`{name}` from LLVM {LLVM_VERSION}")))
         };
         Ok(Self {

@@ -267,7 +267,7 @@ pub unsafe fn block_scan<T: Pod, Op: ReduceOp<T>, const WARPS: usize>(
     value: T,
     scratch: *mut SharedArray<T, WARPS>,
 ) -> T {
-    // SAFETY: the caller's.
+    // SAFETY: the whole block is here, and the caller lends the scratch to it alone.
     let (in_warp, earlier) = unsafe {
         with_warps::<T, Op, WARPS>(block, value, scratch, block.thread_rank() as usize / 32)
     };
@@ -285,7 +285,7 @@ pub unsafe fn block_reduce<T: Pod, Op: ReduceOp<T>, const WARPS: usize>(
     value: T,
     scratch: *mut SharedArray<T, WARPS>,
 ) -> T {
-    // SAFETY: the caller's.
+    // SAFETY: the whole block is here, and the caller lends the scratch to it alone.
     unsafe { with_warps::<T, Op, WARPS>(block, value, scratch, WARPS) }.1.unwrap_or(value)
 }
 

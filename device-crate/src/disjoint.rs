@@ -47,7 +47,7 @@ impl<'a, T, S> DisjointSlice<'a, T, S> {
     /// As for [`from_raw_parts`](Self::from_raw_parts).
     #[inline(always)]
     pub unsafe fn from_mut_slice(slice: &'a mut [T]) -> Self {
-        // SAFETY: the caller's.
+        // SAFETY: the borrow keeps the elements valid, and the caller vouches for how threads share them.
         unsafe { Self::from_raw_parts(slice.as_mut_ptr(), slice.len()) }
     }
 
@@ -95,7 +95,7 @@ impl<'a, T, S> DisjointSlice<'a, T, S> {
     pub unsafe fn get_unchecked_mut(&mut self, index: usize) -> &mut T {
         crate::arch::check_index(index, self.len);
         observe(self.ptr.wrapping_add(index), Access::Write);
-        // SAFETY: the caller's.
+        // SAFETY: the caller says that the index is in bounds, and that no other thread uses it.
         unsafe { &mut *self.ptr.add(index) }
     }
 
@@ -132,7 +132,7 @@ pub unsafe trait RuntimeWidth {}
 
 // SAFETY: it is a transparent `u32`.
 unsafe impl RuntimeWidth for Runtime2DIndex {}
-// SAFETY: as above.
+// SAFETY: it too is a transparent `u32`.
 unsafe impl<const R: usize, const C: usize> RuntimeWidth for RuntimeRowMajorTiles<R, C> {}
 
 impl<T, S: RuntimeWidth> DisjointSlice<'_, T, S> {

@@ -68,5 +68,6 @@ pub mod __private {
     pub use crate::ext::launch::check::{
         Contract, Lifetime, Relation, Term, by_value, fingerprint, parameters,
     };
+    pub use crate::ext::launch::instance::Declared;
     pub use warpwright_macros::instance;
 }

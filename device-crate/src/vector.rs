@@ -17,7 +17,7 @@ macro_rules! vectors {
 
         // SAFETY: it is an array of numbers, with no padding.
         unsafe impl Zeroable for $name {}
-        // SAFETY: as above.
+        // SAFETY: any bits are such numbers, and there is no padding.
         unsafe impl Pod for $name {}
 
         impl VectorType for $name {

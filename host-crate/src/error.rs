@@ -2,7 +2,8 @@
 
 use cuda_device::ext::LaunchError;
 use std::ops::Range;
-use warpwright_kernels::fault::Fault;
+use warpwright_kernels::array::Fault;
+use warpwright_kernels::element::ElementType;
 
 /// The result of a call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -44,9 +45,29 @@ pub enum Error {
     #[error("`{argument}` has {len} elements, but must have {expected}")]
     LengthMismatch { argument: &'static str, len: usize, expected: usize },
 
+    /// An array has a type that the primitive does not take there.
+    #[error("`{argument}` has type {found}, but must have {expected}")]
+    WrongType { argument: &'static str, found: ElementType, expected: &'static str },
+
+    /// An array does not have the shape that the others call for.
+    #[error("`{argument}` has shape {shape:?}, but must have {expected:?}")]
+    ShapeMismatch { argument: &'static str, shape: Vec<usize>, expected: Vec<usize> },
+
+    /// An array has too few axes, or too many.
+    #[error("`{argument}` has {rank} axes, but must have {expected}")]
+    WrongRank { argument: &'static str, rank: usize, expected: &'static str },
+
+    /// An array has a count on the device, where the primitive takes a whole buffer.
+    #[error("`{argument}` has a count, but must be a whole buffer")]
+    TakesNoCount { argument: &'static str },
+
     /// A range does not lie within its buffer.
     #[error("the range {range:?} does not lie within {len} elements")]
     OutOfRange { range: Range<usize>, len: usize },
+
+    /// Some bytes cannot be read as elements of another type.
+    #[error("cannot read these {bytes} bytes as elements of {size} bytes: {reason}")]
+    CannotReinterpret { bytes: usize, size: usize, reason: &'static str },
 
     /// The operation has no result for an empty input.
     #[error("an empty input has no {operation}")]
@@ -59,6 +80,24 @@ pub enum Error {
     /// An array does not have as many elements as its rows.
     #[error("{len} elements do not make {rows} rows of {width}")]
     RowsMismatch { len: usize, rows: usize, width: usize },
+
+    /// An array has too few axes to have this one.
+    #[error("an array with {rank} axes has no axis {axis}. The first is number 0")]
+    NoSuchAxis { axis: usize, rank: usize },
+
+    /// A shape has more elements than any buffer can.
+    #[error("no buffer can hold an array of shape {shape:?}")]
+    ShapeTooLarge { shape: Vec<usize> },
+
+    /// Strides lead past the end of the input.
+    #[error("the strides reach over {reach} elements, but the input has {len}")]
+    StridesOutOfRange { reach: u128, len: usize },
+
+    /// Strides may put two results in one place.
+    #[error(
+        "cannot work in place, because these strides may give two elements one place. Write to another buffer"
+    )]
+    OverlapsItself,
 
     /// There are no offsets, where even no segments have one.
     #[error("`offsets` is empty, but needs one more entry than there are segments")]

@@ -12,8 +12,10 @@
 //! # Ok::<(), warpwright::Error>(())
 //! ```
 //!
-//! The primitives are the methods of [`Device`]. Code that is generic over the [`Backend`] also runs
-//! on the [`Cpu`], from the same kernel source, so it can be tested with no GPU:
+//! # A tour
+//!
+//! The primitives are the methods of [`Device`], which is a [`Gpu`] or the [`Cpu`]. The CPU runs the same kernel
+//! source and gives the same bits, so code that is generic over the [`Backend`] can be tested with no GPU:
 //!
 //! ```
 //! use warpwright::{Backend, Cpu, Device, Result};
@@ -26,53 +28,80 @@
 //! assert_eq!(norm(&Cpu::new(), &[3.0, 4.0])?, 5.0);
 //! # Ok::<(), warpwright::Error>(())
 //! ```
+//!
+//! **Most calls do not wait.** One that returns a buffer only enqueues its work, and so does every `_into` form. A
+//! selection leaves even its length on the device, in a [`Counted`], which the next primitive takes as it is:
+//!
+//! ```
+//! # use warpwright::{Is, op};
+//! # let device = warpwright::Cpu::new();
+//! let dear = device.select(&[9.5f32, 20.0, 0.5, 31.0], Is::Greater(10.0))?;
+//! let running = device.inclusive_scan(&device.square(&dear)?, op::Sum)?;
+//! assert_eq!(device.download(&running)?, [400.0, 1361.0]); // the only wait
+//! # Ok::<(), warpwright::Error>(())
+//! ```
+//!
+//! **`within` applies a primitive to each part** of an array: to its [`Rows`], along any [`Axis`], or to ragged
+//! [`Segments`].
+//!
+//! ```
+//! # use warpwright::{Order, Rows, Segments, op};
+//! # let device = warpwright::Cpu::new();
+//! let scores = [1, 5, 3, 9, 2, 4];
+//! let best = device.reduce(&scores, op::Max.within(Rows::new(2, 3)))?;
+//! let sorted = device.sort(&scores, Order::Ascending.within(Segments::new(&[0u32, 4, 6])))?;
+//! assert_eq!((device.download(&best)?, device.download(&sorted)?), (vec![5, 9], vec![1, 3, 5, 9, 2, 4]));
+//! # Ok::<(), warpwright::Error>(())
+//! ```
+//!
+//! # Where to look
+//!
+//! | For | See |
+//! |---|---|
+//! | Elementwise arithmetic and casts | [Maps](Device#maps) |
+//! | Sums, means and extremes | [Reductions](Device#reductions), and the operators in [`op`] |
+//! | Running totals | [Scans](Device#scans) |
+//! | Filters and groups | [Selections](Device#selections), [runs](Device#runs-of-adjacent-equal-keys), [histograms](Device#histograms) |
+//! | Order | [Sorts](Device#sorts), [top-k](Device#top-k), [search](Device#search), [gather and scatter](Device#gather-and-scatter) |
+//! | Matrices | [Softmax](Device#softmax), [transpose and product](Device#matrices), [`random`] |
+//! | Buffers, views and kinds of memory | [`memory`], [allocation](Device#allocation), [transfers](Device#transfers) |
+//! | Host data of any size | [`pipeline`] |
+//! | An element type that you learn at run time | [`dynamic`] |
+//! | An operator of your own | [`warpwright_kernels::custom`], and [`op::Custom`] |
+//! | What can go wrong | [`Error`], and [the errors of any call](Device#errors) |
 
-mod backend;
-mod custom;
+mod array;
 mod device;
+pub mod dynamic;
 mod error;
-mod histogram;
-mod index;
-mod map;
-mod matrix;
 pub mod memory;
-pub mod op;
-mod permute;
 pub mod pipeline;
-mod ptx;
-pub mod random;
-mod reduce;
-mod runs;
-mod scan;
-mod search;
-mod segmented;
-mod segments;
-mod select;
-mod softmax;
-mod sort;
-mod top_k;
+mod primitives;
+mod runtime;
 
-pub use backend::cuda::{DriverInfo, GpuInfo, IntoSliceError};
-pub use backend::{Backend, CachedMemory, Cuda, Executor};
+pub use array::{Axis, Index, Rows, Runs, Segments};
 pub use cuda_device::ext::{Finding, FindingKind, LaunchConfig, LaunchError, profile};
 pub use cudarc;
 pub use device::{Cpu, Device, Gpu};
 pub use error::{Error, Result};
-pub use histogram::Bins;
-pub use index::Index;
+pub use memory::foreign::IntoSliceError;
 #[doc(inline)]
-pub use memory::{Buffer, Counted, CountedView, Input, Output, Sequence, View, ViewMut};
-pub use ptx::Ptx;
-pub use runs::Runs;
-pub use search::{Search, Side};
-pub use segments::{Rows, Segments};
-pub use select::{Is, Keep};
-pub use softmax::Softmax;
-pub use sort::{Order, Sorting};
-pub use top_k::Top;
+pub use memory::{
+    Buffer, Counted, CountedView, CountedViewMut, Input, Output, Sequence, SequenceMut, View,
+    ViewMut,
+};
+pub use primitives::histogram::Bins;
+pub use primitives::op;
+pub use primitives::random;
+pub use primitives::search::{Search, SearchScope, SegmentedSearch, Side};
+pub use primitives::select::{IntoKeep, Is, Keep};
+pub use primitives::softmax::Softmax;
+pub use primitives::sort::{Order, Sorting};
+pub use primitives::top_k::{IntoTop, Top, TopScope, TopWithin};
+pub use runtime::{Backend, CachedMemory, Cuda, DriverInfo, Executor, GpuInfo, Ptx};
+pub use warpwright_kernels::algorithms::histogram::OuterEdge;
+pub use warpwright_kernels::array::Fault;
 pub use warpwright_kernels::element::{Element, Float, Real, bf16, f16};
-pub use warpwright_kernels::fault::Fault;
-pub use warpwright_kernels::histogram::OuterEdge;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -1,29 +1,29 @@
 //! Warpwright's kernels, and the collectives that they are built from.
 //!
-//! To use the primitives, depend on `warpwright`. Read this crate to see how they work, starting
-//! with [`map`], [`reduce`] and [`scan`], or depend on it to call a [`collective`] from your own kernel.
+//! To use the primitives, depend on `warpwright`. Depend on this crate to put [your own operator](custom) in our
+//! kernels, or to call a [`collective`] or draw [`random`] numbers in a kernel of yours.
+//!
+//! To see how the primitives work, read the source of `algorithms`, starting with `map`, `reduce` and `scan`.
+//! The modules that this page does not list are for the host crate alone, and may change in any release.
 
 #![no_std]
 
+#[doc(hidden)]
+pub mod algorithms;
+#[doc(hidden)]
+pub mod array;
 pub mod collective;
 pub mod custom;
 pub mod element;
-pub mod fault;
-pub mod histogram;
-pub mod map;
+mod instances;
+#[doc(hidden)]
 pub mod math;
-pub mod matmul;
+#[doc(hidden)]
 pub mod operator;
-pub mod permute;
-pub mod random;
-pub mod reduce;
-pub mod runs;
-pub mod scan;
-pub mod search;
-pub mod segmented;
-pub mod segments;
-pub mod select;
-pub mod softmax;
-pub mod sort;
-pub mod top_k;
-pub mod transpose;
+#[doc(hidden)]
+pub mod tuning;
+
+/// Random numbers inside a kernel of your own: the same that the host's `random` writes.
+pub mod random {
+    pub use crate::algorithms::random::{Bits, Distribution, Normal, Philox, Uniform};
+}

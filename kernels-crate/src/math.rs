@@ -1,20 +1,24 @@
-//! The functions that softmax and normal numbers need, from arithmetic alone.
+//! Elementary functions for softmax and for normal random numbers, built from basic arithmetic.
 //!
-//! Each is a short polynomial on a small range. They give the same bits on every device, and are within
-//! a few units in the last place.
+//! Each function reduces its argument to a small range, and evaluates a short polynomial there. The
+//! results have the same bits on every device, and are accurate to a few units in the last place.
 
 use crate::element::{Real, convert};
 use core::f64::consts::{LN_2, PI, SQRT_2};
 
-/// The sum of `coefficient(i) * x^i`, with as many of the `f64` terms as `R` can tell.
+/// Evaluates the sum of `coefficient(i) * x^i` by Horner's rule. An `f32` needs fewer terms than an
+/// `f64`, so the caller gives the number of terms for each type.
 #[inline(always)]
 fn series<R: Real>(x: R, [for_f32, for_f64]: [usize; 2], coefficient: impl Fn(usize) -> f64) -> R {
     let terms = if size_of::<R>() == 4 { for_f32 } else { for_f64 };
     (0..terms).rev().fold(R::zeroed(), |sum, i| sum.fused(x, convert(coefficient(i))))
 }
 
+/// Entry `n` is `1 / n!`. These are the coefficients of the Taylor series of the sine and cosine.
 const INVERSE_FACTORIALS: [f64; 18] = {
-    let (mut table, mut factorial, mut n) = ([1.0; 18], 1.0, 1);
+    let mut table = [1.0; 18];
+    let mut factorial = 1.0;
+    let mut n = 1;
     while n < 18 {
         factorial *= n as f64;
         table[n] = 1.0 / factorial;
@@ -23,14 +27,15 @@ const INVERSE_FACTORIALS: [f64; 18] = {
     table
 };
 
-/// The polynomial of degree 5 that starts with 1, and has the least relative error to `2^x` between -1/2 and
-/// 1/2. That error is 1e-7, for which a Taylor series would need two more terms.
+/// The minimax polynomial of degree 5 for `2^x` between -1/2 and 1/2, with its constant term fixed
+/// at 1. Its relative error is 1e-7. A Taylor series would need two more terms to match that.
 #[allow(clippy::approx_constant)]
 const EXP2_FOR_F32: [f64; 6] = [1.0, 0.693147, 0.24022242, 0.055507336, 0.009671513, 0.0013264727];
 
 /// The Taylor series of `2^x`.
 const EXP2_FOR_F64: [f64; 14] = {
-    let (mut table, mut n) = ([1.0; 14], 1);
+    let mut table = [1.0; 14];
+    let mut n = 1;
     while n < 14 {
         table[n] = table[n - 1] * LN_2 / n as f64;
         n += 1;
@@ -38,20 +43,24 @@ const EXP2_FOR_F64: [f64; 14] = {
     table
 };
 
-/// `2^x`, for `x` up to 0, or NaN. It is exactly 1 at 0, and keeps subnormal results.
+/// Computes `2^x`, where `x` is at most 0 or is NaN. The result is exactly 1 at 0, and a subnormal
+/// result is not flushed to zero.
+///
+/// The argument is split into an integer and a fraction. The integer becomes the exponent of a
+/// power of two, and a polynomial gives 2 to the power of the fraction.
 #[inline(always)]
 pub fn exp2<R: Real>(x: R) -> R {
     let is_f32 = size_of::<R>() == 4;
     let (fraction_bits, exponent_bias) = if is_f32 { (23, 127.0) } else { (52, 1023.0) };
-    // The power of two is made this many doublings too large, and the polynomial as much too small. Both are
-    // then normal numbers, and only their product can be subnormal.
+    // The power of two is scaled up by `2^HEADROOM`, and the polynomial is scaled down to match.
+    // Both factors are then normal numbers, and only their product can be subnormal.
     const HEADROOM: f64 = 80.0;
     const SHRINK: f64 = 1.0 / (1u128 << HEADROOM as u32) as f64;
 
-    // Below this, the result rounds to 0 anyway.
+    // Clamp `x` so that the exponent cannot wrap. The result for any lower `x` rounds to 0 anyway.
     let x = x.at_least(convert(-exponent_bias - HEADROOM + 1.0));
-    // A number this large has no bits for a fraction. So adding it rounds `x` to a whole number, and leaves
-    // the exponent of that power of two in the lowest bits.
+    // `rounder` is so large that it has no bits left for a fraction. Adding it therefore rounds `x`
+    // to an integer, and leaves the biased exponent of the power of two in the sum's lowest bits.
     let rounder: R = convert(1.5 * (1u64 << fraction_bits) as f64 + exponent_bias + HEADROOM);
     let rounded = x + rounder;
     let power: R = bytemuck::cast(bytemuck::cast::<R, R::Unsigned>(rounded) << fraction_bits);
@@ -62,37 +71,42 @@ pub fn exp2<R: Real>(x: R) -> R {
     (0..last).rev().fold(convert(coefficient(last)), horner) * power
 }
 
-/// The natural logarithm of a positive, normal `x`.
+/// Computes the natural logarithm of `x`, which must be a positive, normal number.
 #[inline(always)]
 pub fn ln<R: Real>(x: R) -> R {
-    // With `x = m * 2^exponent` and `m` near 1, `ln m = 2 atanh((m - 1) / (m + 1))`.
+    // Split `x` into `m * 2^exponent`, with `m` between `sqrt(2) / 2` and `sqrt(2)`. Then `ln(m) =
+    // 2 atanh(z)` for `z = (m - 1) / (m + 1)`, and the series of `atanh` converges quickly.
     let bits = convert::<R, f64>(x).to_bits();
     let exponent = (bits.wrapping_sub((SQRT_2 / 2.0).to_bits()) as i64) >> 52;
-    let (m, one): (R, R) =
-        (convert(f64::from_bits(bits.wrapping_sub((exponent as u64) << 52))), convert(1.0f32));
+    let m: R = convert(f64::from_bits(bits.wrapping_sub((exponent as u64) << 52)));
+    let one: R = convert(1.0f32);
     let z = (m - one) / (m + one);
     let ln_m = z * series(z * z, [5, 11], |i| 2.0 / (2 * i + 1) as f64);
     convert::<i32, R>(exponent as i32).fused(convert(LN_2), ln_m)
 }
 
-/// `ln(1 + x)` for an `x` that is not negative, with its relative precision however small `x` is.
+/// Computes `ln(1 + x)` for an `x` that is not negative. The result keeps its relative precision
+/// however small `x` is.
 #[inline(always)]
 pub fn ln_1p<R: Real>(x: R) -> R {
     let one: R = convert(1.0f32);
     let sum = one + x;
-    // The slope of the logarithm, times what the sum rounded away.
+    // Correct for the rounding of `sum`: add the part of `x` that it lost, times the logarithm's
+    // derivative, `1 / sum`.
     ln(sum) + (x - (sum - one)) / sum
 }
 
-/// The cosine and the sine of a fraction of a full turn, from 0 to 1.
+/// Computes the cosine and the sine of an angle that is given in `turns`, from 0 to 1.
 #[inline(always)]
 pub fn cos_and_sin<R: Real>(turns: R) -> [R; 2] {
+    // Measure the angle from the nearest quarter turn, so that it is at most pi / 4 in size.
     let quarters = turns * convert(4.0f32);
     let nearest: i32 = convert(quarters + convert(0.5f32));
     let angle = (quarters - convert(nearest)) * convert(PI / 2.0);
-    let square = R::zeroed() - angle * angle;
-    let cos = series(square, [5, 9], |i| INVERSE_FACTORIALS[2 * i]);
-    let sin = angle * series(square, [5, 9], |i| INVERSE_FACTORIALS[2 * i + 1]);
+    let minus_square = R::zeroed() - angle * angle;
+    let cos = series(minus_square, [5, 9], |i| INVERSE_FACTORIALS[2 * i]);
+    let sin = angle * series(minus_square, [5, 9], |i| INVERSE_FACTORIALS[2 * i + 1]);
+    // Rotate back: by a quarter turn for bit 0 of `nearest`, and by a half turn for bit 1.
     let [cos, sin] = if nearest % 2 == 0 { [cos, sin] } else { [R::zeroed() - sin, cos] };
     if nearest & 2 == 0 { [cos, sin] } else { [R::zeroed() - cos, R::zeroed() - sin] }
 }

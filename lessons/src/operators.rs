@@ -103,6 +103,7 @@ impl Reduce<f32> for Describe {
 }
 
 instantiate!(reduce: Describe, f32);
+instantiate!(reduce_by_key: Describe, f32);
 
 /// The rolling hash `h = h * base + element`, whose operator does not commute.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -139,4 +140,5 @@ impl Scan<u32> for Hash {
 }
 
 instantiate!(reduce: Hash, u32);
+instantiate!(reduce_by_key: Hash, u32);
 instantiate!(scan: Hash, u32);

@@ -1,4 +1,5 @@
-use warpwright_kernels::custom::{Reduce, ReduceKernel, instances::*};
+use cuda_device::ext::{Instance, Target};
+use warpwright_kernels::custom::{Reduce, ReduceKernel};
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -21,13 +22,12 @@ impl Reduce<u32> for Add {
 }
 
 impl ReduceKernel<u32> for Add {
-    unsafe fn launch<L: Launcher>(
-        self,
-        _: &L,
-        _: LaunchConfig,
-        _: warpwright_kernels::__buffers!(u32 => u32),
-    ) -> Result<(), L::Error> {
-        Ok(())
+    fn flat<M: Target>() -> Instance {
+        unimplemented!()
+    }
+
+    fn segmented<M: Target>() -> Instance {
+        unimplemented!()
     }
 }
 

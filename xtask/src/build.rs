@@ -4,7 +4,7 @@ use crate::in_workspace;
 use anyhow::Result;
 use std::fs;
 use std::path::PathBuf;
-use warpwright_build::{Package, Toolchain};
+use warpwright_build::{Architecture, Package, Toolchain};
 
 /// Each crate of kernels, and the folder where its PTX is committed.
 const KERNEL_CRATES: [(&str, &str); 3] = [
@@ -13,8 +13,8 @@ const KERNEL_CRATES: [(&str, &str); 3] = [
     ("warpwright-lessons", "lessons/ptx"),
 ];
 
-/// The oldest GPU that the PTX is for, and the one that it is tuned on.
-pub const ARCHITECTURES: [&str; 2] = [warpwright_build::ARCHITECTURE, "sm_90"];
+/// The folder of intermediate files and of the cache.
+pub const WORK_DIR: &str = "target/ptx/work";
 
 pub fn run() -> Result<()> {
     for (package, folder) in compile(|_| true)? {
@@ -28,7 +28,7 @@ pub fn run() -> Result<()> {
 /// folder where it is committed.
 pub fn compile(wanted: impl Fn(&str) -> bool) -> Result<Vec<(Package, PathBuf)>> {
     let toolchain = Toolchain::find()?;
-    let (manifest, work_dir) = (in_workspace("Cargo.toml"), in_workspace("target/ptx/work"));
+    let (manifest, work_dir) = (in_workspace("Cargo.toml"), in_workspace(WORK_DIR));
     let mut packages = Vec::new();
     for (name, folder) in KERNEL_CRATES {
         packages.push((
@@ -38,9 +38,8 @@ pub fn compile(wanted: impl Fn(&str) -> bool) -> Result<Vec<(Package, PathBuf)>>
     }
     crate::tools::empty_folder(&in_workspace(READABLE))?;
     for module in packages.iter().flat_map(|(package, _)| package.modules()) {
-        for (architecture, ptx) in ARCHITECTURES.into_iter().zip([&module.ptx, &module.for_sm_90()])
-        {
-            fs::write(readable_copy(&module.entry, architecture), ptx)?;
+        for architecture in Architecture::ALL {
+            fs::write(readable_copy(&module.entry, architecture), module.ptx(architecture))?;
         }
     }
     Ok(packages)
@@ -48,6 +47,6 @@ pub fn compile(wanted: impl Fn(&str) -> bool) -> Result<Vec<(Package, PathBuf)>>
 
 const READABLE: &str = "target/ptx/readable";
 
-pub fn readable_copy(entry: &str, architecture: &str) -> PathBuf {
-    in_workspace(READABLE).join(format!("{entry}.{architecture}.ptx"))
+pub fn readable_copy(entry: &str, architecture: Architecture) -> PathBuf {
+    in_workspace(READABLE).join(format!("{entry}.{}.ptx", architecture.name()))
 }

@@ -1,19 +1,19 @@
 //! `cargo xtask check`.
 
-use crate::build::{self, ARCHITECTURES};
-use crate::{miscompiles, tools};
+use crate::ptxas::Ptxas;
+use crate::{build, miscompiles};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use std::path::Path;
-use std::process::Command;
+use warpwright_build::{Architecture, Module};
 
-const MAX_COMPRESSED_BYTES: usize = 5 << 20;
+/// A program that can launch every kernel carries all of this. Raise it only for new kernels.
+const MAX_COMPRESSED_BYTES: usize = 3_000_000;
 /// The entries that call functions, or that show local memory on purpose.
 const MAY_USE_LOCAL_MEMORY: [&str; 4] =
     ["assert_positive", "float_methods", "mix_in_local_memory", "print_values"];
 
 pub fn run() -> Result<()> {
-    let ptxas = tools::ptxas()?;
+    let ptxas = Ptxas::find()?;
     let packages = build::compile(|_| true)?;
     for (package, folder) in &packages {
         let stale = package.stale_files(folder)?;
@@ -26,40 +26,68 @@ pub fn run() -> Result<()> {
 
     let modules: Vec<_> = packages.iter().flat_map(|(package, _)| package.modules()).collect();
     let assembled = modules.par_iter().flat_map(|module| {
-        ARCHITECTURES.map(|architecture| stays_in_registers(&ptxas, &module.entry, architecture))
+        Architecture::ALL.map(|architecture| stays_in_registers(&ptxas, module, architecture))
     });
     let faults: Vec<_> = assembled.filter_map(|result| Some(result.err()?.to_string())).collect();
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
-    println!("{} entries assemble for {ARCHITECTURES:?}, and stay in registers", modules.len());
+    let architectures = Architecture::ALL.map(Architecture::name);
+    println!("{} entries assemble for {architectures:?}, and stay in registers", modules.len());
+
+    for module in &modules {
+        let (entry, ptx) = (&module.entry, module.ptx(Architecture::Sm90));
+        ensure!(waits_first(ptx), "{entry} may touch memory before its `griddepcontrol.wait`");
+    }
+
+    // LLVM can lose the trace of where a pointer leads. The kernel is then right, but several percent slower.
+    for module in packages[0].0.modules() {
+        let (entry, ptx) = (&module.entry, module.ptx(Architecture::Sm90));
+        ensure!(
+            !ptx.contains("isspacep"),
+            "{entry} tests at run time whether an address is global"
+        );
+    }
 
     miscompiles::check(&modules)?;
     println!("the known miscompiles stay fixed");
     Ok(())
 }
 
-fn stays_in_registers(ptxas: &Path, entry: &str, architecture: &str) -> Result<()> {
+fn stays_in_registers(ptxas: &Ptxas, module: &Module, architecture: Architecture) -> Result<()> {
     const NONE: &str = "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads";
-    let report = assemble(ptxas, entry, architecture)?;
+    let (entry, report) = (module.entry.as_str(), ptxas.report(module, architecture)?);
     let frames: Vec<_> = report.iter().filter(|line| line.contains("frame")).collect();
     let is_clean = !frames.is_empty() && frames.iter().all(|frame| *frame == NONE);
     ensure!(
         is_clean || MAY_USE_LOCAL_MEMORY.contains(&entry),
-        "{entry} uses local memory on {architecture}: {frames:?}"
+        "{entry} uses local memory on {}: {frames:?}",
+        architecture.name()
     );
     Ok(())
 }
 
-/// The lines in which `ptxas` tells what an entry uses.
-pub fn assemble(ptxas: &Path, entry: &str, architecture: &str) -> Result<Vec<String>> {
-    let ptx = build::readable_copy(entry, architecture);
-    let cubin = ptx.with_extension("cubin");
-    let mut command = Command::new(ptxas);
-    let output =
-        tools::output(command.args(["-v", "-arch", architecture, "-o"]).args([cubin, ptx]))?;
-    let report = String::from_utf8_lossy(&output.stderr);
-    let lines = report.lines().map(|line| line.trim_start_matches("ptxas info    :").trim());
-    Ok(lines
-        .filter(|line| line.contains("frame") || line.starts_with("Used"))
-        .map(String::from)
-        .collect())
+/// Whether an entry waits for the stream's last kernel before it does more than read parameters and take addresses.
+fn waits_first(ptx: &str) -> bool {
+    const HARMLESS: [&str; 5] = [".", "//", "ld.param.", "mov.", "cvta."];
+    let body = ptx
+        .lines()
+        .skip_while(|line| !line.contains(".entry "))
+        .skip_while(|line| *line != "{")
+        .skip(1);
+    let is_harmless =
+        |line: &str| line.is_empty() || HARMLESS.iter().any(|start| line.starts_with(start));
+    body.map(str::trim).find(|line| !is_harmless(line)) == Some("griddepcontrol.wait;")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_parameters_may_be_read_before_the_wait() {
+        let entry =
+            |body| format!(".visible .entry k()\n{{\n\t.reg .b64 %rd<2>;\n\n{body}\tret;\n}}\n");
+        assert!(waits_first(&entry("\tld.param.b64 %rd1, [p];\n\tgriddepcontrol.wait;\n")));
+        assert!(!waits_first(&entry("\tld.global.b64 %rd1, [%rd1];\n\tgriddepcontrol.wait;\n")));
+        assert!(!waits_first(&entry("")));
+    }
 }

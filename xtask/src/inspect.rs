@@ -1,14 +1,12 @@
 //! `cargo xtask inspect`.
 
-use crate::build::{self, ARCHITECTURES};
-use crate::check::assemble;
 use crate::occupancy::{Block, WARPS};
-use crate::tools;
+use crate::ptxas::Ptxas;
+use crate::{build, tools};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use std::path::Path;
 use std::process::Command;
-use warpwright_build::Module;
+use warpwright_build::{Architecture, Module};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,20 +22,21 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { prefixes, ptx, sass }: &Arguments) -> Result<()> {
-    let (ptxas, nvdisasm) = (tools::ptxas()?, sass.then(tools::nvdisasm).transpose()?);
+    let (ptxas, nvdisasm) = (Ptxas::find()?, sass.then(tools::nvdisasm).transpose()?);
     let packages = build::compile(|entry| prefixes.iter().any(|prefix| entry.starts_with(prefix)))?;
     let modules: Vec<_> = packages.iter().flat_map(|(package, _)| package.modules()).collect();
     ensure!(!modules.is_empty(), "no entry's name starts that way");
-    let jobs = modules.par_iter().flat_map(|module| ARCHITECTURES.map(|target| (module, target)));
+    let jobs =
+        modules.par_iter().flat_map(|module| Architecture::ALL.map(|target| (module, target)));
     let reports = jobs.map(|(module, target)| describe(&ptxas, module, target));
     println!("{}", reports.collect::<Result<Vec<_>>>()?.join("\n"));
 
     for module in modules {
         if *ptx {
-            println!("{}", module.for_sm_90());
+            println!("{}", module.ptx(Architecture::Sm90));
         }
         if let Some(nvdisasm) = &nvdisasm {
-            let cubin = build::readable_copy(&module.entry, "sm_90").with_extension("cubin");
+            let cubin = ptxas.cubin(module, Architecture::Sm90)?;
             let output = tools::output(Command::new(nvdisasm).arg("--print-code").arg(cubin))?;
             println!("{}", String::from_utf8_lossy(&output.stdout));
         }
@@ -45,16 +44,17 @@ pub fn run(Arguments { prefixes, ptx, sass }: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn describe(ptxas: &Path, module: &Module, architecture: &str) -> Result<String> {
-    let report = assemble(ptxas, &module.entry, architecture)?.join(", ");
+fn describe(ptxas: &Ptxas, module: &Module, architecture: Architecture) -> Result<String> {
+    let report = ptxas.report(module, architecture)?.join(", ");
     let number_before = |unit| {
         let words = report.split(unit).next().filter(|before| before.len() < report.len());
         words.and_then(|words| words.rsplit(' ').next()?.parse().ok()).unwrap_or(0)
     };
     let bound = module
-        .ptx
+        .ptx(architecture)
         .lines()
         .find_map(|line| line.strip_prefix(".maxntid ")?.split(',').next()?.parse().ok());
+    let architecture = architecture.name();
     let block = Block {
         threads: bound.unwrap_or(256),
         registers: number_before(" registers"),

@@ -7,6 +7,7 @@ mod inspect;
 mod miscompiles;
 mod occupancy;
 mod peer;
+mod ptxas;
 mod tools;
 
 use clap::Parser;

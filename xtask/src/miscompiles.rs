@@ -1,7 +1,7 @@
 //! Reads the PTX of the kernels in `tests/kernels/src/miscompiles.rs`.
 
 use anyhow::{Context, Result, ensure};
-use warpwright_build::Module;
+use warpwright_build::{Architecture, Module};
 
 /// A kernel, an instruction that it must have just once, and what any other number means.
 const CHECKS: [(&str, &str, &str); 3] = [
@@ -13,8 +13,11 @@ const CHECKS: [(&str, &str, &str); 3] = [
 pub fn check(modules: &[&Module]) -> Result<()> {
     for (entry, instruction, fault) in CHECKS {
         let module = modules.iter().find(|module| module.entry == entry);
-        let ptx = &module.with_context(|| format!("`{entry}` was not compiled"))?.ptx;
-        ensure!(ptx.matches(instruction).count() == 1, "`{entry}` is miscompiled: {fault}");
+        let module = module.with_context(|| format!("`{entry}` was not compiled"))?;
+        for architecture in Architecture::ALL {
+            let count = module.ptx(architecture).matches(instruction).count();
+            ensure!(count == 1, "`{entry}` is miscompiled for {}: {fault}", architecture.name());
+        }
     }
     Ok(())
 }

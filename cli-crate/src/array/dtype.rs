@@ -1,85 +1,73 @@
 //! The types of elements in files.
 
 use std::fmt;
-use warpwright_kernels::element::{Element, Kind};
+use warpwright::dynamic::{ElementType, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dtype {
     /// Computed on as bytes of 0 and 1.
     Bool,
-    /// A kind of number, and its size in bytes.
-    Number(Kind, usize),
-    BrainFloat,
+    Number(ElementType),
 }
 
-/// Evaluates `$body` with `$T` as the element type that stands for `$dtype`.
-macro_rules! with_type {
-    ($dtype:expr, |$T:ident| $body:expr) => {{
-        use warpwright_kernels::element::Kind::*;
-        use $crate::array::Dtype::*;
-        $crate::array::with_type!(@arms $dtype, $T, $body,
-            Bool | Number(Unsigned, 1) => u8, Number(Unsigned, 2) => u16,
-            Number(Unsigned, 4) => u32, Number(Unsigned, _) => u64,
-            Number(Signed, 1) => i8, Number(Signed, 2) => i16,
-            Number(Signed, 4) => i32, Number(Signed, _) => i64,
-            Number(Float, 2) => warpwright::f16, BrainFloat => warpwright::bf16,
-            Number(Float, 4) => f32, Number(Float, _) => f64
-        )
-    }};
-    (@arms $dtype:expr, $T:ident, $body:expr, $($pattern:pat => $ty:ty),*) => {
-        match $dtype {$(
-            $pattern => {
-                type $T = $ty;
-                $body
-            }
-        )*}
-    };
+impl From<ElementType> for Dtype {
+    fn from(element_type: ElementType) -> Self {
+        Self::Number(element_type)
+    }
 }
-pub(crate) use with_type;
 
 impl Dtype {
-    pub const fn of<T: Element>() -> Self {
-        Self::Number(T::KIND, size_of::<T>())
+    /// The type that it is computed on as.
+    pub fn element_type(self) -> ElementType {
+        match self {
+            Self::Bool => ElementType::U8,
+            Self::Number(element_type) => element_type,
+        }
     }
 
     pub fn size(self) -> usize {
-        with_type!(self, |T| size_of::<T>())
+        self.element_type().size()
     }
 
     /// The type itself, or `f32` for bfloat16, which NumPy lacks.
     pub fn in_numpy(self) -> Self {
-        if self == Self::BrainFloat { Self::of::<f32>() } else { self }
+        if self == ElementType::Bf16.into() { ElementType::F32.into() } else { self }
+    }
+
+    /// The type in which NumPy does arithmetic on it: for bools, a signed one.
+    pub fn in_arithmetic(self) -> ElementType {
+        if self == Self::Bool { ElementType::I8 } else { self.in_numpy().element_type() }
     }
 
     /// NumPy's `result_type`.
     pub fn promote(self, other: Self) -> Self {
         use Kind::*;
-        let (Self::Number(a, m), Self::Number(b, n)) = (self.in_numpy(), other.in_numpy()) else {
+        let (Self::Number(a), Self::Number(b)) = (self.in_numpy(), other.in_numpy()) else {
             return if self == Self::Bool { other } else { self }.in_numpy();
         };
         // An integer fits in a float, or an unsigned one in a signed one, of twice its size.
-        match ((a, m), (b, n)) {
-            _ if a == b => Self::Number(a, m.max(n)),
+        let (kind, size) = match ((a.kind(), a.size()), (b.kind(), b.size())) {
+            _ if a.kind() == b.kind() => (a.kind(), a.size().max(b.size())),
             ((Float, size), (_, integer)) | ((_, integer), (Float, size)) => {
-                Self::Number(Float, size.max(2 * integer).min(8))
+                (Float, size.max(2 * integer))
             }
-            ((Unsigned, 8), _) | (_, (Unsigned, 8)) => Self::of::<f64>(),
             ((Unsigned, unsigned), (_, size)) | ((_, size), (_, unsigned)) => {
-                Self::Number(Signed, size.max(2 * unsigned))
+                (Signed, size.max(2 * unsigned))
             }
-        }
+        };
+        ElementType::new(kind, size).unwrap_or(ElementType::F64).into()
     }
 }
 
 /// NumPy's name for the type.
 impl fmt::Display for Dtype {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let kind = match self {
-            Self::Bool => return formatter.write_str("bool"),
-            Self::Number(Kind::Unsigned, _) => "uint",
-            Self::Number(Kind::Signed, _) => "int",
-            Self::Number(Kind::Float, _) => "float",
-            Self::BrainFloat => "bfloat",
+        let kind = match (self, self.element_type().kind()) {
+            (Self::Bool, _) => return formatter.write_str("bool"),
+            (Self::Number(ElementType::Bf16), _) => "bfloat",
+            (_, Kind::Unsigned) => "uint",
+            (_, Kind::Signed) => "int",
+            (_, Kind::Float) => "float",
         };
         write!(formatter, "{kind}{}", 8 * self.size())
     }

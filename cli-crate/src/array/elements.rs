@@ -1,8 +1,9 @@
 //! Reads an array's elements in C order, whatever order the file has.
 
-use super::{Array, Dtype, with_type};
+use super::{Array, Dtype};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::io::{self, Read};
+use warpwright::dynamic::{AnyArray, ElementType, with_element};
 use warpwright::pipeline::Source;
 use warpwright::{Backend, Buffer, Device, Element};
 use warpwright_kernels::element::convert;
@@ -37,11 +38,20 @@ impl Array {
         }))
     }
 
-    /// All the elements as `T`, in C order, on `device`.
-    pub fn upload<T: Element, B: Backend>(
+    /// The whole array on `device`, with its elements converted to this type.
+    pub fn upload<B: Backend>(
         self,
         device: &Device<B>,
-    ) -> anyhow::Result<Buffer<T, B>> {
+        element_type: ElementType,
+    ) -> anyhow::Result<AnyArray<B>> {
+        let shape = self.shape.clone();
+        Ok(with_element!(element_type, |T| AnyArray::from_buffer(
+            self.upload_as::<T, B>(device)?,
+            &shape
+        ))?)
+    }
+
+    fn upload_as<T: Element, B: Backend>(self, device: &Device<B>) -> anyhow::Result<Buffer<T, B>> {
         let (len, shape, mut buffer) = (self.len(), self.shape.clone(), None);
         device.pipeline().for_each(
             self.into_source::<T, B>(&shape, true)?,
@@ -67,7 +77,7 @@ impl Array {
 
     /// Fills `out` with the next elements in the file.
     fn read<T: Element>(&mut self, out: &mut [T]) -> io::Result<()> {
-        with_type!(self.dtype, |Stored| {
+        with_element!(self.dtype.element_type(), |Stored| {
             if Stored::NAME == T::NAME {
                 return self.read_bytes(bytemuck::cast_slice_mut(out));
             }

@@ -6,7 +6,6 @@ mod output;
 mod shape;
 
 pub use dtype::Dtype;
-pub(crate) use dtype::with_type;
 pub use output::Output;
 pub use shape::{broadcast, checked_len, shape_as_tuple};
 
@@ -14,7 +13,8 @@ use crate::format::{self, Header, Location, Stored};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::io::Read;
 use std::path::Path;
-use warpwright::Rows;
+use warpwright::Backend;
+use warpwright::dynamic::Along;
 
 /// An array whose header has been read.
 pub struct Array {
@@ -63,15 +63,13 @@ impl Array {
         self.shape.contains(&0)
     }
 
-    /// The rows along the last axis, or else the whole array as one row. The shape is that of a result
-    /// with an element for each.
-    pub fn rows(&self, along_last_axis: bool) -> Result<(Rows, Vec<usize>)> {
-        if !along_last_axis {
-            return Ok((Rows::new(1, self.len()), vec![self.len()]));
-        }
-        let last = self.shape.split_last();
-        let (&width, others) =
-            last.with_context(|| format!("{} is a scalar, and has no axis", self.name))?;
-        Ok((Rows::new(others.iter().product(), width), self.shape.clone()))
+    /// The rows along the last axis, or else the whole array.
+    pub fn along<B: Backend>(&self, is_by_rows: bool) -> Result<Along<'static, B>> {
+        ensure!(
+            !is_by_rows || !self.shape.is_empty(),
+            "{} is a scalar, and has no axis",
+            self.name
+        );
+        Ok(if is_by_rows { Along::LastAxis } else { Along::All })
     }
 }

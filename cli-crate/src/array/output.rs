@@ -5,8 +5,9 @@ use crate::format::{Location, Writer};
 use anyhow::{Context, Result, ensure};
 use std::io;
 use std::path::Path;
+use warpwright::dynamic::{AnyArray, Prepared};
 use warpwright::pipeline::Sink;
-use warpwright::{Backend, Counted, Device, Element, View, ViewMut};
+use warpwright::{Backend, Device, Element, View, ViewMut};
 
 /// The most axes that NumPy 2 can load.
 const MAX_AXES: usize = 64;
@@ -45,41 +46,54 @@ impl Output {
         self.writer.target == other.writer.target
     }
 
-    /// The number of elements.
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
     /// Takes all the elements, in C order.
     pub fn sink<T: Element, B: Backend>(&mut self) -> Sink<'_, T, B> {
         Sink::from_fn(self.len, |chunk| self.write(chunk))
     }
 
-    /// Writes all the elements from `device`.
-    pub fn fill<T: Element, B: Backend>(
-        &mut self,
-        device: &Device<B>,
-        elements: View<T, B>,
-    ) -> Result<()> {
-        let copy = |device: &Device<B>, chunk: View<T, B>, out: &mut ViewMut<T, B>, _| {
+    /// Writes the `bytes` of all the elements, from `device`.
+    pub fn fill<B: Backend>(&mut self, device: &Device<B>, bytes: View<u8, B>) -> Result<()> {
+        let copy = |device: &Device<B>, chunk: View<u8, B>, out: &mut ViewMut<u8, B>, _| {
             device.copy_into(&chunk, out)
         };
-        Ok(device.pipeline().map_into(elements, self.sink(), copy)?)
+        let sink = Sink::from_fn(self.len * self.dtype.size(), |chunk| self.write(chunk));
+        Ok(device.pipeline().map_into(bytes, sink, copy)?)
     }
 
-    /// [`fill`](Self::fill), and then [`commit`](Self::commit).
-    pub fn save<T: Element, B: Backend>(
-        mut self,
+    /// Saves an array as `dtype`, which has the size of its elements.
+    pub fn save<B: Backend>(
+        path: &Path,
+        dtype: Dtype,
         device: &Device<B>,
-        elements: View<T, B>,
+        array: &AnyArray<B>,
     ) -> Result<()> {
-        self.fill(device, elements)?;
-        self.commit()
+        let mut output = Self::create(path, dtype, array.shape())?;
+        output.fill(device, array.view().bytes())?;
+        output.commit()
+    }
+
+    /// Runs a call, and saves its result as `dtype`, or else as its own type. If an input `is_empty`, the device is
+    /// spared a call on what may be 10^12 rows of nothing.
+    pub fn save_call<B: Backend>(
+        path: &Path,
+        dtype: Option<Dtype>,
+        device: &Device<B>,
+        call: Prepared<1, B>,
+        is_empty: bool,
+    ) -> Result<()> {
+        let [result] = call.outputs();
+        let mut output =
+            Self::create(path, dtype.unwrap_or(result.element_type.into()), &result.shape)?;
+        if is_empty {
+            return output.save_result_of_nothing();
+        }
+        output.fill(device, call.run()?[0].view().bytes())?;
+        output.commit()
     }
 
     /// Saves the result of empty inputs, with no help from a device. If it has any elements, each is a sum
     /// of nothing, and so zero.
-    pub fn save_result_of_nothing(mut self) -> Result<()> {
+    fn save_result_of_nothing(mut self) -> Result<()> {
         let bytes = self.len * self.dtype.size();
         ensure!(
             bytes <= MAX_BYTES_FROM_NOTHING,
@@ -95,15 +109,18 @@ impl Output {
         self.commit()
     }
 
-    /// Saves the elements that count, as a flat array.
-    pub fn save_counted<T: Element, B: Backend>(
+    /// Runs a compaction, and saves the elements that count as a flat array.
+    pub fn save_counted<B: Backend>(
         path: &Path,
         dtype: Dtype,
         device: &Device<B>,
-        elements: &Counted<T, B>,
+        call: Prepared<2, B>,
     ) -> Result<()> {
-        let count = device.download(elements.count())?[0] as usize;
-        Self::create(path, dtype, &[count])?.save(device, elements.values().slice(..count)?)
+        let [elements, count] = call.run()?;
+        let count = device.download(&count.view().typed::<u64>()?)?[0] as usize;
+        let mut output = Self::create(path, dtype, &[count])?;
+        output.fill(device, elements.view().bytes().slice(..count * dtype.size())?)?;
+        output.commit()
     }
 
     /// Appends elements of the file's type. For bools, any byte but zero is true.

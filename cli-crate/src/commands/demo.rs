@@ -28,7 +28,7 @@ pub fn run<B: Backend>(device: &Device<B>) -> Result<()> {
     let (points, rows) =
         (device.random::<Uniform, f32>(Philox::new(1), 2_000_000)?, Rows::new(1_000_000, 2));
     let inside = device.select(&device.dot_within(&points, &points, rows)?, Is::Less(1.0))?;
-    let pi = 4.0 * device.download(inside.count())?[0] as f64 / 1e6;
+    let pi = 4.0 * inside.len(device)? as f64 / 1e6;
     report(
         &format!("estimate pi as {pi} from a million points"),
         (pi - std::f64::consts::PI).abs() < 0.01,

@@ -1,12 +1,13 @@
 //! `softmax`, `transpose`, `matmul` and `random`.
 
 use super::{InOut, Out};
-use crate::array::{Array, Dtype, Output, with_type};
-use anyhow::{Result, bail};
+use crate::array::{Array, Output};
+use anyhow::{Result, ensure};
 use clap::Args;
 use std::path::Path;
-use warpwright::random::{Normal, Philox, Uniform};
-use warpwright::{Backend, Device, Error, Float, Input, Real, Rows, f16};
+use warpwright::dynamic::{Distribution, ElementType, Temperature};
+use warpwright::random::Philox;
+use warpwright::{Backend, Device};
 
 #[derive(Args)]
 pub struct Softmax {
@@ -36,115 +37,67 @@ pub struct Random {
 }
 
 pub fn softmax<B: Backend>(device: &Device<B>, arguments: &Softmax) -> Result<()> {
-    fn run<T: Float, B: Backend>(
-        device: &Device<B>,
-        array: Array,
-        arguments: &Softmax,
-    ) -> Result<()> {
-        let (rows, shape) = array.rows(true)?;
-        let output = Output::create(&arguments.files.to.output, Dtype::of::<T>(), &shape)?;
-        let (input, how) = (
-            array.upload::<T, B>(device)?,
-            warpwright::Softmax::with_temperature(rows, arguments.temperature),
-        );
-        let result = if arguments.log {
-            device.log_softmax(&input, how)
-        } else {
-            device.softmax(&input, how)
-        };
-        output.save(device, result?.view())
-    }
-    let array = Array::open(&arguments.files.from.input)?;
-    // The type that NumPy's `exp` gives.
-    match array.dtype.promote(Dtype::of::<f16>()).size() {
-        2 => run::<f16, B>(device, array, arguments),
-        4 => run::<f32, B>(device, array, arguments),
-        _ => run::<f64, B>(device, array, arguments),
-    }
+    let Softmax { files: InOut { from, to }, temperature, log } = arguments;
+    let array = Array::open(&from.input)?;
+    // This is the type that NumPy's `exp` gives.
+    let element_type = array.dtype.promote(ElementType::F16.into()).element_type();
+    let (along, temperature) = (array.along(true)?, Temperature::One(*temperature));
+    let input = array.upload(device, element_type)?;
+    let call = match log {
+        true => device.dynamic().log_softmax(input.view(), temperature, along),
+        false => device.dynamic().softmax(input.view(), temperature, along),
+    };
+    Output::save_call(&to.output, None, device, call?, false)
 }
 
 /// Reverses the axes, as NumPy's `transpose` does.
 pub fn transpose<B: Backend>(device: &Device<B>, InOut { from, to }: &InOut) -> Result<()> {
     let array = Array::open(&from.input)?;
-    let (dtype, len, reversed) = (
-        array.dtype.in_numpy(),
-        array.len(),
-        array.shape.iter().rev().copied().collect::<Vec<_>>(),
-    );
-    let output = Output::create(&to.output, dtype, &reversed)?;
-    with_type!(dtype, |T| {
-        let mut data = array.upload::<T, B>(device)?;
-        // Each turn brings the last of the axes that are left to the front of them, in each block of those.
-        let mut block = len;
-        for &extent in
-            reversed.iter().take(if len == 0 { 0 } else { reversed.len().saturating_sub(1) })
-        {
-            let mut turned = device.zeros(len)?;
-            for start in (0..len).step_by(block) {
-                let (range, shape) = (start..start + block, Rows::new(block / extent, extent));
-                device.transpose_into(
-                    &data.slice(range.clone())?,
-                    shape,
-                    &mut turned.slice_mut(range)?,
-                )?;
-            }
-            (data, block) = (turned, block / extent);
-        }
-        output.save(device, data.view())
-    })
+    let (dtype, len) = (array.dtype.in_numpy(), array.len());
+    let reversed: Vec<_> = array.shape.iter().rev().copied().collect();
+    let mut output = Output::create(&to.output, dtype, &reversed)?;
+    let mut data = array.upload(device, dtype.element_type())?;
+    // Each turn brings the last of the axes that are left to the front of them, in each block of those.
+    let mut block = len;
+    for &extent in reversed.iter().take(if len == 0 { 0 } else { reversed.len().saturating_sub(1) })
+    {
+        let blocks = data.view().reshape(&[len / block, block / extent, extent])?;
+        let [turned] = device.dynamic().transpose(blocks)?.run()?;
+        (data, block) = (turned, block / extent);
+    }
+    output.fill(device, data.view().bytes())?;
+    output.commit()
 }
 
 pub fn matmul<B: Backend>(device: &Device<B>, a: &Path, b: &Path, output: &Path) -> Result<()> {
-    fn run<T: Real, B: Backend>(
-        device: &Device<B>,
-        a: (Array, Rows),
-        b: (Array, Rows),
-        output: Output,
-    ) -> Result<()> {
-        if a.1.width != b.1.count {
-            bail!(Error::InnerMismatch { columns: a.1.width, rows: b.1.count });
-        }
-        if a.0.is_empty() || b.0.is_empty() {
-            return output.save_result_of_nothing();
-        }
-        let product =
-            device.matmul::<T>((&a.0.upload(device)?, a.1), (&b.0.upload(device)?, b.1))?;
-        output.save(device, product.view())
-    }
     let (a, b) = Array::open_both(a, b)?;
-    // As in NumPy, a vector is a row on the left and a column on the right, and the result lacks that axis.
-    let matrix = |array: &Array, is_left| match array.shape[..] {
-        [rows, width] => Ok(Rows::new(rows, width)),
-        [len] => Ok(if is_left { Rows::new(1, len) } else { Rows::new(len, 1) }),
-        _ => bail!(
-            "{} has {} axes, and is neither a matrix nor a vector",
-            array.name,
-            array.shape.len()
-        ),
-    };
-    let (left, right) = (matrix(&a, true)?, matrix(&b, false)?);
-    let (dtype, shape) =
-        (a.dtype.promote(b.dtype), [&a.shape[..a.shape.len() - 1], &b.shape[1..]].concat());
-    let create = || Output::create(output, dtype, &shape);
-    match dtype {
-        _ if dtype == Dtype::of::<f32>() => run::<f32, B>(device, (a, left), (b, right), create()?),
-        _ if dtype == Dtype::of::<f64>() => run::<f64, B>(device, (a, left), (b, right), create()?),
-        _ => bail!(
-            "matmul needs one of its inputs to be float32 or float64. Convert it with `astype`"
-        ),
+    for Array { name, shape, .. } in [&a, &b] {
+        ensure!(
+            matches!(shape.len(), 1 | 2),
+            "{name} has {} axes, and is neither a matrix nor a vector",
+            shape.len()
+        );
     }
+    let (element_type, is_empty) =
+        (a.dtype.promote(b.dtype).element_type(), a.is_empty() || b.is_empty());
+    ensure!(
+        matches!(element_type, ElementType::F32 | ElementType::F64),
+        "matmul needs one of its inputs to be float32 or float64. Convert it with `astype`"
+    );
+    let (a, b) = (a.upload(device, element_type)?, b.upload(device, element_type)?);
+    Output::save_call(output, None, device, device.dynamic().matmul(a.view(), b.view())?, is_empty)
 }
 
 pub fn random<B: Backend>(
     device: &Device<B>,
     Random { shape, seed, normal, to }: &Random,
 ) -> Result<()> {
-    let output = Output::create(&to.output, Dtype::of::<f32>(), shape)?;
-    let (len, generator) = (output.len(), Philox::new(*seed));
-    let numbers = if *normal {
-        device.random::<Normal, f32>(generator, len)
-    } else {
-        device.random::<Uniform, _>(generator, len)
-    };
-    output.save(device, numbers?.view())
+    let distribution = if *normal { Distribution::Normal } else { Distribution::Uniform };
+    let call = device.dynamic().random(
+        Philox::new(*seed).into(),
+        distribution,
+        ElementType::F32,
+        shape,
+    )?;
+    Output::save_call(&to.output, None, device, call, false)
 }

@@ -2,12 +2,12 @@
 
 use super::number::shortest;
 use super::{In, say};
-use crate::array::{Array, Dtype, Output, with_type};
+use crate::array::{Array, Output};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use std::path::{Path, PathBuf};
-use warpwright::op::{self, Reduction, Within};
-use warpwright::{Backend, Device, Element, Input};
+use warpwright::dynamic::{ElementType, Operator, Reduction, with_element};
+use warpwright::{Backend, Device, Element};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -41,7 +41,8 @@ pub fn reduce<B: Backend>(
     if let Some(output) = &arguments.output {
         return reduce_rows(device, operation, array, output);
     }
-    let result = with_type!(array.dtype, |T| reduce_as::<T, B>(device, operation, array))?;
+    let result =
+        with_element!(array.dtype.element_type(), |T| reduce_as::<T, B>(device, operation, array))?;
     let operation = format!("{operation:?}").to_lowercase();
     let result =
         result.with_context(|| format!("{} is empty, and has no {operation}", input.display()))?;
@@ -72,49 +73,27 @@ fn reduce_rows<B: Backend>(
     array: Array,
     path: &Path,
 ) -> Result<()> {
-    let ((rows, mut shape), dtype) = (array.rows(true)?, array.dtype.in_numpy());
+    let along = array.along(true)?;
     ensure!(
-        rows.width > 0 || matches!(operation, Operation::Sum),
+        array.shape.last() != Some(&0) || matches!(operation, Operation::Sum),
         "the rows of {} are empty",
         array.name
     );
-    shape.pop();
-    let job = RowJob { device, array, path, shape };
-    match operation {
-        Operation::Sum if dtype == Dtype::Bool => {
-            job.run::<i8, i64, _>(op::WideSum.within(rows), None)
-        }
-        _ => with_type!(dtype, |T| match operation {
-            Operation::Sum => job.run::<T, <T as Element>::Sum, _>(op::WideSum.within(rows), None),
-            Operation::Mean => job.run::<T, <T as Element>::Mean, _>(op::Mean.within(rows), None),
-            Operation::Min => job.run::<T, T, _>(op::Min.within(rows), Some(dtype)),
-            Operation::Max => job.run::<T, T, _>(op::Max.within(rows), Some(dtype)),
-            Operation::Argmin => job.run::<T, i64, _>(op::argmin::<i64>().within(rows), None),
-            Operation::Argmax => job.run::<T, i64, _>(op::argmax::<i64>().within(rows), None),
-        }),
-    }
-}
-
-struct RowJob<'a, B: Backend> {
-    device: &'a Device<B>,
-    array: Array,
-    path: &'a Path,
-    shape: Vec<usize>,
-}
-
-impl<B: Backend> RowJob<'_, B> {
-    /// Reads the array as `T`, and writes the results as `U`, which stands for `dtype` if there is one.
-    fn run<T: Element, U: Element, R: Reduction<T>>(
-        self,
-        how: Within<R, B>,
-        dtype: Option<Dtype>,
-    ) -> Result<()> {
-        let Self { device, array, path, shape } = self;
-        let output = Output::create(path, dtype.unwrap_or(Dtype::of::<U>()), &shape)?;
-        if array.is_empty() {
-            return output.save_result_of_nothing();
-        }
-        let results = device.reduce(&array.upload::<T, B>(device)?, how)?;
-        output.save(device, device.cast::<U, _>(&results)?.view())
-    }
+    let (reduction, dtype) = match operation {
+        Operation::Sum => (Operator::WideSum.into(), None),
+        Operation::Mean => (Reduction::Mean, None),
+        Operation::Min => (Operator::Min.into(), Some(array.dtype.in_numpy())),
+        Operation::Max => (Operator::Max.into(), Some(array.dtype.in_numpy())),
+        Operation::Argmin => (Reduction::ArgMin(ElementType::I64), None),
+        Operation::Argmax => (Reduction::ArgMax(ElementType::I64), None),
+    };
+    let (element_type, is_empty) = (array.dtype.in_arithmetic(), array.is_empty());
+    let input = array.upload(device, element_type)?;
+    Output::save_call(
+        path,
+        dtype,
+        device,
+        device.dynamic().reduce(input.view(), reduction, along)?,
+        is_empty,
+    )
 }

@@ -1,11 +1,12 @@
 //! `sort`, `argsort`, `topk` and `unique`.
 
 use super::{In, InOut, Out};
-use crate::array::{Array, Dtype, Output, with_type};
+use crate::array::{Array, Output};
 use anyhow::{Result, ensure};
 use clap::Args;
 use std::path::PathBuf;
-use warpwright::{Backend, Device, Input, Order, Top};
+use warpwright::dynamic::ElementType;
+use warpwright::{Backend, Device, Order};
 
 #[derive(Args)]
 pub struct Sort {
@@ -40,56 +41,52 @@ pub struct TopK {
 }
 
 pub fn sort<B: Backend>(device: &Device<B>, arguments: &Sort, gives_indices: bool) -> Result<()> {
-    let array = Array::open(&arguments.files.from.input)?;
-    let ((rows, shape), dtype) = (array.rows(arguments.rows)?, array.dtype.in_numpy());
-    let how = if arguments.descending { Order::Descending } else { Order::Ascending }.within(rows);
-    let written = if gives_indices { Dtype::of::<i64>() } else { dtype };
-    let output = Output::create(&arguments.files.to.output, written, &shape)?;
-    if array.is_empty() {
-        return output.save_result_of_nothing();
+    let Sort { files: InOut { from, to }, descending, rows } = arguments;
+    let array = Array::open(&from.input)?;
+    let (along, dtype, is_empty) = (array.along(*rows)?, array.dtype.in_numpy(), array.is_empty());
+    let order = if *descending { Order::Descending } else { Order::Ascending };
+    let mut keys = array.upload(device, dtype.element_type())?;
+    if gives_indices {
+        let indices = device.dynamic().argsort(keys.view(), order, along, ElementType::I64)?;
+        return Output::save_call(&to.output, None, device, indices, is_empty);
     }
-    with_type!(dtype, |T| {
-        let mut keys = array.upload::<T, B>(device)?;
-        if gives_indices {
-            return output.save(device, device.argsort::<i64, _, _>(&keys, how)?.view());
-        }
-        device.sort_in_place(&mut keys, how)?;
-        output.save(device, keys.view())
-    })
+    if !rows {
+        keys = keys.flattened();
+    }
+    if !is_empty {
+        device.dynamic().sort_in_place(keys.view_mut(), order, along)?;
+    }
+    Output::save(&to.output, dtype, device, &keys)
 }
 
 pub fn top_k<B: Backend>(device: &Device<B>, arguments: &TopK) -> Result<()> {
     let TopK { from, k, to, indices, smallest, rows } = arguments;
     let array = Array::open(&from.input)?;
-    let ((rows, mut shape), dtype) = (array.rows(*rows)?, array.dtype.in_numpy());
-    let top = if *smallest { Top::smallest(*k) } else { Top::largest(*k) }.within(rows);
-    shape.pop();
-    shape.push(*k.min(&rows.width));
+    let (along, dtype) = (array.along(*rows)?, array.dtype.in_numpy());
+    let order = if *smallest { Order::Ascending } else { Order::Descending };
+    let input = array.upload(device, dtype.element_type())?;
+    let call = device.dynamic().top_k(input.view(), *k, order, along, ElementType::I64)?;
 
-    let mut values_file = Output::create(&to.output, dtype, &shape)?;
-    let indices_file =
-        indices.as_ref().map(|path| Output::create(path, Dtype::of::<i64>(), &shape));
-    let indices_file = indices_file.transpose()?;
+    let shape = &call.outputs()[0].shape;
+    let mut values_file = Output::create(&to.output, dtype, shape)?;
+    let indices_file = indices
+        .as_ref()
+        .map(|path| Output::create(path, ElementType::I64.into(), shape))
+        .transpose()?;
     let is_same = indices_file.as_ref().is_some_and(|other| other.has_target_of(&values_file));
     ensure!(!is_same, "the values and the indices need a file each");
-    let indices = with_type!(dtype, |T| {
-        let (values, indices) = device.top_k::<i64, T, _>(&array.upload(device)?, top)?;
-        values_file.fill(device, values.view())?;
-        indices
-    });
-    indices_file.map_or(Ok(()), |file| file.save(device, indices.view()))?;
+    let [values, indices] = call.run()?;
+    values_file.fill(device, values.view().bytes())?;
+    if let Some(mut file) = indices_file {
+        file.fill(device, indices.view().bytes())?;
+        file.commit()?;
+    }
     values_file.commit()
 }
 
 pub fn unique<B: Backend>(device: &Device<B>, InOut { from, to }: &InOut) -> Result<()> {
     let array = Array::open(&from.input)?;
     let dtype = array.dtype.in_numpy();
-    with_type!(dtype, |T| {
-        Output::save_counted(
-            &to.output,
-            dtype,
-            device,
-            &device.unique::<T>(&array.upload(device)?)?,
-        )
-    })
+    let keys = array.upload(device, dtype.element_type())?;
+    Output::save_counted(&to.output, dtype, device, device.dynamic().unique(keys.view())?)
 }

@@ -3,7 +3,7 @@
 use super::literal::{self, Literal};
 use super::{UnsupportedType, printable};
 use crate::array::Dtype;
-use warpwright_kernels::element::Kind;
+use warpwright::dynamic::{ElementType, Kind};
 
 const ADVICE: &str = "Save it as bool, an integer type, float16, float32 or float64";
 
@@ -80,12 +80,12 @@ impl Descr {
 /// The `descr` of little-endian elements of `dtype`, if NumPy has that type.
 pub fn spell(dtype: Dtype) -> Option<String> {
     let order = if dtype.size() == 1 { '|' } else { '<' };
-    let kind = match dtype {
-        Dtype::Bool => 'b',
-        Dtype::Number(Kind::Unsigned, _) => 'u',
-        Dtype::Number(Kind::Signed, _) => 'i',
-        Dtype::Number(Kind::Float, _) => 'f',
-        Dtype::BrainFloat => return None,
+    let kind = match (dtype, dtype.element_type().kind()) {
+        (Dtype::Bool, _) => 'b',
+        (Dtype::Number(ElementType::Bf16), _) => return None,
+        (_, Kind::Unsigned) => 'u',
+        (_, Kind::Signed) => 'i',
+        (_, Kind::Float) => 'f',
     };
     Some(format!("{order}{kind}{}", dtype.size()))
 }
@@ -111,12 +111,17 @@ fn element_type(code: &str) -> Result<Dtype, Elements> {
     let aliased = ALIASES.iter().find(|(_, aliases)| aliases.split(' ').any(|alias| alias == code));
     let code = aliased.map_or(code, |(code, _)| code);
     let (kind, size) = code.split_at_checked(1).unwrap_or_default();
-    let elements = match (kind, size.trim_start().parse().ok()) {
+    let size = size.trim_start().parse().ok();
+    let kinds = [("u", Kind::Unsigned), ("i", Kind::Signed), ("f", Kind::Float)];
+    let number = kinds.into_iter().find(|(letter, _)| *letter == kind);
+    if let Some(number) =
+        number.zip(size).and_then(|((_, kind), size)| ElementType::new(kind, size))
+    {
+        return Ok(number.into());
+    }
+    let elements = match (kind, size) {
         ("b", Some(1)) => return Ok(Dtype::Bool),
-        ("u", Some(size @ (1 | 2 | 4 | 8))) => return Ok(Dtype::Number(Kind::Unsigned, size)),
-        ("i", Some(size @ (1 | 2 | 4 | 8))) => return Ok(Dtype::Number(Kind::Signed, size)),
-        ("f", Some(size @ (2 | 4 | 8))) => return Ok(Dtype::Number(Kind::Float, size)),
-        _ if code == "bfloat16" => return Ok(Dtype::BrainFloat),
+        _ if code == "bfloat16" => return Ok(ElementType::Bf16.into()),
         ("V", Some(2)) => return Err(Elements::TwoRawBytes),
         ("V", Some(1)) => "raw bytes, as NumPy saves 8-bit floats and narrower types",
         ("V", _) => "raw bytes",

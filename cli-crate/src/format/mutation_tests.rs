@@ -4,6 +4,7 @@ use super::{Stream, list_stream, npy, open_stream, tensors};
 use crate::array::Dtype;
 use fastrand::Rng;
 use std::io::{self, Cursor, Read, Write};
+use warpwright::dynamic::ElementType;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
@@ -99,8 +100,12 @@ fn a_mutated_file_is_read_or_refused_and_never_panics() {
 fn a_written_header_reads_back() {
     let mut random = Rng::with_seed(2);
     for _ in 0..500 {
-        let dtype = [Dtype::Bool, Dtype::of::<i16>(), Dtype::of::<u32>(), Dtype::of::<f64>()]
-            [random.usize(..4)];
+        let dtype = [
+            Dtype::Bool,
+            Dtype::Number(ElementType::I16),
+            Dtype::Number(ElementType::U32),
+            Dtype::Number(ElementType::F64),
+        ][random.usize(..4)];
         let shape: Vec<_> = (0..random.usize(..65))
             .map(|axis| random.usize(..if axis < 4 { 9999 } else { 2 }))
             .collect();

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use std::io::Read;
 use std::ops::Range;
-use warpwright::f16;
+use warpwright::dynamic::ElementType;
 
 /// The format's own limit on the bytes in a header.
 const MAX_HEADER_LEN: u64 = 100_000_000;
@@ -21,18 +21,18 @@ const METADATA: &str = "__metadata__";
 
 const TYPES: [(&str, Dtype); 13] = [
     ("BOOL", Dtype::Bool),
-    ("U8", Dtype::of::<u8>()),
-    ("U16", Dtype::of::<u16>()),
-    ("U32", Dtype::of::<u32>()),
-    ("U64", Dtype::of::<u64>()),
-    ("I8", Dtype::of::<i8>()),
-    ("I16", Dtype::of::<i16>()),
-    ("I32", Dtype::of::<i32>()),
-    ("I64", Dtype::of::<i64>()),
-    ("F16", Dtype::of::<f16>()),
-    ("BF16", Dtype::BrainFloat),
-    ("F32", Dtype::of::<f32>()),
-    ("F64", Dtype::of::<f64>()),
+    ("U8", Dtype::Number(ElementType::U8)),
+    ("U16", Dtype::Number(ElementType::U16)),
+    ("U32", Dtype::Number(ElementType::U32)),
+    ("U64", Dtype::Number(ElementType::U64)),
+    ("I8", Dtype::Number(ElementType::I8)),
+    ("I16", Dtype::Number(ElementType::I16)),
+    ("I32", Dtype::Number(ElementType::I32)),
+    ("I64", Dtype::Number(ElementType::I64)),
+    ("F16", Dtype::Number(ElementType::F16)),
+    ("BF16", Dtype::Number(ElementType::Bf16)),
+    ("F32", Dtype::Number(ElementType::F32)),
+    ("F64", Dtype::Number(ElementType::F64)),
 ];
 
 struct Tensor {

@@ -106,6 +106,11 @@ impl Contract {
         self.shared_bytes.as_ref().map_or(quote!(0), |[least, _]| quote!((#least) as u32))
     }
 
+    /// Whether the contract says anything about the arguments.
+    pub fn has_requirements(&self) -> bool {
+        !self.requires.is_empty()
+    }
+
     /// Every constant expression that the contract depends on.
     pub fn constants(&self, parameters: &[Parameter]) -> Vec<Expr> {
         struct Names<'a>(&'a [Parameter], Vec<Expr>);

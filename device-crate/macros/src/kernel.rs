@@ -2,7 +2,7 @@
 
 use crate::contract::Contract;
 use crate::parameter::Parameter;
-use crate::{entry, fingerprint, is_named, observe, scope};
+use crate::{entry, fingerprint, handle, is_named, observe, scope};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
@@ -18,7 +18,7 @@ pub fn expand(
     source: TokenStream,
 ) -> Result<TokenStream> {
     let ItemFn { attrs, vis, sig, mut block, .. } = function;
-    let (context, list) = parse_arguments.parse2(arguments)?;
+    let Options { is_handle, context, list } = parse_arguments.parse2(arguments)?;
     check_signature(&sig)?;
     let contract = Contract::parse(&attrs)?;
     let parameters = sig.inputs.iter().map(Parameter::parse).collect::<Result<Vec<_>>>()?;
@@ -64,6 +64,35 @@ pub fn expand(
     let checks = contract.checks(&kernel, &config, &parameters)?;
     let loans = parameters.iter().map(|parameter| parameter.lend(&call));
 
+    let items = quote! {
+        #(#body_attrs)*
+        #[inline(always)]
+        #body_signature #body
+
+        // On the host, one copy serves every launcher.
+        #[cfg_attr(target_arch = "nvptx64", inline(always))]
+        #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+        unsafe fn __thread<#(#generics),*>(#(#raw_names: #raw_types),*) #where_clause {
+            let #lifetime = ::cuda_device::__private::Lifetime;
+            #[allow(unused_unsafe)]
+            unsafe { #body_name::<#(#types),*>(#(#rebuilt),*) }
+        }
+
+        #entries
+    };
+    if is_handle {
+        let instance = handle::instance(&sig, &parameters, &contract, &where_clause)?;
+        return Ok(quote! {
+            #(#launcher_attrs)*
+            #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations)]
+            #vis fn #name<#(#generics,)* __Target: ::cuda_device::ext::Target>() -> ::cuda_device::ext::Instance
+            #where_clause {
+                #items
+                #instance
+            }
+        });
+    }
+
     Ok(quote! {
         #(#launcher_attrs)*
         #safety_note
@@ -73,20 +102,7 @@ pub fn expand(
             #config: ::cuda_device::ext::LaunchConfig,
             #(#arguments),*
         ) -> ::core::result::Result<(), __L::Error> #where_clause {
-            #(#body_attrs)*
-            #[inline(always)]
-            #body_signature #body
-
-            // On the host, one copy serves every launcher.
-            #[cfg_attr(target_arch = "nvptx64", inline(always))]
-            #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
-            unsafe fn __thread<#(#generics),*>(#(#raw_names: #raw_types),*) #where_clause {
-                let #lifetime = ::cuda_device::__private::Lifetime;
-                #[allow(unused_unsafe)]
-                unsafe { #body_name::<#(#types),*>(#(#rebuilt),*) }
-            }
-
-            #entries
+            #items
 
             #(#lengths)*
             #checks
@@ -101,6 +117,7 @@ pub fn expand(
                 kernel: #kernel,
                 entry: __entry(::core::any::TypeId::of::<(#(#types,)*)>()),
                 fingerprint: <(#(#types,)*) as __Signature>::FINGERPRINT,
+                code: ::core::option::Option::None,
                 config: #config,
                 parameters: &mut ::cuda_device::__private::parameters([
                     #(((&raw const #raw_names).cast(), ::core::mem::size_of_val(&#raw_names))),*
@@ -115,10 +132,24 @@ pub fn expand(
     })
 }
 
-/// The name in `launch_context = name`, and the list of types.
-fn parse_arguments(input: ParseStream) -> Result<(Option<Ident>, TokenStream)> {
+/// What stands in `#[kernel(..)]`.
+struct Options {
+    /// Whether the host gets an `Instance`, in place of a launcher.
+    is_handle: bool,
+    /// The name in `launch_context = name`.
+    context: Option<Ident>,
+    /// The types to compile for the GPU.
+    list: TokenStream,
+}
+
+fn parse_arguments(input: ParseStream) -> Result<Options> {
+    syn::custom_keyword!(handle);
+    let is_handle = input.parse::<Option<handle>>()?.is_some();
+    if is_handle {
+        input.parse::<Option<Token![,]>>()?;
+    }
     if !input.peek2(Token![=]) {
-        return Ok((None, input.parse()?));
+        return Ok(Options { is_handle, context: None, list: input.parse()? });
     }
     let key: Ident = input.parse()?;
     if key != "launch_context" {
@@ -126,7 +157,7 @@ fn parse_arguments(input: ParseStream) -> Result<(Option<Ident>, TokenStream)> {
     }
     let (_, name, _): (Token![=], _, Option<Token![,]>) =
         (input.parse()?, input.parse()?, input.parse()?);
-    Ok((Some(name), input.parse()?))
+    Ok(Options { is_handle, context: Some(name), list: input.parse()? })
 }
 
 fn check_signature(signature: &Signature) -> Result<()> {

@@ -4,6 +4,7 @@ mod constant;
 mod contract;
 mod entry;
 mod fingerprint;
+mod handle;
 mod kernel;
 mod observe;
 mod parameter;
@@ -36,6 +37,9 @@ use syn::{Attribute, Error, ItemFn, ItemStatic, parse_macro_input, parse_quote};
 /// `instance!(types);` for each instance.
 ///
 /// `#[kernel(launch_context = name)]`, before any types, binds a `LaunchContext` in the body.
+///
+/// With `#[kernel(handle)]`, before any types, the host's function takes no arguments and launches nothing. It
+/// returns the `ext::Instance` for its types, and its last type parameter is the `ext::Target`.
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let source = item.clone().into();

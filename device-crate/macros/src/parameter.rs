@@ -112,6 +112,18 @@ impl Parameter {
         }
     }
 
+    /// What an `Instance` knows of the parameter.
+    pub fn declared(&self) -> Result<TokenStream> {
+        let ty = &self.ty;
+        match self.kind {
+            Kind::Value => Ok(quote!(::cuda_device::__private::Declared::Value {
+                size: ::core::mem::size_of::<#ty>()
+            })),
+            Kind::Matrix => Err(Error::new_spanned(&self.name, "a handle takes no row widths")),
+            _ => Ok(quote!(::cuda_device::__private::Declared::Buffer)),
+        }
+    }
+
     /// The value for the body, from the raw parameters.
     ///
     /// A buffer borrows the local `lifetime`, which ends with the thread. So the body cannot keep it, even if a

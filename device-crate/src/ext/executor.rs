@@ -1,6 +1,8 @@
 //! The CPU as a [`Launcher`], with slices as its buffers.
 
-use super::{Argument, Launch, LaunchError, Launcher, Readable, SetsConstants, Writable};
+use super::{
+    Argument, Launch, LaunchError, Launcher, Parameters, Readable, SetsConstants, Target, Writable,
+};
 use crate::ConstantMemory;
 use crate::arch::checker::Watch;
 
@@ -61,6 +63,12 @@ unsafe impl Launcher for Executor {
             Some(seed) => crate::arch::run_seeded(kernel, config, seed, watch, thread),
             None => crate::arch::run_grid(kernel, config, watch, thread),
         }
+    }
+}
+
+impl Target for Executor {
+    fn on_host(thread: &'static impl Fn(Parameters)) -> Option<&'static dyn Fn(Parameters)> {
+        Some(thread)
     }
 }
 

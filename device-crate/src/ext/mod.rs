@@ -8,6 +8,7 @@ mod findings;
 pub(crate) mod launch;
 mod region;
 mod shared;
+mod slice;
 mod thread_vector;
 mod vector;
 
@@ -19,10 +20,12 @@ pub use executor::Executor;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use findings::{Finding, FindingKind, Memory, Profile, Site, Traffic, profile};
 pub use launch::{
-    Argument, Atomic, Launch, LaunchConfig, LaunchError, Launcher, Readable, ShapeRule, Writable,
+    AnyArgument, Argument, Atomic, Instance, KernelName, Launch, LaunchConfig, LaunchError,
+    Launcher, Parameters, Readable, ShapeRule, Target, Writable,
 };
 pub use region::Region;
 pub use shared::Shared;
+pub use slice::{Slice, SliceMut};
 pub use thread_vector::{Lanes, ThreadVector, Vectors};
 pub use vector::Vector;
 
@@ -136,4 +139,12 @@ pub fn f32_to_f16_pair(low: f32, high: f32) -> u32 {
 #[inline(always)]
 pub fn f32_to_bf16_pair(low: f32, high: f32) -> u32 {
     arch::f32_to_bf16_pair(low, high)
+}
+
+/// The second argument of `#[launch_bounds]`, with its own number of blocks for each architecture.
+///
+/// On sm_90, `ptxas` keeps far more of what a warp's lanes share in uniform registers. So a kernel may fit in fewer
+/// registers there, and more of its blocks on a multiprocessor.
+pub const fn blocks_for(sm_80: u16, sm_90: u16) -> usize {
+    (sm_80 as usize) << 16 | sm_90 as usize
 }

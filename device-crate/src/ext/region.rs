@@ -54,6 +54,12 @@ impl<T: Pod> Region<T> {
         self.first.addr().is_multiple_of(16)
     }
 
+    /// How many elements lie between the last multiple of 16 bytes and the first element.
+    #[inline(always)]
+    pub fn misalignment(self) -> u32 {
+        (self.first.addr() % 16 / size_of::<T>()) as u32
+    }
+
     /// The elements from `start` on, if there are any.
     #[inline(always)]
     pub fn skip(self, start: usize) -> Self {
@@ -76,7 +82,7 @@ impl<T: Pod> Region<T> {
     #[track_caller]
     pub unsafe fn read(self, index: usize) -> T {
         self.check(index, Access::Read);
-        // SAFETY: the caller's.
+        // SAFETY: the caller says that the index is in bounds, and that no thread is writing there.
         unsafe { self.first.add(index).read() }
     }
 
@@ -89,7 +95,7 @@ impl<T: Pod> Region<T> {
     #[track_caller]
     pub unsafe fn write(self, index: usize, value: T) {
         self.check(index, Access::Write);
-        // SAFETY: the caller's.
+        // SAFETY: the caller says that the index is in bounds, and that no other thread uses it.
         unsafe { self.first.add(index).write(value) }
     }
 
@@ -100,7 +106,7 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn read_vector(self) -> Vector<T> {
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for 16 aligned bytes at the front, which no thread is writing.
         bytemuck::cast(unsafe { self.read_as::<u128>(0) })
     }
 
@@ -111,7 +117,7 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn write_vector(self, vector: Vector<T>) {
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for 16 aligned bytes at the front, which are this thread's alone.
         unsafe {
             arch::store_vector(
                 self.place::<Vector<T>>(0, Access::Write).cast(),
@@ -128,7 +134,7 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn read_lanes(self, lanes: u32, padding: T) -> Vector<T> {
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for the first `lanes` elements, and neither way reads any other.
         unsafe {
             if lanes as usize >= Vector::<T>::LANES && self.is_aligned() {
                 return self.read_vector();
@@ -147,7 +153,7 @@ impl<T: Pod> Region<T> {
     pub unsafe fn write_lanes(self, vector: Vector<T>, lanes: usize) {
         let is_one =
             |bytes| lanes * size_of::<T>() == bytes && self.first.addr().is_multiple_of(bytes);
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for the first `lanes` elements. Each wider store covers just those, and is aligned.
         unsafe {
             if is_one(16) {
                 self.write_vector(vector);
@@ -170,7 +176,7 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn read_as<U: Pod>(self, byte: usize) -> U {
-        // SAFETY: the caller's.
+        // SAFETY: the caller says that a `U` lies there, aligned, and that no thread is writing it.
         unsafe { self.place::<U>(byte, Access::Read).read() }
     }
 
@@ -181,7 +187,7 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn write_as<U: Pod>(self, byte: usize, value: U) {
-        // SAFETY: the caller's.
+        // SAFETY: the caller says that a `U` fits there, aligned, and that no other thread uses it.
         unsafe { self.place::<U>(byte, Access::Write).write(value) }
     }
 
@@ -194,7 +200,7 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn copy_async<U: Pod>(self, byte: usize, value: &U) {
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for the target until its wait, and `value` is a valid `U`.
         unsafe {
             if matches!(size_of::<U>(), 4 | 8 | 16) && size_of::<U>() == align_of::<U>() {
                 let from = core::ptr::from_ref(value);
@@ -217,7 +223,7 @@ impl<T: Pod> Region<T> {
     #[track_caller]
     pub unsafe fn copy_element_async(self, index: usize, source: Self, from: usize) {
         source.check(from, Access::Read);
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for both elements, until its wait.
         unsafe { self.copy_async(index * size_of::<T>(), &*source.first.add(from)) }
     }
 
@@ -272,7 +278,7 @@ impl Region<u32> {
     #[track_caller]
     pub unsafe fn fetch_add(self, index: usize, value: u32) -> u32 {
         self.check(index, Access::Atomic);
-        // SAFETY: the caller's.
+        // SAFETY: the caller says that the word is in bounds, in shared memory, and used only atomically.
         unsafe { arch::shared_add(self.first.add(index), value) }
     }
 }

@@ -64,7 +64,7 @@ impl<T: Pod, S> DisjointSlice<'_, T, S> {
     pub unsafe fn write_vector(&mut self, start: usize, vector: Vector<T>) {
         crate::arch::check_index(start + Vector::<T>::LANES - 1, self.len());
         observe(self.as_mut_ptr().wrapping_add(start).cast::<Vector<T>>(), Access::Write);
-        // SAFETY: the caller's.
+        // SAFETY: the caller says that the vector is aligned, in bounds and this thread's alone.
         unsafe { self.as_mut_ptr().add(start).cast::<Vector<T>>().write(vector) }
     }
 }

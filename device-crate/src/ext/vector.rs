@@ -2,6 +2,7 @@
 
 use crate::arch::{self, Access};
 use bytemuck::Pod;
+use core::hint::select_unpredictable;
 use core::marker::PhantomData;
 
 const _: () = assert!(cfg!(target_endian = "little"), "lanes are packed as on the GPU");
@@ -19,7 +20,7 @@ pub struct Vector<T> {
 
 // SAFETY: it is four words, with no padding.
 unsafe impl<T: Pod> bytemuck::Zeroable for Vector<T> {}
-// SAFETY: as above.
+// SAFETY: any bits are four words, and there is no padding.
 unsafe impl<T: Pod> Pod for Vector<T> {}
 
 impl<T: Pod> Vector<T> {
@@ -78,14 +79,48 @@ impl<T: Pod> Vector<T> {
     #[inline(always)]
     pub fn shifted(self, next: Self, shift: usize) -> Self {
         // A register cannot be picked by a number, so each bit of the shift makes one round of choices.
-        let mut words: [u32; 8] = bytemuck::cast([self.words, next.words]);
-        for step in [2, 1] {
-            for i in 0..8 - step {
-                words[i] =
-                    core::hint::select_unpredictable(shift & step != 0, words[i + step], words[i]);
-            }
+        let words: [u32; 8] = bytemuck::cast([self.words, next.words]);
+        let by_two: [u32; 5] =
+            core::array::from_fn(|i| select_unpredictable(shift & 2 != 0, words[i + 2], words[i]));
+        let words = core::array::from_fn(|i| {
+            select_unpredictable(shift & 1 != 0, by_two[i + 1], by_two[i])
+        });
+        Self { words, lanes: PhantomData }
+    }
+
+    /// The vector that starts `shift` elements into this one, and goes on into the `next`. The shift is below
+    /// [`LANES`](Self::LANES).
+    #[inline(always)]
+    pub fn shifted_by_elements(self, next: Self, shift: u32) -> Self {
+        let bytes = shift as usize * size_of::<T>();
+        let low = self.shifted(next, bytes / 4);
+        if size_of::<T>() >= 4 {
+            return low;
         }
-        Self { words: core::array::from_fn(|i| words[i]), lanes: PhantomData }
+        // Narrow elements also move within the words, and take in some bytes of a fifth one.
+        let fifth = next.shifted(next, bytes / 4).words[0];
+        let pair = |i: usize| {
+            u64::from(low.words[i]) | u64::from(if i < 3 { low.words[i + 1] } else { fifth }) << 32
+        };
+        Self {
+            words: core::array::from_fn(|i| (pair(i) >> (8 * (bytes % 4))) as u32),
+            lanes: PhantomData,
+        }
+    }
+
+    /// The vector that has `value` in `lane`, if there is such a lane, and zeros elsewhere. The lane need not be a
+    /// constant, at the price of a choice for each word.
+    #[inline(always)]
+    pub fn with_only(lane: u32, value: T) -> Self {
+        let mut first = Self::ZERO;
+        first.fill_lane(0, value);
+        let byte = lane * size_of::<T>() as u32;
+        let words = core::array::from_fn(|i| match size_of::<T>() {
+            8 if byte / 8 == i as u32 / 2 => first.words[i % 2],
+            ..8 if byte / 4 == i as u32 => first.words[0] << (8 * (byte % 4)),
+            _ => 0,
+        });
+        Self { words, lanes: PhantomData }
     }
 
     /// The whole vectors at the front of `slice`, or `None` if it is not aligned to 16 bytes.

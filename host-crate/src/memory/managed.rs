@@ -1,40 +1,13 @@
 //! Telling the driver where managed memory should be.
 
-use super::{Input, Value};
+use super::{Advice, Input, Place, Value};
 use crate::{Backend, Device, Result};
 
-/// Where [`Managed`](super::Managed) pages can be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Place {
-    /// The memory of the GPU that allocated them.
-    Gpu,
-    /// Host memory.
-    Host,
-}
-
-/// How [`Managed`](super::Managed) pages will be used. Advice changes speed, and never results.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Advice {
-    /// They are seldom written, so each reader may keep a copy.
-    ReadMostly,
-    /// Takes back [`ReadMostly`](Self::ReadMostly).
-    NotReadMostly,
-    /// A fault elsewhere should reach them there, and not move them. A prefetch still moves them.
-    PreferredLocation(Place),
-    /// Takes back [`PreferredLocation`](Self::PreferredLocation).
-    NoPreferredLocation,
-    /// They should stay mapped for this side, so that it never faults on them.
-    AccessedBy(Place),
-    /// Takes back [`AccessedBy`](Self::AccessedBy).
-    NotAccessedBy(Place),
-}
-
-/// Managed memory. On any other kind, which cannot move, these calls do nothing.
+/// # Managed memory
+///
+/// On any other kind of memory, which cannot move, these calls do nothing.
 impl<B: Backend> Device<B> {
-    /// Enqueues a move of the pages that hold `range`, as `cudaMemPrefetchAsync` does. A graph cannot
-    /// capture it.
+    /// Enqueues a move of the pages that hold `range`, as `cudaMemPrefetchAsync` does.
     ///
     /// ```
     /// # use warpwright::memory::Place;
@@ -43,18 +16,24 @@ impl<B: Backend> Device<B> {
     /// device.prefetch(&table.slice(..1 << 16)?, Place::Gpu)?;
     /// # Ok::<(), warpwright::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`Error::Capturing`](crate::Error::Capturing) if the stream is capturing a graph, which cannot hold a move.
     pub fn prefetch<T: Value>(&self, range: &(impl Input<T, B> + ?Sized), to: Place) -> Result<()> {
-        let managed = range.view().as_managed();
-        managed.map_or(Ok(()), |(allocation, bytes)| self.backend.prefetch(allocation, bytes, to))
+        let span = range.view().span;
+        span.owner().map_or(Ok(()), |memory| self.backend.prefetch(memory, span.bytes(), to))
     }
 
     /// Gives `advice` about the pages that hold `range`, as `cudaMemAdvise` does.
+    ///
+    /// # Errors
+    /// Only [those of any call](Device#errors).
     pub fn advise<T: Value>(
         &self,
         range: &(impl Input<T, B> + ?Sized),
         advice: Advice,
     ) -> Result<()> {
-        let managed = range.view().as_managed();
-        managed.map_or(Ok(()), |(allocation, bytes)| self.backend.advise(allocation, bytes, advice))
+        let span = range.view().span;
+        span.owner().map_or(Ok(()), |memory| self.backend.advise(memory, span.bytes(), advice))
     }
 }

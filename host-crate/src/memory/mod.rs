@@ -2,19 +2,25 @@
 
 mod buffer;
 mod counted;
+pub(crate) mod foreign;
 mod kind;
 mod managed;
+mod sequence;
 mod transfer;
 mod view;
 
+pub use crate::runtime::{Advice, Place};
 pub use buffer::Buffer;
-pub use counted::{Counted, CountedView, Known, Length, Like, OnTheDevice, Sequence};
+pub use counted::{Counted, CountedView, CountedViewMut};
 pub use kind::{HostVisible, Kind, Managed, Mapped, OnDevice, Pinned};
-pub use managed::{Advice, Place};
+pub(crate) use sequence::Untyped;
+pub use sequence::{
+    Contents, Holds, Known, Length, Like, OnTheDevice, Sequence, SequenceMut, WithCount,
+};
 pub(crate) use transfer::copy_in_parallel;
 pub use view::{View, ViewMut};
 
-use crate::backend::{Backend, Cuda, Executor};
+use crate::runtime::{Backend, Cuda, Executor};
 use crate::{Device, Result};
 use cuda_device::ext::{Readable, Writable};
 
@@ -34,10 +40,11 @@ impl<T: bytemuck::Pod + Send + Sync> Value for T {}
 /// The trait is sealed. Other memory enters through [`View::from_raw_parts`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a buffer of `{T}` on this device",
-    note = "host data reaches a GPU through `upload`"
+    note = "a GPU cannot read host data: copy it there with `gpu.upload(&data)?`, or stream it with `gpu.pipeline()`",
+    note = "this argument takes no count: for a `Counted`, pass its `.values()`"
 )]
 pub trait Input<T: Value, B: Backend = Cuda>:
-    Readable<Device<B>, T> + Sequence<T, B, Length = Known>
+    Readable<Device<B>, T> + Sequence<T, B, Length = Known> + Holds<T, B>
 {
     /// All the elements.
     fn view(&self) -> View<'_, T, B>;
@@ -45,15 +52,20 @@ pub trait Input<T: Value, B: Backend = Cuda>:
 
 /// An [`Input`] that a primitive can also write.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a writable buffer of `{T}` on this device"
+    message = "`{Self}` is not a writable buffer of `{T}` on this device",
+    note = "a GPU cannot write host data: give it a buffer from `gpu.zeros(len)?`, and `download` that"
 )]
-pub trait Output<T: Value, B: Backend = Cuda>: Input<T, B> + Writable<Device<B>, T> {
+pub trait Output<T: Value, B: Backend = Cuda>:
+    Input<T, B> + Writable<Device<B>, T> + SequenceMut<T, B>
+{
     /// All the elements.
     fn view_mut(&mut self) -> ViewMut<'_, T, B>;
 }
 
 pub(crate) mod sealed {
     pub trait Sealed<T, B> {}
+    /// The supertrait of those traits whose implementations the plans trust to tell the truth about types.
+    pub trait Closed {}
 }
 
 /// Lets a kernel's launcher take an [`Input`] or an [`Output`], through its view.
@@ -69,6 +81,12 @@ macro_rules! arguments {
             }
         }
 
+        impl<$($generics)*> $crate::memory::Holds<T, $backend> for $ty {
+            fn contents(&self) -> $crate::memory::Untyped<'_> {
+                $crate::memory::Sequence::<T, $backend>::as_counted(self).untyped()
+            }
+        }
+
         // SAFETY: it is the length of the view that is lent.
         unsafe impl<$($generics)*> cuda_device::ext::Argument<$crate::Device<$backend>, T> for $ty {
             fn element_count(&self) -> usize {
@@ -80,20 +98,26 @@ macro_rules! arguments {
         unsafe impl<$($generics)*> cuda_device::ext::Readable<$crate::Device<$backend>, T> for $ty {
             fn lend<'call>(
                 &'call self,
-                call: &mut <$backend as $crate::backend::Machine>::Call<'call>,
+                call: &mut $crate::runtime::Call<'call>,
             ) -> Result<*const T> {
-                Input::<T, $backend>::view(self).lend_to(call)
+                Input::<T, $backend>::view(self).span.lend(call).map(<*const u8>::cast)
             }
         }
     };
     (output [$($generics:tt)*] $ty:ty, $backend:ty) => {
+        impl<$($generics)*> $crate::memory::SequenceMut<T, $backend> for $ty {
+            fn as_counted_mut(&mut self) -> $crate::memory::CountedViewMut<'_, T, $backend> {
+                $crate::memory::CountedViewMut { values: Output::<T, $backend>::view_mut(self), count: None }
+            }
+        }
+
         // SAFETY: lending orders the call after every earlier use.
         unsafe impl<$($generics)*> cuda_device::ext::Writable<$crate::Device<$backend>, T> for $ty {
             fn lend_mut<'call>(
                 &'call mut self,
-                call: &mut <$backend as $crate::backend::Machine>::Call<'call>,
+                call: &mut $crate::runtime::Call<'call>,
             ) -> Result<*mut T> {
-                Output::<T, $backend>::view_mut(self).lend_to(call)
+                Output::<T, $backend>::view_mut(self).span.lend(call).map(<*mut u8>::cast)
             }
         }
     };
@@ -111,7 +135,7 @@ macro_rules! host_slices {
 
         impl<$($generics)*> Output<T, Executor> for $ty {
             fn view_mut(&mut self) -> ViewMut<'_, T, Executor> {
-                // SAFETY: as above.
+                // SAFETY: the view borrows the slice mutably, and a call on the CPU is over when it returns.
                 unsafe { ViewMut::at(self.as_mut_ptr(), self.len()) }
             }
         }

@@ -4,7 +4,7 @@
 //! when the borrow ends. Several threads copy it through pinned buffers instead.
 
 use super::{Buffer, Input, Output, Pinned, Sequence, Value};
-use crate::backend::{Backend, Class};
+use crate::runtime::{Backend, Class};
 use crate::{Device, Error, Result};
 use rayon::prelude::*;
 
@@ -14,14 +14,20 @@ const STAGE_BYTES: usize = 8 << 20;
 const STAGES: usize = 2;
 const BYTES_PER_TASK: usize = 256 << 10;
 
-/// Transfers.
+/// # Transfers
 impl<B: Backend> Device<B> {
     /// A copy of `data` in the device's own memory.
+    ///
+    /// # Errors
+    /// Only [those of any call](Device#errors).
     pub fn upload<T: Value>(&self, data: &[T]) -> Result<Buffer<T, B>> {
         self.produce(data.len(), |out| self.upload_into(data, out))
     }
 
     /// Copies `data` to `out`. It returns once it has read `data`, so a graph cannot capture it.
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ.
     pub fn upload_into<T: Value>(
         &self,
         data: &[T],
@@ -40,6 +46,9 @@ impl<B: Backend> Device<B> {
     }
 
     /// Waits for the elements of `input`: those that count, if it has a count.
+    ///
+    /// # Errors
+    /// Only [those of any call](Device#errors).
     pub fn download<T: Value>(&self, input: &(impl Sequence<T, B> + ?Sized)) -> Result<Vec<T>> {
         let input = input.as_counted().wait(self)?;
         let mut data = zeroed_vec(input.len())?;
@@ -48,6 +57,9 @@ impl<B: Backend> Device<B> {
     }
 
     /// Waits for the elements of `input`, and copies them to `out`. A graph cannot capture it.
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ.
     pub fn download_into<T: Value>(
         &self,
         input: &(impl Input<T, B> + ?Sized),
@@ -70,6 +82,9 @@ impl<B: Backend> Device<B> {
     }
 
     /// Enqueues a copy of `input` to `out`, in any kinds of memory.
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ.
     pub fn copy_into<T: Value>(
         &self,
         input: &(impl Input<T, B> + ?Sized),
@@ -77,17 +92,11 @@ impl<B: Backend> Device<B> {
     ) -> Result<()> {
         let (input, out) = (input.view(), out.view_mut());
         Error::check_len("out", out.len(), input.len())?;
-        if input.is_empty() {
-            return Ok(());
-        }
-        if input.is_locked() && out.view().is_locked() {
+        if input.span.is_locked() && out.span.as_span().is_locked() {
             // The driver would wait for the stream, and then make this copy on the calling thread.
-            return self.cast_into::<u8, u8>(&input.cast(), &mut out.cast());
+            return self.cast_into::<u8, u8>(&input.reinterpret()?, &mut out.reinterpret()?);
         }
-        let mut call = self.backend.begin()?;
-        let (from, to) = (input.lend_to(&mut call)?, out.lend_to(&mut call)?);
-        // SAFETY: both are lent and have this length, and `out` is borrowed mutably.
-        unsafe { B::copy(call, from.cast(), to.cast(), input.len() * size_of::<T>()) }
+        self.runtime().copy(input.span, out.span)
     }
 
     /// The pinned buffers that `len` elements pass through.

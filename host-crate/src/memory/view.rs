@@ -1,140 +1,133 @@
 //! Borrowed runs of elements. Every input and output becomes one before a primitive sees it.
 
 use super::{Input, Output, Value, arguments};
-use crate::backend::{Backend, Cuda, Lend, LendMut};
-use crate::{Error, Result};
+use crate::Result;
+use crate::runtime::{Backend, Cuda, Lend, LendMut, Span, SpanMut};
+use std::alloc::Layout;
 use std::marker::PhantomData;
-use std::ops::{Bound, Range, RangeBounds};
+use std::ops::RangeBounds;
 
 /// Part or all of an [`Input`], as `&[T]` is of a `Vec`.
 pub struct View<'a, T, B: Backend = Cuda> {
-    /// What tracks the uses of the memory, if anything does.
-    owner: Option<&'a dyn Lend<B>>,
-    span: Span<T>,
+    pub(crate) span: Span<'a>,
+    types: PhantomData<(T, B)>,
 }
 
 /// Part or all of an [`Output`], as `&mut [T]` is of a `Vec`.
 pub struct ViewMut<'a, T, B: Backend = Cuda> {
-    owner: Option<&'a mut dyn LendMut<B>>,
-    span: Span<T>,
+    pub(crate) span: SpanMut<'a>,
+    types: PhantomData<(T, B)>,
 }
 
 impl<'a, T: Value, B: Backend> View<'a, T, B> {
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.span.len
+        self.span.len()
     }
 
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
-        self.span.len == 0
+        self.len() == 0
     }
 
     /// The elements in `range`.
+    ///
+    /// # Errors
+    /// [`Error::OutOfRange`](crate::Error::OutOfRange) if the range falls, or reaches past the end.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
-        Ok(Self { owner: self.owner, span: self.span.part(range)? })
+        self.span.slice(range).map(Self::of)
+    }
+
+    /// The same bytes, as elements of another type. Nothing is copied or converted.
+    ///
+    /// ```
+    /// # use warpwright::Input;
+    /// # let device = warpwright::Cpu::new();
+    /// let numbers = device.upload(&[1.0f32, -0.0])?;
+    /// let bits = numbers.view().reinterpret::<u32>()?;
+    /// assert_eq!(device.download(&bits)?, [0x3f80_0000, 0x8000_0000]);
+    /// # Ok::<(), warpwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::CannotReinterpret`](crate::Error::CannotReinterpret) unless the bytes are a whole number of `U`,
+    /// and are aligned for it. Of cudarc's slices, only the alignment of their own type is known.
+    pub fn reinterpret<U: Value>(self) -> Result<View<'a, U, B>> {
+        self.span.reinterpret(Layout::new::<U>()).map(View::of)
+    }
+
+    /// `span` has elements with the layout of `T`, in the memory of `B`.
+    pub(crate) fn of(span: Span<'a>) -> Self {
+        Self { span, types: PhantomData }
     }
 
     /// The first `len` elements of `owner`, which has that many.
-    pub(crate) fn new(owner: &'a dyn Lend<B>, len: usize) -> Self {
-        Self { owner: Some(owner), span: Span::new(0, len) }
+    pub(crate) fn new(owner: &'a dyn Lend, len: usize) -> Self {
+        Self::of(Span::new(owner, len, size_of::<T>()))
     }
 
     /// # Safety
-    /// The elements are valid for each call that is given the view, until it has run.
+    /// As for [`Span::at`].
     pub(crate) unsafe fn at(first: *const T, len: usize) -> Self {
-        Self { owner: None, span: Span::at(first, len) }
-    }
-
-    /// The same bytes, as elements of the same size or a smaller one.
-    pub(crate) fn cast<U: Value>(self) -> View<'a, U, B> {
-        View { owner: self.owner, span: self.span.cast() }
-    }
-
-    /// No elements: a kernel's optional argument, left out.
-    pub(crate) fn none() -> Self {
-        Self { owner: None, span: Span::at(std::ptr::null(), 0) }
-    }
-
-    /// Whether it is pinned or mapped memory of ours.
-    pub(crate) fn is_locked(&self) -> bool {
-        self.owner.is_some_and(Lend::is_locked)
-    }
-
-    /// Whether it is locked host memory that a kernel can cross the bus for in whole vectors.
-    pub(crate) fn suits_zero_copy(&self) -> bool {
-        self.is_locked() && self.span.start.is_multiple_of(16)
-    }
-
-    /// The allocation and the bytes within it, if the memory is managed.
-    pub(crate) fn as_managed(&self) -> Option<(&'a B::Allocation, Range<usize>)> {
-        Some((self.owner?.as_managed()?, self.span.bytes()))
-    }
-
-    pub(crate) fn lend_to(self, call: &mut B::Call<'a>) -> Result<*const T> {
-        match self.owner {
-            Some(owner) => Ok(owner.lend(call, self.span.bytes())?.cast()),
-            None => Ok(std::ptr::with_exposed_provenance(self.span.start)),
-        }
+        // SAFETY: the obligations of the two functions are the same.
+        Self::of(unsafe { Span::at(first.cast(), len, size_of::<T>()) })
     }
 }
 
 impl<'a, T: Value, B: Backend> ViewMut<'a, T, B> {
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.span.len
+        self.span.len()
     }
 
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
-        self.span.len == 0
+        self.len() == 0
     }
 
     /// The elements in `range`.
+    ///
+    /// # Errors
+    /// As for [`View::slice`].
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<'_, T, B>> {
         self.view().slice(range)
     }
 
     /// The elements in `range`, to write.
+    ///
+    /// # Errors
+    /// As for [`View::slice`].
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T, B>> {
         self.view_mut().into_slice(range)
     }
 
+    /// The same bytes, as elements of another type.
+    ///
+    /// # Errors
+    /// As for [`View::reinterpret`].
+    pub fn reinterpret<U: Value>(self) -> Result<ViewMut<'a, U, B>> {
+        self.span.reinterpret(Layout::new::<U>()).map(ViewMut::of)
+    }
+
     pub(crate) fn into_slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
-        Ok(Self { span: self.span.part(range)?, owner: self.owner })
+        self.span.slice(range).map(Self::of)
     }
 
-    /// The same bytes, as elements of the same size or a smaller one.
-    pub(crate) fn cast<U: Value>(self) -> ViewMut<'a, U, B> {
-        ViewMut { owner: self.owner, span: self.span.cast() }
+    /// `span` has elements with the layout of `T`, in the memory of `B`.
+    pub(crate) fn of(span: SpanMut<'a>) -> Self {
+        Self { span, types: PhantomData }
     }
 
-    /// As [`View::none`].
-    pub(crate) fn none() -> Self {
-        Self { owner: None, span: Span::at(std::ptr::null(), 0) }
-    }
-
-    /// The view, if it is the one element that the output named `argument` must be.
-    pub(crate) fn slot(self, argument: &'static str) -> Result<Self> {
-        Error::check_len(argument, self.len(), 1).map(|()| self)
-    }
-
-    /// As [`View::new`].
-    pub(crate) fn new(owner: &'a mut dyn LendMut<B>, len: usize) -> Self {
-        Self { owner: Some(owner), span: Span::new(0, len) }
+    /// The first `len` elements of `owner`, which has that many.
+    pub(crate) fn new(owner: &'a mut dyn LendMut, len: usize) -> Self {
+        Self::of(SpanMut::new(owner, len, size_of::<T>()))
     }
 
     /// # Safety
-    /// The elements belong to each call that is given the view, until it has run.
+    /// As for [`SpanMut::at`].
     pub(crate) unsafe fn at(first: *mut T, len: usize) -> Self {
-        Self { owner: None, span: Span::at(first, len) }
-    }
-
-    pub(crate) fn lend_to(self, call: &mut B::Call<'a>) -> Result<*mut T> {
-        match self.owner {
-            Some(owner) => Ok(owner.lend_mut(call, self.span.bytes())?.cast()),
-            None => Ok(std::ptr::with_exposed_provenance_mut(self.span.start)),
-        }
+        // SAFETY: the obligations of the two functions are the same.
+        Self::of(unsafe { SpanMut::at(first.cast(), len, size_of::<T>()) })
     }
 }
 
@@ -148,69 +141,22 @@ impl<T: Value, B: Backend> Copy for View<'_, T, B> {}
 
 impl<T: Value, B: Backend> Input<T, B> for View<'_, T, B> {
     fn view(&self) -> View<'_, T, B> {
-        View { owner: self.owner.map(|owner| owner as _), span: self.span }
+        *self
     }
 }
 
 impl<T: Value, B: Backend> Input<T, B> for ViewMut<'_, T, B> {
     fn view(&self) -> View<'_, T, B> {
-        View { owner: self.owner.as_deref().map(|owner| owner as _), span: self.span }
+        View::of(self.span.as_span())
     }
 }
 
 impl<T: Value, B: Backend> Output<T, B> for ViewMut<'_, T, B> {
     fn view_mut(&mut self) -> ViewMut<'_, T, B> {
-        ViewMut { owner: self.owner.as_deref_mut().map(|owner| owner as _), span: self.span }
+        ViewMut::of(self.span.reborrow())
     }
 }
 
 arguments!(input [T: Value, B: Backend] View<'_, T, B>, B);
 arguments!(input [T: Value, B: Backend] ViewMut<'_, T, B>, B);
 arguments!(output [T: Value, B: Backend] ViewMut<'_, T, B>, B);
-
-#[derive(Clone, Copy)]
-struct Span<T> {
-    /// In bytes: an offset into the owner, or with no owner an address.
-    start: usize,
-    len: usize,
-    elements: PhantomData<T>,
-}
-
-impl<T: Copy> Span<T> {
-    fn new(start: usize, len: usize) -> Self {
-        Self { start, len, elements: PhantomData }
-    }
-
-    /// Other libraries give a null address for no elements, which a kernel's slice must not have.
-    fn at(first: *const T, len: usize) -> Self {
-        Self::new(if len == 0 { align_of::<T>() } else { first.expose_provenance() }, len)
-    }
-
-    fn cast<U: Copy>(self) -> Span<U> {
-        assert!(
-            size_of::<T>().is_multiple_of(size_of::<U>()) && align_of::<U>() <= align_of::<T>()
-        );
-        Span::new(self.start, self.bytes().len() / size_of::<U>())
-    }
-
-    fn bytes(self) -> Range<usize> {
-        self.start..self.start + self.len * size_of::<T>()
-    }
-
-    fn part(self, range: impl RangeBounds<usize>) -> Result<Self> {
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start,
-            Bound::Excluded(&before) => before.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&last) => last.saturating_add(1),
-            Bound::Excluded(&end) => end,
-            Bound::Unbounded => self.len,
-        };
-        if start > end || end > self.len {
-            return Err(Error::OutOfRange { range: start..end, len: self.len });
-        }
-        Ok(Self::new(self.start + start * size_of::<T>(), end - start))
-    }
-}

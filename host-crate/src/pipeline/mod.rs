@@ -33,12 +33,23 @@ use source::Feed;
 const DEFAULT_BUDGET: usize = 96 << 20;
 
 /// Runs maps, reductions or the caller's own work on a [`Source`]. [`Device::pipeline`] makes one.
+///
+/// # Errors
+/// Each method lists the errors of its own. Besides those, any run can give these:
+///
+/// - [`Error::BudgetTooSmall`] if the budget has no room for the smallest chunks.
+/// - [`Error::Io`] if a [`Source`] or a [`Sink`] fails.
+/// - [`Error::Capturing`] if the stream is capturing a graph, since a run waits.
+/// - [Those of any call](Device#errors).
+///
+/// After an error, part of the output may have been written.
 #[derive(Clone, Debug)]
 pub struct Pipeline<B: Backend = Cuda> {
     device: Device<B>,
     budget: usize,
 }
 
+/// # Pipelines
 impl<B: Backend> Device<B> {
     /// A [`Pipeline`] that computes on this device's stream, with a budget of 96 MiB.
     pub fn pipeline(&self) -> Pipeline<B> {
@@ -67,6 +78,9 @@ impl<B: Backend> Pipeline<B> {
     /// assert_eq!(device.download(&maxima[0])?, [7]);
     /// # Ok::<(), warpwright::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// The first error of `work`, which ends the run, or [those of any run](Pipeline#errors).
     pub fn for_each<'a, T: Value, E: From<Error>>(
         &self,
         input: impl Into<Source<'a, T, B>>,
@@ -81,7 +95,8 @@ impl<B: Backend> Pipeline<B> {
     /// Calls `work(device, chunk, out, start)` for each chunk in turn, as [`for_each`](Self::for_each)
     /// does. It must set every element of `out`, which has the chunk's length.
     ///
-    /// After an error, part of the output may have been written.
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ. Otherwise as for [`for_each`](Self::for_each).
     pub fn map_into<'a, T: Value, U: Value, E: From<Error>>(
         &self,
         input: impl Into<Source<'a, T, B>>,
@@ -99,6 +114,9 @@ impl<B: Backend> Pipeline<B> {
     }
 
     /// Streams [`Device::add`].
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ. See also [those of any run](Pipeline#errors).
     pub fn add_into<'a, T: Element>(
         &self,
         a: impl Into<Source<'a, T, B>>,
@@ -121,6 +139,9 @@ impl<B: Backend> Pipeline<B> {
     }
 
     /// Streams [`Device::square`].
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ. See also [those of any run](Pipeline#errors).
     pub fn square_into<'a, T: Element>(
         &self,
         input: impl Into<Source<'a, T, B>>,
@@ -132,6 +153,9 @@ impl<B: Backend> Pipeline<B> {
     }
 
     /// Streams [`Device::cast`].
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ. See also [those of any run](Pipeline#errors).
     pub fn cast_into<'a, To: Element, From: Element>(
         &self,
         input: impl Into<Source<'a, From, B>>,

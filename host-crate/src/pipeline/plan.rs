@@ -3,8 +3,8 @@
 //! Nothing here orders one stream after another. Each buffer does that for its own uses.
 
 use super::Pipeline;
-use crate::backend::Class;
 use crate::memory::{Kind, Pinned, Value};
+use crate::runtime::Class;
 use crate::{Backend, Buffer, Device, Error, Result, View};
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use std::ops::Range;
 /// to take up the slack.
 pub const DEPTH: usize = 3;
 /// A reduction's tile. Chunks must not cut one in two.
-const MIN_CHUNK_BYTES: usize = 64 << 10;
+const MIN_CHUNK_BYTES: usize = warpwright_kernels::algorithms::reduce::flat::BLOCK_BYTES;
 /// Below this, a copy spends much of its time starting.
 const EFFICIENT_CHUNK_BYTES: usize = 1 << 20;
 /// With fewer chunks than this, the first and the last cost too much of the overlap.
@@ -59,7 +59,7 @@ impl<'a, B: Backend> Plan<'a, B> {
     /// The buffers that the chunks of `memory` pass through, or with `None` those of a closure's.
     pub fn rings<T: Value>(&self, memory: Option<View<T, B>>) -> Result<Rings<T, B>> {
         let (stages, slots) = match memory {
-            Some(view) if view.as_managed().is_some() => (vec![], vec![]),
+            Some(view) if view.span.is_managed() => (vec![], vec![]),
             Some(_) => (vec![], self.ring(Class::Scratch)?),
             None => (self.ring(Class::Pinned)?, self.ring(Class::Scratch)?),
         };

@@ -23,7 +23,7 @@ impl<'a, T: Value, B: Backend> Sink<'a, T, B> {
 
     pub(super) fn zero_copy(&mut self) -> Option<&mut ViewMut<'a, T, B>> {
         match &mut self.0 {
-            Destination::View(view) if view.view().suits_zero_copy() => Some(view),
+            Destination::View(view) if view.view().span.suits_zero_copy() => Some(view),
             _ => None,
         }
     }
@@ -92,7 +92,7 @@ impl<'p, 'a, T: Value, B: Backend> Drain<'p, 'a, T, B> {
         let (plan, range) = (self.plan, self.plan.range(chunk));
         let len = range.len();
         let mut on_host = match &mut self.destination {
-            Destination::View(view) if view.view().as_managed().is_some() => {
+            Destination::View(view) if view.view().span.is_managed() => {
                 plan.upload.prefetch(&view.slice(plan.range(chunk + 1))?, Place::Gpu)?;
                 return compute(&mut view.slice_mut(range)?);
             }

@@ -27,7 +27,7 @@ impl<'a, T: Value, B: Backend> Source<'a, T, B> {
 
     pub(super) fn zero_copy(&self) -> Option<View<'a, T, B>> {
         match self.0 {
-            Origin::View(view) if view.suits_zero_copy() => Some(view),
+            Origin::View(view) if view.span.suits_zero_copy() => Some(view),
             _ => None,
         }
     }
@@ -89,7 +89,7 @@ impl<'p, 'a, T: Value, B: Backend> Feed<'p, 'a, T, B> {
     pub fn get(&mut self, chunk: usize) -> Result<View<'_, T, B>> {
         let (plan, range) = (self.plan, self.plan.range(chunk));
         let on_host = match &mut self.origin {
-            Origin::View(view) if view.as_managed().is_some() => {
+            Origin::View(view) if view.span.is_managed() => {
                 plan.upload.prefetch(&view.slice(plan.range(chunk + 1))?, Place::Gpu)?;
                 return view.slice(range);
             }

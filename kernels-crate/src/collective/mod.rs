@@ -1,4 +1,5 @@
-//! Collectives: steps that a group of threads takes together. Every thread of the group must call.
+//! Collectives are operations that a group of threads performs together. Every thread of the group
+//! must make the call.
 //!
 //! | Level | Reduce | Scan | Load and store |
 //! |---|---|---|---|
@@ -7,12 +8,13 @@
 //! | Block | [`block::reduce`] | [`block::inclusive_scan`], [`block::exclusive_scan`] | [`Tile`], in registers |
 //! | Grid | [`grid::Tree`] | [`LookBack`] | |
 //!
-//! Each combines its values in order, as a fixed tree. So an operator need not commute, and a result
-//! never depends on timing. Blocks are one-dimensional, and their collectives are handed a [`Scratch`].
+//! Each collective combines its values in order, as a fixed tree. An operator therefore need not
+//! commute, and a result never depends on timing. Blocks are one-dimensional. A block's collectives
+//! get their shared memory from the caller, as a [`Scratch`].
 //!
-//! Reductions of a power of two are balanced binary trees. A scan whose floats must keep to that tree too
-//! is built from a [`Prefix`] at each level: [`Prefix::push`], [`warp::prefix`], [`block::prefix`] and
-//! [`LookBack::earlier_tiles`].
+//! A reduction of a power of two of values is a balanced binary tree. A float scan that must add in
+//! the order of that tree is built from a [`Prefix`] at each level: [`Prefix::push`] in a thread,
+//! [`warp::prefix`], [`block::prefix`], and [`LookBack::earlier_tiles`] in the grid.
 //!
 //! For sorting, a warp has [`bitonic_sort`]. A block has [`BlockRank`] and [`BlockSort`], on keys that
 //! are [`Striped`].
@@ -29,6 +31,7 @@ pub mod staged;
 mod striped;
 mod tile;
 pub mod warp;
+mod warp_tile;
 
 pub use bitonic::bitonic_sort;
 pub use block_rank::{BlockRank, DIGITS};
@@ -38,8 +41,9 @@ pub use prefix::{Combine, Monoid, Prefix};
 pub use scratch::Scratch;
 pub use striped::Striped;
 pub use tile::{Tile, pairwise};
+pub use warp_tile::WarpTile;
 
-/// One member's part in an exclusive scan.
+/// What an exclusive scan returns to each member of the group, such as a lane, a thread or a warp.
 #[derive(Clone, Copy, Debug)]
 pub struct Scanned<T> {
     /// The total of the earlier members.
@@ -48,8 +52,8 @@ pub struct Scanned<T> {
     pub total: T,
 }
 
-/// `threadIdx_x`, for code in a long loop. What follows from it is then computed where it is used, and
-/// holds no register meanwhile.
+/// Returns `threadIdx_x` in a way that the compiler cannot hoist out of a loop. Values derived from
+/// the index are then recomputed where they are used, and hold no register for the whole loop.
 #[inline(always)]
 pub(crate) fn thread_afresh() -> u32 {
     cuda_device::ext::opaque(cuda_device::thread::threadIdx_x()) % 1024

@@ -1,12 +1,13 @@
-//! The shared memory through which the warps of a collective meet.
+//! The shared memory through which the warps of a block exchange their totals.
 
 use bytemuck::Pod;
 use cuda_device::ext::{Region, Shared};
 
-/// Room for one value from each warp of a block.
+/// Shared memory with one slot for each warp of a block.
 ///
-/// A collective borrows its scratch mutably, and is done with it when it returns. So calls can share one
-/// in turn, but a `combine` function cannot use the scratch of the collective that calls it.
+/// A collective borrows its scratch mutably, and has finished with it on return. Successive calls
+/// can therefore share one scratch, but a `combine` function cannot use the scratch of the
+/// collective that calls it.
 ///
 /// ```
 /// use cuda_device::ext::{Executor, LaunchConfig, shared};
@@ -32,7 +33,7 @@ use cuda_device::ext::{Region, Shared};
 pub struct Scratch<T>(Shared<T, 32>);
 
 impl<T: Pod> Scratch<T> {
-    /// Takes over `memory`.
+    /// Makes a scratch that has exclusive use of `memory`.
     ///
     /// # Safety
     /// - Nothing else uses the memory while the scratch is in use, not even another `Scratch`.
@@ -43,6 +44,7 @@ impl<T: Pod> Scratch<T> {
         Self(memory)
     }
 
+    /// The slots. A collective ends its reads of them with a barrier, so the next may write at once.
     #[inline(always)]
     pub(super) fn slots(&mut self) -> Region<T> {
         *self.0

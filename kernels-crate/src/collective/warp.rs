@@ -1,14 +1,33 @@
-//! Collectives of one warp. Values pass from register to register, with no memory and no barrier.
+//! Collectives of one warp. Shuffles pass values from register to register, so these functions need
+//! no shared memory and no barrier.
 
 use super::{Combine, Monoid, Prefix, Scanned};
 use bytemuck::Pod;
 use cuda_device::ext::{shuffle_down_value, shuffle_up_value, shuffle_value, shuffle_xor_value};
 use cuda_device::warp;
 
-/// Combines the values of the first `lanes` lanes, in lane order. Exactly those lanes call it, and
-/// only lane 0's result is the total.
+/// Combines the values of the first `lanes` lanes, in lane order. Exactly those lanes must call it.
+/// Lane 0 gets the total, and the other lanes get partial results.
 ///
-/// At each step a lane takes in its neighbour's total, at twice the last distance.
+/// At each step, a lane combines its total with that of a higher lane. The distance between the two
+/// lanes doubles from step to step.
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
+/// use warpwright_kernels::collective::warp;
+///
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (32, 1, 1))]
+/// fn sum_lanes(mut out: DisjointSlice<u32>) {
+///     *out.get_mut(thread::index_1d()).unwrap() = warp::reduce(thread::threadIdx_x(), 32, |a, b| a + b);
+/// }
+///
+/// let mut sums = vec![0; 32];
+/// sum_lanes(&Executor::new().checked(), LaunchConfig::new(1, 32), &mut sums)?;
+/// assert_eq!(sums[0], (0..32).sum());
+/// # Ok::<(), cuda_device::ext::LaunchError>(())
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn reduce<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> T {
@@ -17,7 +36,8 @@ pub fn reduce<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> 
         let distance = 1 << step;
         if distance < lanes {
             let neighbour = shuffle_down_value(mask, value, distance);
-            // With a power of two, a lane that reads past the end never feeds into lane 0.
+            // If `lanes` is a power of two, the check is not needed: a lane that reads past the end
+            // never contributes to lane 0's total.
             if lanes.is_power_of_two() || warp::lane_id() + distance < lanes {
                 value = combine(value, neighbour);
             }
@@ -26,10 +46,28 @@ pub fn reduce<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> 
     value
 }
 
-/// [`reduce`] for each group of `lanes` adjacent lanes, a power of two, with the total in every lane. The whole
-/// warp calls it.
+/// Reduces each group of `lanes` adjacent lanes, and gives every lane its group's total. `lanes` is
+/// a power of two, and the whole warp must call it.
 ///
-/// At each step a lane swaps totals with the one whose number differs in the next bit: a butterfly.
+/// This is a butterfly reduction: at step `i`, a lane exchanges totals with the lane whose number
+/// differs from its own in bit `i`.
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
+/// use warpwright_kernels::collective::warp;
+///
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (32, 1, 1))]
+/// fn sum_fours(mut out: DisjointSlice<u32>) {
+///     *out.get_mut(thread::index_1d()).unwrap() = warp::all_reduce(thread::threadIdx_x(), 4, |a, b| a + b);
+/// }
+///
+/// let mut sums = vec![0; 32];
+/// sum_fours(&Executor::new().checked(), LaunchConfig::new(1, 32), &mut sums)?;
+/// assert_eq!(sums[..8], [6, 6, 6, 6, 22, 22, 22, 22]);
+/// # Ok::<(), cuda_device::ext::LaunchError>(())
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn all_reduce<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> T {
@@ -41,11 +79,33 @@ pub fn all_reduce<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T)
     value
 }
 
-/// The total of some rows of 32 values, row after row, as a balanced tree. Each lane of the warp gives its own
-/// value from each row, and gets the total. The number of rows is a constant power of two, up to 32.
+/// Reduces several rows of 32 values to one total, in row-major order and as a balanced tree. Each
+/// lane passes its own value from each row, and gets the total. The whole warp must call it. The
+/// number of rows is a constant power of two, up to 32, and `rows` is overwritten.
 ///
-/// A reduction of each row would take five shuffles a row. Here two lanes share out their rows at each step
-/// instead, so that the rows which a lane holds halve as their totals double in length.
+/// Reducing each row separately would take five shuffles a row. Instead, at each step two lanes
+/// divide their rows between them. A lane then holds half as many totals, and each total covers
+/// twice as many values.
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
+/// use warpwright_kernels::collective::warp;
+///
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (32, 1, 1))]
+/// fn sum_two_rows(input: &[u32], mut out: DisjointSlice<u32>) {
+///     let lane = thread::threadIdx_x() as usize;
+///     let mut rows = [input[lane], input[32 + lane]];
+///     *out.get_mut(thread::index_1d()).unwrap() = warp::reduce_rows(&mut rows, |a, b| a + b);
+/// }
+///
+/// let input: Vec<u32> = (0..64).collect();
+/// let mut sums = vec![0; 32];
+/// sum_two_rows(&Executor::new().checked(), LaunchConfig::new(1, 32), &input, &mut sums)?;
+/// assert_eq!(sums, [2016; 32]);
+/// # Ok::<(), cuda_device::ext::LaunchError>(())
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn reduce_rows<T: Pod>(rows: &mut [T], combine: impl Fn(T, T) -> T) -> T {
@@ -59,12 +119,13 @@ pub fn reduce_rows<T: Pod>(rows: &mut [T], combine: impl Fn(T, T) -> T) -> T {
             rows[0] = exchange([rows[0], rows[0]], 1 << step, &combine);
         }
     }
-    // Now each lane has the total of the row whose number is the low bits of its own.
+    // Each lane now holds the total of row `lane % rows.len()`, so it remains to combine the rows.
     all_reduce(rows[0], rows.len() as u32, combine)
 }
 
-/// One step of a butterfly, between lanes that are `distance` apart. The lower lane gets the total of both
-/// lanes' `first`, and the upper lane that of their `second`.
+/// Takes one step of a butterfly, between two lanes that are `distance` apart. The lower lane gets
+/// the total of both lanes' `first` values, and the upper lane gets the total of their `second`
+/// values.
 #[inline(always)]
 #[track_caller]
 fn exchange<T: Pod>([first, second]: [T; 2], distance: u32, combine: impl Fn(T, T) -> T) -> T {
@@ -75,9 +136,30 @@ fn exchange<T: Pod>([first, second]: [T; 2], distance: u32, combine: impl Fn(T, 
     combine(earlier, later)
 }
 
-/// What lies before this lane's `value`, and the total of the warp's. The whole warp calls it.
+/// Scans the warp in the order of a balanced tree. Returns this lane's [`Prefix`], and the total of
+/// the warp's values. The whole warp must call it.
 ///
-/// `member` is the lane's number, or its low bits to scan smaller groups apart.
+/// `member` is the lane's number. To scan smaller groups of lanes separately, pass only the low
+/// bits of that number.
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
+/// use warpwright_kernels::collective::{Monoid, warp};
+///
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (32, 1, 1))]
+/// fn running_sums(mut out: DisjointSlice<f32>) {
+///     let sum = Monoid { identity: 0.0, combine: |a: f32, b: f32| a + b, is_exact: false };
+///     let (prefix, _total) = warp::prefix(0.5, thread::threadIdx_x(), sum);
+///     *out.get_mut(thread::index_1d()).unwrap() = prefix.apply(0.5);
+/// }
+///
+/// let mut sums = vec![0.0; 32];
+/// running_sums(&Executor::new().checked(), LaunchConfig::new(1, 32), &mut sums)?;
+/// assert_eq!(sums[..4], [0.5, 1.0, 1.5, 2.0]);
+/// # Ok::<(), cuda_device::ext::LaunchError>(())
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn prefix<T: Pod, F: Combine<T>>(
@@ -90,9 +172,27 @@ pub fn prefix<T: Pod, F: Combine<T>>(
     })
 }
 
-/// The total of this lane's value and the earlier ones. Exactly the first `lanes` lanes call it.
+/// Returns the total of the values up to and including this lane's. Exactly the first `lanes` lanes
+/// must call it.
 ///
-/// At each step a lane takes in the total of as many values again (Kogge and Stone).
+/// This is the Kogge-Stone scan: each step doubles the number of values that a lane's total covers.
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
+/// use warpwright_kernels::collective::warp;
+///
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (32, 1, 1))]
+/// fn running_sums(mut out: DisjointSlice<u32>) {
+///     *out.get_mut(thread::index_1d()).unwrap() = warp::inclusive_scan(thread::threadIdx_x(), 32, |a, b| a + b);
+/// }
+///
+/// let mut sums = vec![0; 32];
+/// running_sums(&Executor::new().checked(), LaunchConfig::new(1, 32), &mut sums)?;
+/// assert_eq!(sums[..5], [0, 1, 3, 6, 10]);
+/// # Ok::<(), cuda_device::ext::LaunchError>(())
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn inclusive_scan<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> T {
@@ -105,7 +205,26 @@ pub fn inclusive_scan<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -
     value
 }
 
-/// The total of the earlier lanes' values, and of all. Exactly the first `lanes` lanes call it.
+/// Returns the total of the earlier lanes' values, and the total of all lanes' values. Exactly the
+/// first `lanes` lanes must call it.
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
+/// use warpwright_kernels::collective::warp;
+///
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (32, 1, 1))]
+/// fn offsets(mut out: DisjointSlice<[u32; 2]>) {
+///     let scanned = warp::exclusive_scan(3, 32, 0, |a, b| a + b);
+///     *out.get_mut(thread::index_1d()).unwrap() = [scanned.before, scanned.total];
+/// }
+///
+/// let mut found = vec![[0; 2]; 32];
+/// offsets(&Executor::new().checked(), LaunchConfig::new(1, 32), &mut found)?;
+/// assert_eq!(found[..3], [[0, 96], [3, 96], [6, 96]]);
+/// # Ok::<(), cuda_device::ext::LaunchError>(())
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn exclusive_scan<T: Pod>(
@@ -120,16 +239,41 @@ pub fn exclusive_scan<T: Pod>(
     Scanned { before, total: shuffle_value(mask(lanes), inclusive, lanes - 1) }
 }
 
-/// This warp's number in a block of whole warps.
+/// Returns this warp's number within its block, which must consist of whole warps.
 ///
-/// The shuffle shows `ptxas` that all lanes agree on it. What follows from it can then go in the warp's
-/// shared registers, and a branch on it is known not to diverge.
+/// The shuffle proves to `ptxas` that the number is the same in all lanes. Values derived from it
+/// can then live in uniform registers, and a branch on it is known not to diverge.
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
+/// use warpwright_kernels::collective::warp;
+///
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (64, 1, 1))]
+/// fn warp_numbers(mut out: DisjointSlice<u32>) {
+///     *out.get_mut(thread::index_1d()).unwrap() = warp::number();
+/// }
+///
+/// let mut numbers = vec![9; 64];
+/// warp_numbers(&Executor::new().checked(), LaunchConfig::new(1, 64), &mut numbers)?;
+/// assert_eq!(numbers[30..34], [0, 0, 1, 1]);
+/// # Ok::<(), cuda_device::ext::LaunchError>(())
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn number() -> u32 {
     warp::shuffle(warp::warp_id(), 0) % 32
 }
 
+/// This warp's [`number`] among all warps of a grid whose blocks have this many `threads`.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn number_in_grid(threads: usize) -> usize {
+    cuda_device::thread::blockIdx_x() as usize * (threads / 32) + number() as usize
+}
+
+/// The member mask of the first `lanes` lanes.
 #[inline(always)]
 #[track_caller]
 fn mask(lanes: u32) -> u32 {

@@ -1,209 +1,268 @@
 //! The kernels that [`instantiate!`](crate::instantiate) defines in a user's crate, and the traits through
-//! which the host launches them.
+//! which the host gets handles to them.
+//!
+//! Each kernel is the body of a built-in one, around the user's operator. So the host's plans serve both.
 
 use super::{Map, Reduce, Scan, Select};
-use crate::scan::Mode;
-pub use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
-pub use cuda_device::ext::{LaunchConfig, Launcher, Readable, Vectors, Writable};
-pub use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
+use crate::element::Element;
+use cuda_device::ext::{Instance, Target};
 
-/// The buffers that a reduction, a scan and a selection all take.
-pub struct Buffers<'a, Input, Count, Status, Scratch, Out> {
-    pub input: &'a Input,
-    pub count: &'a Count,
-    pub status: &'a mut Status,
-    pub scratch: &'a mut Scratch,
-    pub out: &'a mut Out,
-}
-
-/// The type of [`Buffers`] for launcher `L`.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __buffers {
-    ($element:ty => $output:ty) => {
-        $crate::custom::instances::Buffers<
-            '_, impl Readable<L, $element>, impl Readable<L, u64>, impl Writable<L, u32>,
-            impl Writable<L, u64>, impl Writable<L, $output>,
-        >
-    };
+/// What the macro's kernels name. The aliases keep clear of a user's own names.
+pub mod prelude {
+    pub use crate::algorithms as __algorithms;
+    pub use crate::custom as __custom;
+    pub use crate::element::Element as __Element;
+    pub use crate::tuning as __tuning;
+    pub use cuda_device::atomic::DeviceAtomicU64;
+    pub use cuda_device::ext::{Instance as __Instance, Slice as __Slice, Target as __Machine};
+    pub use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract};
 }
 
 /// A [`Map`] that has its kernel.
 ///
 /// # Safety
-/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts `launch` to run that very kernel.
-#[diagnostic::on_unimplemented(note = "add `warpwright_kernels::instantiate!(map: {Self}, {T});`")]
+/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handle to be of that very kernel.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a map of `{T}` that has a kernel",
+    note = "a closure cannot run on a GPU. Implement `warpwright_kernels::custom::Map<{T}>` for a struct",
+    note = "then add `warpwright_kernels::instantiate!(map: YourStruct, {T});`"
+)]
 pub unsafe trait MapKernel<T>: Map<T> {
     #[doc(hidden)]
-    fn launch<L: Launcher>(
-        self,
-        launcher: &L,
-        config: LaunchConfig,
-        input: &impl Readable<L, T>,
-        out: &mut impl Writable<L, Self::Output>,
-    ) -> Result<(), L::Error>;
+    fn kernel<M: Target>() -> Instance;
 }
 
-/// A [`Reduce`] that has its kernel.
+/// A [`Reduce`] that has its kernels.
 ///
 /// # Safety
-/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts `launch` to run that very kernel.
+/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handles to be of those very kernels.
 #[diagnostic::on_unimplemented(
-    note = "add `warpwright_kernels::instantiate!(reduce: {Self}, {T});`"
+    message = "`{Self}` is not a reduction of `{T}` that has kernels",
+    note = "a closure cannot run on a GPU. Implement `warpwright_kernels::custom::Reduce<{T}>` for a struct",
+    note = "then add `warpwright_kernels::instantiate!(reduce: YourStruct, {T});`"
 )]
 pub unsafe trait ReduceKernel<T>: Reduce<T> {
     #[doc(hidden)]
-    unsafe fn launch<L: Launcher>(
-        self,
-        launcher: &L,
-        config: LaunchConfig,
-        buffers: __buffers!(T => Self::Total),
-    ) -> Result<(), L::Error>;
+    fn flat<M: Target>() -> Instance;
+    #[doc(hidden)]
+    fn segmented<M: Target>() -> Instance;
 }
 
-/// A [`Scan`] that has its kernel.
+/// A [`Reduce`] that has its kernels for reductions by key.
 ///
 /// # Safety
-/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts `launch` to run that very kernel.
-#[diagnostic::on_unimplemented(note = "add `warpwright_kernels::instantiate!(scan: {Self}, {T});`")]
+/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handle to be of that very kernel.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a reduction of `{T}` by key that has kernels",
+    note = "a closure cannot run on a GPU. Implement `warpwright_kernels::custom::Reduce<{T}>` for a struct",
+    note = "then add `warpwright_kernels::instantiate!(reduce_by_key: YourStruct, {T});`"
+)]
+pub unsafe trait ReduceByKeyKernel<T>: Reduce<T> {
+    #[doc(hidden)]
+    fn kernel<K: Element, M: Target>() -> Instance;
+}
+
+/// A [`Scan`] that has its kernels.
+///
+/// # Safety
+/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handles to be of those very kernels.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a scan of `{T}` that has kernels",
+    note = "a closure cannot run on a GPU. Implement `warpwright_kernels::custom::Scan<{T}>` for a struct",
+    note = "then add `warpwright_kernels::instantiate!(scan: YourStruct, {T});`"
+)]
 pub unsafe trait ScanKernel<T>: Scan<T> {
     #[doc(hidden)]
-    unsafe fn launch<L: Launcher>(
-        self,
-        launcher: &L,
-        config: LaunchConfig,
-        buffers: __buffers!(T => Self::Output),
-        mode: Mode,
-    ) -> Result<(), L::Error>;
+    fn flat<M: Target>() -> Instance;
+    #[doc(hidden)]
+    fn tiles<M: Target>() -> Instance;
+    #[doc(hidden)]
+    fn short<M: Target>() -> Instance;
 }
 
 /// A [`Select`] that has its kernel.
 ///
 /// # Safety
-/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts `launch` to run that very kernel.
+/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handle to be of that very kernel.
 #[diagnostic::on_unimplemented(
-    note = "add `warpwright_kernels::instantiate!(select: {Self}, {T});`"
+    message = "`{Self}` is not a test of `{T}` that has a kernel",
+    note = "a closure cannot run on a GPU. Implement `warpwright_kernels::custom::Select<{T}>` for a struct",
+    note = "then add `warpwright_kernels::instantiate!(select: YourStruct, {T});`"
 )]
 pub unsafe trait SelectKernel<T>: Select<T> {
     #[doc(hidden)]
-    unsafe fn launch<L: Launcher>(
-        self,
-        launcher: &L,
-        config: LaunchConfig,
-        buffers: __buffers!(T => T),
-        kept: &mut impl Writable<L, u64>,
-    ) -> Result<(), L::Error>;
+    fn kernel<M: Target>() -> Instance;
 }
 
-/// Defines the kernel of one of your [operators](crate::custom), for one type of element.
+/// Defines the kernels of one of your [operators](crate::custom), for one type of element.
 ///
-/// Write `instantiate!(KIND: Operator, Element)`, where the kind is `map`, `reduce`, `scan` or `select`.
-/// The crate must also depend on `warpwright-device`.
+/// Write `instantiate!(KIND: Operator, Element)`, where the kind is `map`, `reduce`, `reduce_by_key`, `scan` or
+/// `select`. The crate must also depend on `warpwright-device`.
 #[macro_export]
 macro_rules! instantiate {
     ($kind:ident: $operator:ty, $element:ty) => {
         const _: () = {
-            use $crate::custom::instances::*;
+            use $crate::custom::instances::prelude::*;
             $crate::instantiate!(@$kind $operator, $element);
         };
     };
     (@map $operator:ty, $element:ty) => {
-        #[kernel(($operator, $element))]
-        #[launch_bounds(256)]
+        #[kernel(handle, ($operator, $element))]
+        #[launch_bounds(__tuning::map::THREADS)]
         #[launch_contract(domain = 1, requires = (input.len() == out.len()))]
-        fn map_with<__O: $crate::custom::Map<__T>, __T: $crate::element::Element>(
-            operator: __O, input: &[__T], mut out: DisjointSlice<__O::Output, Vectors>,
+        fn map_with<__O: __custom::Map<__T>, __T: __Element>(
+            operator: __O,
+            input: &[__T],
+            count: $crate::array::Count,
+            out: DisjointSlice<__O::Output, ::cuda_device::ext::Vectors>,
         ) {
-            if let Some(out) = out.thread_vector(thread::index_1d()) {
-                let input = out.load(input);
-                out.store(|lane| operator.apply(input.get(lane)));
-            }
+            __algorithms::map::map_each(|element| operator.apply(element), input, count, out)
         }
 
-        // SAFETY: it launches the kernel above, with the buffers as they are given.
-        unsafe impl MapKernel<$element> for $operator {
-            fn launch<L: Launcher>(
-                self, launcher: &L, config: LaunchConfig,
-                input: &impl Readable<L, $element>, out: &mut impl Writable<L, Self::Output>,
-            ) -> ::core::result::Result<(), L::Error> {
-                map_with::<Self, $element, L>(launcher, config, self, input, out)
+        // SAFETY: the handle is of the kernel above.
+        unsafe impl __custom::MapKernel<$element> for $operator {
+            fn kernel<__M: __Machine>() -> __Instance {
+                map_with::<Self, $element, __M>()
             }
         }
     };
     (@reduce $operator:ty, $element:ty) => {
-        #[kernel(($operator, $element))]
-        #[launch_bounds($crate::reduce::THREADS, if size_of::<__O::Total>() > 8 { 1 } else { 2 })]
-        #[launch_contract(domain = 1, block = ($crate::reduce::THREADS, 1, 1), requires = (out.len() == 1))]
-        unsafe fn reduce_with<__O: $crate::custom::Reduce<__T>, __T: $crate::element::Element>(
-            operator: __O, input: &[__T], count: &[u64], status: &[DeviceAtomicU32],
-            scratch: &[DeviceAtomicU64], out: DisjointSlice<__O::Total>,
+        #[kernel(handle, ($operator, $element))]
+        #[launch_bounds(__tuning::reduce::FLAT_THREADS, __tuning::custom::flat_blocks(size_of::<__O::Total>()))]
+        #[launch_contract(domain = 1, block = (__tuning::reduce::FLAT_THREADS, 1, 1))]
+        unsafe fn reduce_with<__O: __custom::Reduce<__T>, __T: __Element>(
+            aggregate: __custom::Totals<__O>,
+            input: __Slice<__T>,
+            arguments: __algorithms::reduce::flat::Arguments<__O::Total>,
         ) {
-            // SAFETY: the caller's.
-            unsafe { $crate::custom::reduce::reduce(operator, input, count, status, scratch, out) }
+            // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
+            unsafe { __algorithms::reduce::flat::reduce_body(aggregate, input, arguments) }
         }
 
-        // SAFETY: it launches the kernel above, with the buffers as they are given.
-        unsafe impl ReduceKernel<$element> for $operator {
-            unsafe fn launch<L: Launcher>(
-                self, launcher: &L, config: LaunchConfig, buffers: $crate::__buffers!($element => Self::Total),
-            ) -> ::core::result::Result<(), L::Error> {
-                let Buffers { input, count, status, scratch, out } = buffers;
-                // SAFETY: the caller's.
-                unsafe { reduce_with::<Self, $element, L>(launcher, config, self, input, count, status, scratch, out) }
+        #[kernel(handle, ($operator, $element))]
+        #[launch_bounds(__tuning::tasks::THREADS, __tuning::custom::WARP_BLOCKS)]
+        #[launch_contract(domain = 1, block = (__tuning::tasks::THREADS, 1, 1))]
+        unsafe fn reduce_segments_with<__O: __custom::Reduce<__T>, __T: __Element>(
+            aggregate: __custom::Totals<__O>,
+            input: __Slice<__T>,
+            arguments: __algorithms::reduce::segmented::Arguments<__O::Total, __O::Total>,
+        ) {
+            // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
+            unsafe { __algorithms::reduce::segmented::reduce_segments_body(aggregate, input, arguments) }
+        }
+
+        // SAFETY: the handles are of the kernels above.
+        unsafe impl __custom::ReduceKernel<$element> for $operator {
+            fn flat<__M: __Machine>() -> __Instance {
+                reduce_with::<Self, $element, __M>()
+            }
+
+            fn segmented<__M: __Machine>() -> __Instance {
+                reduce_segments_with::<Self, $element, __M>()
+            }
+        }
+    };
+    (@reduce_by_key $operator:ty, $element:ty) => {
+        #[kernel(
+            handle,
+            (u8, $operator, $element),
+            (u16, $operator, $element),
+            (u32, $operator, $element),
+            (u64, $operator, $element)
+        )]
+        #[launch_bounds($crate::collective::staged::THREADS, __tuning::custom::by_key_blocks(size_of::<__O::Total>()))]
+        #[launch_contract(domain = 1, block = ($crate::collective::staged::THREADS, 1, 1))]
+        unsafe fn reduce_by_key_with<__K: __Element, __O: __custom::Reduce<__T>, __T: __Element>(
+            aggregate: __custom::Totals<__O>,
+            arguments: __algorithms::runs::Arguments<__K>,
+            values: __algorithms::runs::totals::Values<__T, __O::Total>,
+        ) {
+            // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
+            unsafe { __algorithms::runs::totals::reduce_by_key_body(aggregate, arguments, values) }
+        }
+
+        // SAFETY: the handle is of the kernel above.
+        unsafe impl __custom::ReduceByKeyKernel<$element> for $operator {
+            fn kernel<__K: __Element, __M: __Machine>() -> __Instance {
+                reduce_by_key_with::<__K, Self, $element, __M>()
             }
         }
     };
     (@scan $operator:ty, $element:ty) => {
-        #[kernel(($operator, $element))]
+        #[kernel(handle, ($operator, $element))]
         #[launch_bounds(
             $crate::collective::staged::THREADS,
-            // One block fewer than for our own operators leaves this one some registers.
-            $crate::scan::Shape::<$crate::custom::AsOperator<__O>, __T>::BLOCKS - 1
+            __tuning::custom::scan_blocks(size_of::<__T>(), size_of::<__O::Total>(), __O::IS_EXACT)
         )]
         #[launch_contract(domain = 1, block = ($crate::collective::staged::THREADS, 1, 1))]
-        unsafe fn scan_with<__O: $crate::custom::Scan<__T>, __T: $crate::element::Element>(
-            operator: __O, input: &[__T], count: &[u64], status: &[DeviceAtomicU32], mode: $crate::scan::Mode,
-            scratch: &[DeviceAtomicU64], out: DisjointSlice<__O::Output>,
+        unsafe fn scan_flat_with<__O: __custom::Scan<__T>, __T: __Element>(
+            aggregate: __custom::Lowered<__O>,
+            arguments: __algorithms::scan::Arguments<__T, __O::Output>,
+            look_back: &[DeviceAtomicU64],
         ) {
-            let operator = $crate::custom::AsOperator(operator);
-            // SAFETY: the caller's.
-            unsafe { $crate::scan::scan_all(input, count, status, operator, mode, scratch, out) }
+            let arguments = arguments.known_flat();
+            // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
+            unsafe { __algorithms::scan::tiles::scan_tiles_body(aggregate, arguments, look_back) }
         }
 
-        // SAFETY: it launches the kernel above, with the buffers as they are given.
-        unsafe impl ScanKernel<$element> for $operator {
-            unsafe fn launch<L: Launcher>(
-                self, launcher: &L, config: LaunchConfig, buffers: $crate::__buffers!($element => Self::Output),
-                mode: $crate::scan::Mode,
-            ) -> ::core::result::Result<(), L::Error> {
-                let Buffers { input, count, status, scratch, out } = buffers;
-                // SAFETY: the caller's.
-                unsafe { scan_with::<Self, $element, L>(launcher, config, self, input, count, status, mode, scratch, out) }
+        #[kernel(handle, ($operator, $element))]
+        #[launch_bounds(
+            $crate::collective::staged::THREADS,
+            __tuning::custom::scan_blocks(size_of::<__T>(), size_of::<__O::Total>(), __O::IS_EXACT)
+        )]
+        #[launch_contract(domain = 1, block = ($crate::collective::staged::THREADS, 1, 1))]
+        unsafe fn scan_tiles_with<__O: __custom::Scan<__T>, __T: __Element>(
+            aggregate: __custom::Lowered<__O>,
+            arguments: __algorithms::scan::Arguments<__T, __O::Output>,
+            look_back: &[DeviceAtomicU64],
+        ) {
+            // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
+            unsafe { __algorithms::scan::tiles::scan_tiles_body(aggregate, arguments, look_back) }
+        }
+
+        #[kernel(handle, ($operator, $element))]
+        #[launch_bounds(__tuning::tasks::THREADS, __tuning::custom::WARP_BLOCKS)]
+        #[launch_contract(domain = 1, block = (__tuning::tasks::THREADS, 1, 1))]
+        unsafe fn scan_short_with<__O: __custom::Scan<__T>, __T: __Element>(
+            aggregate: __custom::Lowered<__O>,
+            arguments: __algorithms::scan::Arguments<__T, __O::Output>,
+            quota: __algorithms::tasks::Quota,
+        ) {
+            // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
+            unsafe { __algorithms::scan::short::scan_short_body(aggregate, arguments, quota) }
+        }
+
+        // SAFETY: the handles are of the kernels above.
+        unsafe impl __custom::ScanKernel<$element> for $operator {
+            fn flat<__M: __Machine>() -> __Instance {
+                scan_flat_with::<Self, $element, __M>()
+            }
+
+            fn tiles<__M: __Machine>() -> __Instance {
+                scan_tiles_with::<Self, $element, __M>()
+            }
+
+            fn short<__M: __Machine>() -> __Instance {
+                scan_short_with::<Self, $element, __M>()
             }
         }
     };
     (@select $operator:ty, $element:ty) => {
-        #[kernel(($operator, $element))]
-        #[launch_bounds($crate::collective::staged::THREADS, $crate::collective::staged::BLOCKS - 1)]
-        #[launch_contract(domain = 1, block = ($crate::collective::staged::THREADS, 1, 1), requires = (kept.len() == 1))]
-        unsafe fn select_with<__O: $crate::custom::Select<__T>, __T: $crate::element::Element>(
-            operator: __O, input: &[__T], count: &[u64], status: &[DeviceAtomicU32],
-            scratch: &[DeviceAtomicU64], out: DisjointSlice<__T>, kept: DisjointSlice<u64>,
+        #[kernel(handle, ($operator, $element))]
+        #[launch_bounds($crate::collective::staged::THREADS, __tuning::custom::SELECT_BLOCKS)]
+        #[launch_contract(domain = 1, block = ($crate::collective::staged::THREADS, 1, 1))]
+        unsafe fn select_with<__O: __custom::Select<__T>, __T: __Element>(
+            test: __O,
+            arguments: __algorithms::select::Arguments<__T, __T>,
         ) {
-            let keeps = |element| operator.keeps(element);
-            // SAFETY: the caller's.
-            unsafe { $crate::select::select_where(keeps, input, count, status, scratch, out, kept) }
+            // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
+            unsafe { __algorithms::select::select_body::<__algorithms::select::Elements, __T>(test, arguments) }
         }
 
-        // SAFETY: it launches the kernel above, with the buffers as they are given.
-        unsafe impl SelectKernel<$element> for $operator {
-            unsafe fn launch<L: Launcher>(
-                self, launcher: &L, config: LaunchConfig, buffers: $crate::__buffers!($element => $element),
-                kept: &mut impl Writable<L, u64>,
-            ) -> ::core::result::Result<(), L::Error> {
-                let Buffers { input, count, status, scratch, out } = buffers;
-                // SAFETY: the caller's.
-                unsafe { select_with::<Self, $element, L>(launcher, config, self, input, count, status, scratch, out, kept) }
+        // SAFETY: the handle is of the kernel above.
+        unsafe impl __custom::SelectKernel<$element> for $operator {
+            fn kernel<__M: __Machine>() -> __Instance {
+                select_with::<Self, $element, __M>()
             }
         }
     };

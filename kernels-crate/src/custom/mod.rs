@@ -1,8 +1,9 @@
 //! Your own operators, in our map, reduce, scan and select.
 //!
 //! Implement one of the traits, and [`instantiate!`](crate::instantiate) it for each type of element. That
-//! defines a kernel in your crate, which `Device::map_with` and its like then launch. An operator is plain
-//! data, so its fields reach the GPU as arguments.
+//! defines kernels in your crate, which `Device::map_with` and its like then launch. Wrapped in `op::Custom`, a
+//! reduction or a scan also works by rows, by segments, by key and streamed. An operator is plain data, so its
+//! fields reach the GPU as arguments.
 //!
 //! ```
 //! use bytemuck::{Pod, Zeroable};
@@ -25,12 +26,11 @@
 
 #[doc(hidden)]
 pub mod instances;
-pub mod reduce;
 
-pub use instances::{MapKernel, ReduceKernel, ScanKernel, SelectKernel};
+pub use instances::{MapKernel, ReduceByKeyKernel, ReduceKernel, ScanKernel, SelectKernel};
 
 use crate::element::Element;
-use crate::operator::Operator;
+use crate::operator::Aggregate;
 use bytemuck::{Pod, Zeroable};
 
 /// A function of each element.
@@ -78,30 +78,59 @@ pub trait Scan<T>: Reduce<T> {
     fn lower(self, total: Self::Total) -> Self::Output;
 }
 
-/// A [`Scan`], as the [`Operator`] that our scan takes.
+/// A user's [`Reduce`] as an [`Aggregate`], whose outputs are the totals themselves.
+#[doc(hidden)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct AsOperator<O>(pub O);
+pub struct Totals<O>(pub O);
 
-impl<T, O: Scan<T>> Operator<T> for AsOperator<O> {
-    type Total = O::Total;
+/// A user's [`Scan`] as an [`Aggregate`], whose outputs are lowered.
+#[doc(hidden)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Lowered<O>(pub O);
+
+/// The part of an [`Aggregate`] that a [`Reduce`] gives.
+macro_rules! monoid_of_operator {
+    () => {
+        type Total = O::Total;
+
+        #[inline(always)]
+        fn identity(self) -> O::Total {
+            self.0.identity()
+        }
+
+        #[inline(always)]
+        fn lift(self, element: T) -> O::Total {
+            self.0.lift(element)
+        }
+
+        #[inline(always)]
+        fn combine(self, earlier: O::Total, later: O::Total) -> O::Total {
+            self.0.combine(earlier, later)
+        }
+    };
+}
+
+impl<T, O: Reduce<T>> Aggregate<T> for Totals<O> {
+    type Output = O::Total;
+    monoid_of_operator!();
+
+    #[inline(always)]
+    fn lower(self, total: O::Total) -> O::Total {
+        total
+    }
+
+    #[inline(always)]
+    fn finish(self, total: O::Total, _len: usize) -> O::Total {
+        total
+    }
+}
+
+impl<T, O: Scan<T>> Aggregate<T> for Lowered<O> {
     type Output = O::Output;
     const IS_EXACT: bool = O::IS_EXACT;
-
-    #[inline(always)]
-    fn identity(self) -> O::Total {
-        self.0.identity()
-    }
-
-    #[inline(always)]
-    fn lift(self, element: T) -> O::Total {
-        self.0.lift(element)
-    }
-
-    #[inline(always)]
-    fn combine(self, earlier: O::Total, later: O::Total) -> O::Total {
-        self.0.combine(earlier, later)
-    }
+    monoid_of_operator!();
 
     #[inline(always)]
     fn lower(self, total: O::Total) -> O::Output {

@@ -9,12 +9,14 @@ mod collation;
 mod native;
 mod order;
 mod rounding;
+mod types;
 
 pub use accumulator::Accumulator;
 pub use collation::Collation;
 pub use half::{bf16, f16};
 pub use native::{Native, Real, Word};
-pub use order::{Likeness, Rank, Ranking};
+pub use order::{KeyEquality, Rank, Ranking};
+pub use types::ElementType;
 
 use bytemuck::Pod;
 use core::fmt::Debug;
@@ -27,6 +29,15 @@ use rounding::{f64_to_odd_f32, i64_to_odd_f32, u64_to_odd_f32};
 #[macro_export]
 macro_rules! each_element {
     ($each:ident $(, $argument:tt)*) => {
+        $crate::each_integer!($each $(, $argument)*);
+        $crate::each_float!($each $(, $argument)*);
+    };
+}
+
+/// Calls `$each!(arguments.., T);` for each integer type `T`.
+#[macro_export]
+macro_rules! each_integer {
+    ($each:ident $(, $argument:tt)*) => {
         $each!($($argument,)* u8);
         $each!($($argument,)* i8);
         $each!($($argument,)* u16);
@@ -35,7 +46,6 @@ macro_rules! each_element {
         $each!($($argument,)* i32);
         $each!($($argument,)* u64);
         $each!($($argument,)* i64);
-        $crate::each_float!($each $(, $argument)*);
     };
 }
 
@@ -85,13 +95,20 @@ pub trait Element: Pod + Send + Sync + Debug + PartialOrd + Sealed {
     /// The unsigned integer of the same size. Kernels that only move or compare elements work on
     /// these, so that one instance serves several types.
     type Bits: Element;
-    /// The type whose additions give the same bits: [`Bits`](Self::Bits), for an integer.
+    /// The type whose sums and products have the same bits: [`Bits`](Self::Bits) for an integer, and the type
+    /// itself for a float.
     #[doc(hidden)]
     type Summand: Element;
+    /// The type to which a conversion gives the bits of one to `To`. An integer wraps alike into a signed and an
+    /// unsigned type, so for an integer this is `To`'s summand.
+    #[doc(hidden)]
+    type CastTarget<To: Element>: Element;
     /// What a mean accumulates in. Unlike a sum, it must not wrap.
     #[doc(hidden)]
     type Tally: Accumulator;
 
+    /// The type, as a value.
+    const TYPE: ElementType;
     /// The type's name in Rust.
     const NAME: &'static str;
     /// How its bits are to be read.
@@ -151,7 +168,7 @@ use sealed::Sealed;
 
 macro_rules! elements {
     ($(
-        $ty:ident: $kind:ident, $lowest:ident..=$highest:ident,
+        $ty:ident as $case:ident: $kind:ident, $lowest:ident..=$highest:ident,
         wide $wide:ty, sum $sum:ty, mean $mean:ty, tally $tally:ty,
         bits $bits:ty, summand $summand:ty, $conversions:ident!$how:tt;
     )*) => {$(
@@ -164,6 +181,8 @@ macro_rules! elements {
             type Tally = $tally;
             type Bits = $bits;
             type Summand = $summand;
+            type CastTarget<To: Element> = cast_target!($kind, To);
+            const TYPE: ElementType = ElementType::$case;
             const NAME: &'static str = stringify!($ty);
             const KIND: Kind = Kind::$kind;
             const LOWEST: Self = Self::$lowest;
@@ -171,6 +190,15 @@ macro_rules! elements {
             $conversions!$how;
         }
     )*};
+}
+
+macro_rules! cast_target {
+    (Float, $to:ident) => {
+        $to
+    };
+    ($integer:ident, $to:ident) => {
+        $to::Summand
+    };
 }
 
 /// The conversions of a type that Rust has built in.
@@ -213,29 +241,29 @@ macro_rules! casts {
 }
 
 elements! {
-    u8:  Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128,
+    u8 as U8: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128,
         bits u8, summand u8, primitive!();
-    u16: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128,
+    u16 as U16: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128,
         bits u16, summand u16, primitive!();
-    u32: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128,
+    u32 as U32: Unsigned, MIN..=MAX, wide u32, sum u64, mean f64, tally i128,
         bits u32, summand u32, primitive!();
-    u64: Unsigned, MIN..=MAX, wide u64, sum u64, mean f64, tally i128,
+    u64 as U64: Unsigned, MIN..=MAX, wide u64, sum u64, mean f64, tally i128,
         bits u64, summand u64, primitive!();
-    i8:  Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128,
+    i8 as I8: Signed, MIN..=MAX, wide i32, sum i64, mean f64, tally i128,
         bits u8, summand u8, primitive!();
-    i16: Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128,
+    i16 as I16: Signed, MIN..=MAX, wide i32, sum i64, mean f64, tally i128,
         bits u16, summand u16, primitive!();
-    i32: Signed,   MIN..=MAX, wide i32, sum i64, mean f64, tally i128,
+    i32 as I32: Signed, MIN..=MAX, wide i32, sum i64, mean f64, tally i128,
         bits u32, summand u32, primitive!();
-    i64: Signed,   MIN..=MAX, wide i64, sum i64, mean f64, tally i128,
+    i64 as I64: Signed, MIN..=MAX, wide i64, sum i64, mean f64, tally i128,
         bits u64, summand u64, primitive!();
-    f32: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
+    f32 as F32: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
         bits u32, summand f32, primitive!();
-    f64: Float, NEG_INFINITY..=INFINITY, wide f64, sum f64, mean f64, tally f64,
+    f64 as F64: Float, NEG_INFINITY..=INFINITY, wide f64, sum f64, mean f64, tally f64,
         bits u64, summand f64, primitive!();
-    f16: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
+    f16 as F16: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
         bits u16, summand f16, through_f32!(f16_to_f32, f32_to_f16);
-    bf16: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
+    bf16 as Bf16: Float, NEG_INFINITY..=INFINITY, wide f32, sum f32, mean f32, tally f32,
         bits u16, summand bf16, through_f32!(bf16_to_f32, f32_to_bf16);
 }
 

@@ -57,6 +57,46 @@ impl Ranking {
         bytemuck::pod_read_unaligned(&bits.to_le_bytes()[top_bytes::<T>()])
     }
 
+    /// The highest rank among the elements of 8 or 16 bits that are packed in a `word`, for a ranking
+    /// [`toward`](Self::toward) an end.
+    ///
+    /// Only the result's top bits are the rank's. The bits below them are left over from the other elements, and
+    /// decide nothing but ties. So the flips are done for the whole word at once, and no element has to be masked.
+    #[inline(always)]
+    pub fn highest_in_word<B: Element>(self, word: u32) -> u32 {
+        let flipped = self.flip_each::<B>(word, word);
+        let rank = |lane: usize| {
+            (flipped << (8 * size_of::<B>() * lane)).wrapping_sub(self.top_of_origin::<B>())
+        };
+        (1..4 / size_of::<B>()).fold(rank(0), |highest, lane| highest.max(rank(lane)))
+    }
+
+    /// The element whose rank is the top of a result of [`highest_in_word`](Self::highest_in_word).
+    #[inline(always)]
+    pub fn element_at_top<B: Element>(self, rank: u32) -> B {
+        let flipped = rank.wrapping_add(self.top_of_origin::<B>());
+        let word = self.flip_each::<B>(flipped, flipped ^ self.flip as u32);
+        convert(word >> (32 - 8 * size_of::<B>().min(4)))
+    }
+
+    /// The bits of the origin that line up with an element. No float has one byte, and an integer's are zeros.
+    #[inline(always)]
+    fn top_of_origin<B: Element>(self) -> u32 {
+        if size_of::<B>() == 1 { 0 } else { self.origin as u32 & 0xffff_0000 }
+    }
+
+    /// Applies both flips to each element in a `word`. The sign of each is that of the same element in `signs`.
+    #[inline(always)]
+    fn flip_each<B: Element>(self, word: u32, signs: u32) -> u32 {
+        let bits = 8 * size_of::<B>().min(4) as u32;
+        let top = |mask: u64| mask as u32 >> (32 - bits);
+        // This has the lowest bit of each element, as in 0x0001_0001. Multiplying by it copies a mask to each, and
+        // multiplying by some of its bits copies the mask to just those elements.
+        let ones = u32::MAX / top(u64::MAX);
+        let negative = if bits == 8 { 0 } else { signs >> (bits - 1) & ones };
+        word ^ (negative * top(self.flip_if_negative)) ^ (ones * top(self.flip))
+    }
+
     #[inline(always)]
     fn flip_negative<T: Element>(self, bits: u64) -> u64 {
         let negative = if size_of::<Rank<T>>() == 4 {
@@ -82,12 +122,12 @@ fn top_bytes<T: Element>() -> core::ops::Range<usize> {
 /// Which elements count as the same key: those with the same bits, both zeros, and all NaNs.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Likeness {
+pub struct KeyEquality {
     /// The bits of infinity, or 0 for an integer.
     infinity: u64,
 }
 
-impl Likeness {
+impl KeyEquality {
     /// The rules for `T`.
     pub fn of<T: Element>() -> Self {
         let infinity = convert(bytemuck::cast::<T, T::Bits>(T::HIGHEST));
@@ -96,7 +136,7 @@ impl Likeness {
 
     /// Whether keys with different bits can be alike.
     #[inline(always)]
-    pub fn is_float(self) -> bool {
+    pub fn is_of_floats(self) -> bool {
         self.infinity != 0
     }
 

@@ -81,7 +81,7 @@ pub unsafe fn compose_earlier(
 ) {
     // SAFETY: nothing else uses this memory, and every thread makes the same calls.
     let mut shared = unsafe { Scratch::new(shared![Affine; 32]) };
-    // SAFETY: the caller's.
+    // SAFETY: the caller gives a block for each element, and a look-back's scratch.
     let look_back = unsafe { SmallLookBack::join(scratch, input.len(), 0, || ()) };
     look_back.publish(input[look_back.tile()]);
     let prefix = look_back.prefix(&mut shared, [1, 0], compose);

@@ -54,7 +54,7 @@ impl Driver {
 
     pub(crate) fn block_of(&mut self, address: usize, bytes: usize) -> Option<&mut Block> {
         let (start, block) = self.blocks.range_mut(..=address).next_back()?;
-        (address + bytes <= start + block.bytes).then_some(block)
+        (address.checked_add(bytes)? <= start + block.bytes).then_some(block)
     }
 
     /// The bytes of the GPU's own memory that are not allocated.

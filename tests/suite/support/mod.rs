@@ -1,14 +1,11 @@
 //! What the tests share.
 
 mod harness;
-mod samples;
 pub mod stand_in;
-mod trees;
 
 pub use harness::{Suite, with_test_kernels};
 pub(crate) use harness::{alone_on_gpu, on_both, on_cpu, on_each_type, on_gpu, on_stand_in};
-pub use samples::*;
-pub use trees::*;
+pub use warpwright_test_oracles::*;
 
 pub use anyhow::Result;
 pub use warpwright::{Backend, Cpu, Cuda, Device, Error, Gpu, LaunchConfig, bf16, f16};

@@ -4,12 +4,12 @@ mod drawing;
 
 use super::In;
 use super::number::whole_number;
-use crate::array::{Array, Dtype, Output, with_type};
+use crate::array::{Array, Output};
 use anyhow::{Result, ensure};
 use std::num::ParseFloatError;
 use std::path::PathBuf;
-use warpwright::{Backend, Bins, Buffer, Device, Element, Input, OuterEdge};
-use warpwright_kernels::histogram::is_wide_integer;
+use warpwright::dynamic::{Along, Edges, ElementType, with_element};
+use warpwright::{Backend, Device, Element, OuterEdge, View};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -34,32 +34,33 @@ fn outer_edge(text: &str) -> Result<OuterEdge, ParseFloatError> {
 
 pub fn run<B: Backend>(device: &Device<B>, arguments: &Arguments) -> Result<()> {
     let array = Array::open(&arguments.from.input)?;
-    let (counts, range, has_wide_integers) = with_type!(array.dtype, |T| {
-        let samples = array.upload::<T, B>(device)?;
-        let [low, high] = match arguments.range.as_deref() {
-            Some(&[low, high]) if is_wide_integer::<T>() => unrounded_range([low, high])?,
-            Some(&[low, high]) => [low, high].map(|end| end.to_f64().into()),
-            _ => range_of(device, &samples)?,
-        };
-        (
-            device.histogram(&samples, Bins::even(arguments.bins, low, high))?,
-            [low, high],
-            is_wide_integer::<T>(),
-        )
-    });
+    let element_type = array.dtype.element_type();
+    let has_wide_integers = matches!(element_type, ElementType::U64 | ElementType::I64);
+    let samples = array.upload(device, element_type)?;
+    let [low, high] = match arguments.range.as_deref() {
+        Some(&[low, high]) if has_wide_integers => unrounded_range([low, high])?,
+        Some(&[low, high]) => [low, high].map(|end| end.to_f64().into()),
+        _ => with_element!(element_type, |T| range_of(device, &samples.view().typed::<T>()?))?,
+    };
+    let [counts] = device
+        .dynamic()
+        .histogram(samples.view(), Edges::Even { count: arguments.bins, low, high }, Along::All)?
+        .run()?;
     match &arguments.output {
         // No count reaches 2^63, so its bits are those of NumPy's int64.
-        Some(path) => {
-            Output::create(path, Dtype::of::<i64>(), &[counts.len()])?.save(device, counts.view())
-        }
-        None => drawing::draw(&device.download(&counts)?, range, has_wide_integers),
+        Some(path) => Output::save(path, ElementType::I64.into(), device, &counts),
+        None => drawing::draw(
+            &device.download(&counts.view().typed()?)?,
+            [low, high],
+            has_wide_integers,
+        ),
     }
 }
 
 /// The least and the greatest sample. They keep the samples' type, which decides how NumPy rounds edges.
 fn range_of<T: Element, B: Backend>(
     device: &Device<B>,
-    samples: &Buffer<T, B>,
+    samples: &View<T, B>,
 ) -> Result<[OuterEdge; 2]> {
     let ends = device.min(samples)?.zip(device.max(samples)?);
     let range =

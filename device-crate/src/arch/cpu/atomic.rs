@@ -12,26 +12,26 @@ macro_rules! atomic_integers {
                 note_atomic(true);
                 let float = bytemuck::cast::<Self, $float>;
                 let add = |old| Some(bytemuck::cast(float(old) + float(value)));
-                // SAFETY: the caller's.
+                // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
                 let (Ok(old) | Err(old)) = unsafe { <$atomic>::from_ptr(ptr) }.fetch_update(SeqCst, SeqCst, add);
                 old
             }
 
             unsafe fn load(ptr: *mut Self, _: AtomicOrdering) -> Self {
                 note_atomic(false);
-                // SAFETY: the caller's.
+                // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
                 unsafe { <$atomic>::from_ptr(ptr) }.load(SeqCst)
             }
 
             unsafe fn store(ptr: *mut Self, value: Self, _: AtomicOrdering) {
                 note_atomic(true);
-                // SAFETY: the caller's.
+                // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
                 unsafe { <$atomic>::from_ptr(ptr) }.store(value, SeqCst)
             }
 
             unsafe fn update(ptr: *mut Self, update: Update, value: Self, _: AtomicOrdering) -> Self {
                 note_atomic(true);
-                // SAFETY: the caller's.
+                // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
                 let atomic = unsafe { <$atomic>::from_ptr(ptr) };
                 match update {
                     Update::Swap => atomic.swap(value, SeqCst),
@@ -46,7 +46,7 @@ macro_rules! atomic_integers {
 
             unsafe fn exchange_if(ptr: *mut Self, current: Self, new: Self, _: AtomicOrdering) -> Self {
                 note_atomic(true);
-                // SAFETY: the caller's.
+                // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
                 let atomic = unsafe { <$atomic>::from_ptr(ptr) };
                 let (Ok(old) | Err(old)) = atomic.compare_exchange(current, new, SeqCst, SeqCst);
                 old

@@ -166,6 +166,11 @@ pub(crate) fn dynamic_shared() -> *mut u8 {
 }
 
 #[inline]
+pub(crate) fn in_global_memory(address: *mut u8) -> *mut u8 {
+    address
+}
+
+#[inline]
 pub(crate) fn dynamic_shared_bytes() -> u32 {
     with_block(|block| block.config.shared_bytes)
 }
@@ -184,14 +189,14 @@ pub(crate) unsafe fn store_vector(ptr: *mut u8, words: [u32; 4]) {
 
 #[inline(always)]
 pub(crate) unsafe fn copy_async(to: *mut u8, from: *const u8, bytes: usize) {
-    // SAFETY: the caller's.
+    // SAFETY: the caller gives two valid ranges of this length, which do not overlap.
     unsafe { to.copy_from_nonoverlapping(from, bytes) }
 }
 
 /// A block's threads take turns on one core, so a plain addition is atomic.
 #[inline(always)]
 pub(crate) unsafe fn shared_add(ptr: *mut u32, value: u32) -> u32 {
-    // SAFETY: the caller's.
+    // SAFETY: the caller gives a valid word of shared memory, and a block's threads take turns.
     unsafe { ptr.replace(ptr.read().wrapping_add(value)) }
 }
 

@@ -39,7 +39,7 @@ macro_rules! atomic_integers {
             unsafe fn add_float(ptr: *mut Self, value: Self, order: AtomicOrdering) -> Self {
                 let old;
                 fence_if_seq_cst(order, Reach::$reach);
-                // SAFETY: the caller's.
+                // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
                 unsafe {
                     atom!(
                         order, $scope, ptr, concat!(".add", $float, " {old}, [g], {v};"),
@@ -58,7 +58,7 @@ macro_rules! atomic_integers {
                     };
                 }
                 fence_if_seq_cst(order, Reach::$reach);
-                // SAFETY: the caller's.
+                // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
                 unsafe {
                     match order {
                         Relaxed | Release => ld!("ld.relaxed"),
@@ -76,7 +76,7 @@ macro_rules! atomic_integers {
                     };
                 }
                 fence_if_seq_cst(order, Reach::$reach);
-                // SAFETY: the caller's.
+                // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
                 unsafe {
                     match order {
                         Relaxed | Acquire => st!("st.relaxed"),
@@ -97,7 +97,7 @@ macro_rules! atomic_integers {
                     };
                 }
                 fence_if_seq_cst(order, Reach::$reach);
-                // SAFETY: the caller's.
+                // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
                 unsafe {
                     match update {
                         Update::Swap => update!("exch", $bits),
@@ -116,7 +116,7 @@ macro_rules! atomic_integers {
             unsafe fn exchange_if(ptr: *mut Self, current: Self, new: Self, order: AtomicOrdering) -> Self {
                 let old;
                 fence_if_seq_cst(order, Reach::$reach);
-                // SAFETY: the caller's.
+                // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
                 unsafe {
                     atom!(
                         order, $scope, ptr, concat!(".cas", $bits, " {old}, [g], {current}, {new};"),

@@ -38,7 +38,7 @@ unsafe extern "C" {
 /// Both texts end in a zero.
 #[inline(always)]
 pub unsafe fn fail(message: &str, file: &str, line: u32) -> ! {
-    // SAFETY: the caller's.
+    // SAFETY: the caller gives strings that end in a zero.
     unsafe { __assertfail(message.as_ptr(), file.as_ptr(), line, c"kernel".as_ptr().cast(), 1) };
     panic!()
 }

@@ -300,6 +300,17 @@ pub(crate) fn dynamic_shared() -> *mut u8 {
     address()
 }
 
+/// The same address, which LLVM now knows to be in global memory.
+#[inline(always)]
+pub(crate) fn in_global_memory(address: *mut u8) -> *mut u8 {
+    // `warpwright-build` defines it.
+    unsafe extern "C" {
+        #[link_name = "warpwright.global"]
+        safe fn mark(address: *mut u8) -> *mut u8;
+    }
+    mark(address)
+}
+
 #[inline(always)]
 pub(crate) fn dynamic_shared_bytes() -> u32 {
     dynamic_smem_size()
@@ -343,7 +354,7 @@ pub(crate) unsafe fn copy_async(to: *mut u8, from: *const u8, bytes: usize) {
         #[link_name = "warpwright.copy.cg.16"]
         fn copy_16(to: *mut u8, from: *const u8);
     }
-    // SAFETY: the caller's.
+    // SAFETY: the caller gives two valid, aligned ranges of this length, and the target is shared memory.
     unsafe {
         match bytes {
             _ if !is_global(from) => to.copy_from_nonoverlapping(from, bytes),
@@ -358,7 +369,7 @@ pub(crate) unsafe fn copy_async(to: *mut u8, from: *const u8, bytes: usize) {
 #[inline(always)]
 pub(crate) unsafe fn shared_add(ptr: *mut u32, value: u32) -> u32 {
     use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-    // SAFETY: the caller's.
+    // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
     unsafe { AtomicU32::from_ptr(ptr) }.fetch_add(value, Relaxed)
 }
 

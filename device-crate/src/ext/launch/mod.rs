@@ -3,11 +3,15 @@
 //! On the host, `#[kernel] fn name(args)` becomes `fn name(launcher, config, args)`. That function
 //! checks the kernel's contract, borrows each buffer through [`Readable`] or [`Writable`], and hands
 //! a [`Launch`] to the [`Launcher`].
+//!
+//! Host code that must not be generic over a kernel's types launches it through an [`Instance`] instead.
 
 pub(crate) mod check;
 mod error;
+pub(crate) mod instance;
 
 pub use error::{LaunchError, ShapeRule};
+pub use instance::{AnyArgument, Instance, KernelName, Parameters, Target};
 
 use core::ffi::c_void;
 
@@ -58,6 +62,8 @@ pub struct Launch<'a> {
     /// A hash of the kernel's path, source, contract and parameters' layouts. Only an entry with the same one
     /// may be launched.
     pub fingerprint: u64,
+    /// The kernel's compiled code, if its [`Target`] has that built in.
+    pub code: Option<&'static [u8]>,
     /// The shape of the launch.
     pub config: LaunchConfig,
     /// The address of each of the entry's parameters, as `cuLaunchKernel` takes them.

@@ -1,7 +1,8 @@
 //! A look-back that keeps the [order of a scan](crate::collective::Prefix).
 //!
-//! Each set bit of a tile's number stands for one subtree of earlier tiles. The warp that collects a level of
-//! the look-back finds five of them, and lists them in shared memory.
+//! Each set bit of a tile's number stands for one complete binary subtree of earlier tiles. One
+//! level of the look-back covers five bits, so that level's warp finds up to five subtrees. It
+//! lists their totals in shared memory.
 
 use super::LookBack;
 use crate::collective::{Combine, Monoid, Scratch, warp};
@@ -9,18 +10,20 @@ use bytemuck::Pod;
 use cuda_device::ext::Region;
 use cuda_device::thread;
 
-/// What lies before a tile.
+/// The prefix of a tile, kept in a form that can be added in the order of the binary tree.
 pub struct EarlierTiles<T, F> {
     monoid: Monoid<T, F>,
-    /// The total of them all, if the monoid is exact.
+    /// The total of all earlier tiles. It is used only if the monoid is exact.
     total: T,
-    /// Otherwise, the totals of the first `len` subtrees, the nearest first.
+    /// The totals of the `len` earlier subtrees, starting with the nearest. They are used only if
+    /// the monoid is not exact.
     subtrees: Region<T>,
     len: u32,
 }
 
 impl<T: Pod, F: Combine<T>> EarlierTiles<T, F> {
-    /// Adds them to each of some `totals` from within the tile. Each subtree is read once for them all.
+    /// Adds the earlier tiles to each of `totals`, which are prefixes within this tile. Each
+    /// subtree is read from shared memory once for the whole slice.
     #[inline(always)]
     pub fn apply(&self, totals: &mut [T]) {
         let mut add = |earlier| {
@@ -30,17 +33,19 @@ impl<T: Pod, F: Combine<T>> EarlierTiles<T, F> {
             return add(self.total);
         }
         for slot in 0..self.len {
-            // SAFETY: the list was written before a barrier, and its scratch has no later use.
+            // SAFETY: `earlier_tiles` wrote the first `len` slots before its barrier. It also
+            // consumed the scratch, so nothing writes them again.
             add(unsafe { self.subtrees.read(slot as usize) });
         }
     }
 }
 
 impl<T: Pod, const THREADS: usize> LookBack<'_, T, THREADS> {
-    /// [`publish`](Self::publish), for a block that goes on to [`earlier_tiles`](Self::earlier_tiles).
+    /// [Publishes](Self::publish) this tile's total, in a block that will go on to call
+    /// [`earlier_tiles`](Self::earlier_tiles).
     ///
-    /// A tile that ends a node also publishes that at once. Later tiles then do not wait for the many
-    /// additions within this one.
+    /// The last tile under a node also publishes the node's total right away. Later tiles then need
+    /// not wait while this block scans its own elements.
     #[inline(always)]
     pub fn publish_subtrees(&self, total: T, monoid: Monoid<T, impl Combine<T>>) {
         self.publish(total);
@@ -51,7 +56,8 @@ impl<T: Pod, const THREADS: usize> LookBack<'_, T, THREADS> {
         }
     }
 
-    /// Waits for the earlier tiles. Call it after [`publish_subtrees`](Self::publish_subtrees).
+    /// Waits for the earlier tiles, and returns this tile's prefix. All threads of the block must
+    /// call it, after [`publish_subtrees`](Self::publish_subtrees).
     #[inline(always)]
     pub fn earlier_tiles<F: Combine<T>>(
         &self,
@@ -63,15 +69,18 @@ impl<T: Pod, const THREADS: usize> LookBack<'_, T, THREADS> {
             let total = self.prefix(&mut scratch, monoid.identity, monoid.combine);
             return EarlierTiles { monoid, total, subtrees, len: 0 };
         }
-        let (level, lane) = (warp::number(), thread::threadIdx_x() % 32);
+        let level = warp::number();
+        let lane = thread::threadIdx_x() % 32;
         if level < Self::LEVELS as u32 && !self.node(level).is_multiple_of(32) {
             let sibling = self.wait_for_siblings(level, false, monoid.identity);
             let (prefix, _) = warp::prefix(sibling, lane, monoid);
-            // The lower levels have listed a subtree for each of their set bits.
+            // The warps of the lower levels fill one slot for each set bit that they cover. This
+            // level's subtrees come next.
             let mut slot = (self.tile & ((1 << (5 * level)) - 1)).count_ones() as usize;
             for (bit, &subtree) in prefix.siblings.iter().enumerate() {
                 if lane == self.node(level) % 32 && lane >> bit & 1 == 1 {
-                    // SAFETY: a tile's number has at most 31 set bits, and each has its own slot.
+                    // SAFETY: a tile's number has at most 31 set bits, so `slot` is in bounds. Each
+                    // bit has its own slot, which only this lane writes before the barrier.
                     unsafe { subtrees.write(slot, subtree) };
                     slot += 1;
                 }

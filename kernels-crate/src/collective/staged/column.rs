@@ -11,13 +11,52 @@ use cuda_device::warp::sync_mask;
 /// The most elements that [`Column::store_mapped`] maps at a time.
 pub const MOST_BATCH: usize = 16;
 
-/// A warp's part of one array. Each lane has a run of adjacent elements, its *items*.
+/// A warp's part of one array of a tile, in shared memory. Each lane owns a run of adjacent
+/// elements, which are its *items*.
+///
+/// The whole warp loads and stores a column together. Between those calls, a lane touches only its
+/// own items, and so needs no barrier.
+///
+/// ```
+/// # use cuda_device::ext::{Executor, LaunchConfig};
+/// # use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
+/// use warpwright_kernels::collective::staged::{self, Arena};
+///
+/// #[kernel]
+/// #[launch_contract(domain = 1, block = (256, 1, 1))]
+/// fn scan_fours(input: &[u32], mut out: DisjointSlice<u32>) {
+///     // SAFETY: this is the block's only arena, and all lanes make the same calls.
+///     let mut arena = unsafe { Arena::new(4) };
+///     let column = arena.column::<u32>();
+///     let range = arena.range(thread::blockIdx_x() as usize, input.len());
+///     // SAFETY: nothing writes `input`.
+///     unsafe { column.load(&input[range.clone()]) };
+///     staged::wait_for_loads();
+///
+///     // Each lane scans its own four adjacent items.
+///     let mut sum = 0;
+///     column.map_into(column, |_item, element| {
+///         sum += element;
+///         sum
+///     });
+///     // SAFETY: the arena gives each warp of the grid a different range.
+///     unsafe { column.store(&mut out, range) };
+/// }
+///
+/// let input = vec![1; 1024];
+/// let mut sums = vec![0; 1024];
+/// scan_fours(&Executor::new().checked(), LaunchConfig::new(1, 256), &input, &mut sums)?;
+/// assert_eq!(sums, [1, 2, 3, 4].repeat(256));
+/// # Ok::<(), cuda_device::ext::LaunchError>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Column<T> {
     pub(super) memory: Shared<Vector<u32>, ARENA_VECTORS>,
+    /// The offset of the column in `memory`, in bytes.
     pub(super) start: usize,
+    /// The number of items that each lane has.
     pub(super) items: usize,
-    /// The size of the largest element that it can hold.
+    /// The size in bytes of the largest element that the column can hold.
     pub(super) room: usize,
     pub(super) elements: PhantomData<T>,
 }
@@ -25,21 +64,24 @@ pub struct Column<T> {
 impl<T: Pod> Column<T> {
     pub(super) const SIZE: usize = size_of::<T>();
 
-    /// Starts to load `elements`, with zeros after them. [`wait_for_loads`] comes before any use.
+    /// Starts an asynchronous copy of `elements` into the column, and fills the rest of the column
+    /// with zeros. Call [`wait_for_loads`] before any use of the column.
     ///
     /// # Safety
-    /// Nothing writes `elements` until then.
+    /// Nothing writes `elements` until `wait_for_loads` has returned.
     #[inline(always)]
     #[track_caller]
     pub unsafe fn load(self, elements: &[T]) {
-        let (lane, len) = (super::lane() as usize, 32 * self.items);
+        let lane = super::lane() as usize;
+        let len = 32 * self.items;
         let vector_count = len / Vector::<T>::LANES;
         if let Some(vectors) =
             Vector::view(elements).and_then(|vectors| vectors.get(..vector_count))
         {
             for row in 0..vector_count.div_ceil(32) {
                 if vector_count >= 32 || lane < vector_count {
-                    // SAFETY: each lane has its own vectors of the column.
+                    // SAFETY: each lane writes different vectors of the warp's column, and the
+                    // caller keeps `elements` unchanged until the copy is over.
                     unsafe {
                         self.memory.copy_async(self.vector_byte(row), &vectors[32 * row + lane])
                     };
@@ -47,30 +89,34 @@ impl<T: Pod> Column<T> {
             }
             return;
         }
+        // The input is unaligned or too short for whole vectors, so copy single elements.
         let present = elements.len().min(len);
-        // SAFETY: each lane has its own elements of the column.
-        unsafe {
-            lane_share(0..present, |i| self.memory.copy_async(self.byte(i), &elements[i]));
-            lane_share(present..len, |i| self.memory.write_as(self.byte(i), T::zeroed()));
-        }
+        // SAFETY: `lane_share` gives each element of the column to one lane, and the caller keeps
+        // `elements` unchanged until the copy is over.
+        lane_share(0..present, |i| unsafe { self.memory.copy_async(self.byte(i), &elements[i]) });
+        // SAFETY: `lane_share` gives each of the remaining elements to one lane.
+        lane_share(present..len, |i| unsafe { self.memory.write_as(self.byte(i), T::zeroed()) });
     }
 
-    /// Writes the column to `range` of `out`, as far as both go.
+    /// Writes the column to `range` of `out`. It stops at the end of the column, the range or
+    /// `out`, whichever comes first.
     ///
     /// # Safety
-    /// No other warp uses that range meanwhile.
+    /// No other warp accesses that range of `out` during the call.
     #[inline(always)]
     #[track_caller]
     pub unsafe fn store<S>(self, out: &mut DisjointSlice<T, S>, range: Range<usize>) {
-        // SAFETY: the caller's.
+        // SAFETY: the caller keeps other warps out of the range, which is all that `store_mapped`
+        // requires.
         unsafe { self.store_mapped(out, range, Vector::<T>::LANES.min(self.items), |_| {}) }
     }
 
-    /// [`store`](Self::store), with the elements passed through `map` on their way, up to `batch` of them at a
-    /// time. That is a constant power of two, up to [`MOST_BATCH`] and the items of a lane.
+    /// [Stores](Self::store) the column, and passes the elements through `map` on their way out, up
+    /// to `batch` at a time. `batch` is a constant power of two. It may exceed neither
+    /// [`MOST_BATCH`] nor the number of items in a lane.
     ///
     /// # Safety
-    /// As for `store`.
+    /// No other warp accesses that range of `out` during the call.
     #[inline(always)]
     #[track_caller]
     pub unsafe fn store_mapped<S>(
@@ -82,44 +128,48 @@ impl<T: Pod> Column<T> {
     ) {
         assert!(batch.is_power_of_two() && batch <= self.items);
         sync_mask(ALL_LANES);
-        let (lane, lanes) = (super::lane() as usize, Vector::<T>::LANES);
+        let lane = super::lane() as usize;
+        let vector_len = Vector::<T>::LANES;
         let len = range.end.min(out.len()).saturating_sub(range.start).min(32 * self.items);
         let is_aligned = out.as_mut_ptr().wrapping_add(range.start).addr().is_multiple_of(16);
         let mut elements = [T::zeroed(); MOST_BATCH];
-        if is_aligned && len == 32 * self.items && batch >= lanes {
-            let (elements, rows) = (&mut elements[..batch], batch / lanes);
+        if is_aligned && len == 32 * self.items && batch >= vector_len {
+            // Store whole vectors. A row is 32 adjacent vectors, one for each lane.
+            let elements = &mut elements[..batch];
+            let rows = batch / vector_len;
             for turn in 0..self.items / batch {
                 for i in 0..rows {
-                    // SAFETY: the column's writes are behind the warp's barrier.
+                    // SAFETY: the vector lies within the column, and the warp barrier above
+                    // separates this read from the lanes' writes.
                     let vector: Vector<T> =
                         unsafe { self.memory.read_as(self.vector_byte(turn * rows + i)) };
-                    (0..lanes).for_each(|lane| elements[i * lanes + lane] = vector.get(lane));
+                    (0..vector_len).for_each(|j| elements[i * vector_len + j] = vector.get(j));
                 }
                 map(elements);
                 for i in 0..rows {
-                    let position = range.start + (32 * (turn * rows + i) + lane) * lanes;
-                    // SAFETY: the range is whole and aligned, and each lane has its own vectors of it.
-                    unsafe {
-                        out.write_vector(
-                            position,
-                            Vector::from_fn(|lane| elements[i * lanes + lane]),
-                        )
-                    };
+                    let position = range.start + (32 * (turn * rows + i) + lane) * vector_len;
+                    let vector = Vector::from_fn(|j| elements[i * vector_len + j]);
+                    // SAFETY: the range is in bounds and aligned, as checked above. Each lane writes
+                    // different vectors of it, and the caller keeps other warps out.
+                    unsafe { out.write_vector(position, vector) };
                 }
             }
         } else {
+            // Store single elements, with adjacent lanes on adjacent positions.
             let elements = &mut elements[..batch.min(4)];
             let mut first = lane as u32;
             while first < len as u32 {
                 for (i, element) in elements.iter_mut().enumerate() {
-                    // SAFETY: the column has whole batches, whose writes are behind the warp's barrier.
+                    // SAFETY: the column's length is a multiple of the batch, so the read stays
+                    // within it. The warp barrier above separates the read from the lanes' writes.
                     *element = unsafe { self.memory.read_as(self.byte(first as usize + 32 * i)) };
                 }
                 map(elements);
                 for (i, &element) in elements.iter().enumerate() {
                     let position = first as usize + 32 * i;
                     if position < len {
-                        // SAFETY: it is in the range, of which each lane has every 32nd element.
+                        // SAFETY: `len` keeps the position within `out` and the range. Each lane
+                        // writes different positions, and the caller keeps other warps out.
                         unsafe { *out.get_unchecked_mut(range.start + position) = element };
                     }
                 }
@@ -136,7 +186,8 @@ impl<T: Pod> Column<T> {
         self.fold_some(0..self.items, so_far, step)
     }
 
-    /// [`fold`](Self::fold) for some `items`: a constant range, as long as a power of two and aligned to it.
+    /// [Folds](Self::fold) only some of this lane's items. `items` is a constant range, whose
+    /// length is a power of two and whose start is a multiple of that length.
     #[inline(always)]
     #[track_caller]
     pub fn fold_some<A>(
@@ -145,12 +196,16 @@ impl<T: Pod> Column<T> {
         mut so_far: A,
         mut step: impl FnMut(A, usize, T) -> A,
     ) -> A {
-        let (lanes, mut vector) = (Vector::<T>::LANES, Vector::ZERO);
+        let lanes = Vector::<T>::LANES;
+        let mut vector = Vector::ZERO;
         let has_vectors = Self::has_vectors(&items);
         for item in items {
-            // Only 16-byte reads at this stride spread over all the banks.
+            // Read whole vectors where possible. At the stride between two lanes' runs, only
+            // 16-byte reads are free of bank conflicts.
             if has_vectors && item.is_multiple_of(lanes) {
-                // SAFETY: between the warp's barriers, a lane's items are its own.
+                // SAFETY: `item_byte` addresses this lane's own items. The contract of `Arena::new`
+                // keeps other lanes away from them between warp barriers, and forbids a read before
+                // a write.
                 vector = unsafe { self.memory.read_as(self.item_byte(item)) };
             }
             let element = if has_vectors { vector.get(item % lanes) } else { self.get(item) };
@@ -159,23 +214,27 @@ impl<T: Pod> Column<T> {
         so_far
     }
 
-    /// Sets some `items`, as for [`fold_some`](Self::fold_some), to `element(item)`.
+    /// Sets each of some `items` to `element(item)`. The range must be one that
+    /// [`fold_some`](Self::fold_some) accepts.
     #[inline(always)]
     #[track_caller]
     pub fn set_some(self, items: Range<usize>, element: impl Fn(usize) -> T) {
-        let (lanes, has_vectors) = (Vector::<T>::LANES, Self::has_vectors(&items));
+        let lanes = Vector::<T>::LANES;
+        let has_vectors = Self::has_vectors(&items);
         for item in items {
             if !has_vectors {
                 self.set(item, element(item));
             } else if item.is_multiple_of(lanes) {
                 let vector = Vector::from_fn(|lane| element(item + lane));
-                // SAFETY: between the warp's barriers, a lane's items are its own.
+                // SAFETY: `item_byte` addresses this lane's own items. The contract of `Arena::new`
+                // keeps other lanes away from them between warp barriers, and forbids a read before
+                // a write.
                 unsafe { self.memory.write_as(self.item_byte(item), vector) };
             }
         }
     }
 
-    /// Whether `items` are whole vectors.
+    /// Whether the range `items` starts and ends on the boundary of a vector.
     #[inline(always)]
     fn has_vectors(items: &Range<usize>) -> bool {
         (items.start | items.end).is_multiple_of(Vector::<T>::LANES)
@@ -196,17 +255,20 @@ impl<T: Pod> Column<T> {
             if item % lanes < lanes - 1 {
                 return vector;
             }
-            // SAFETY: between the warp's barriers, a lane's items are its own.
+            // SAFETY: `item_byte` addresses this lane's own items. The contract of `Arena::new`
+            // keeps other lanes away from them between warp barriers, and forbids a read before a
+            // write.
             unsafe { out.memory.write_as(out.item_byte(item + 1 - lanes), vector) };
             Vector::ZERO
         });
     }
 
-    /// One of this lane's items.
+    /// Reads one of this lane's items.
     #[inline(always)]
     #[track_caller]
     pub fn get(self, item: usize) -> T {
-        // SAFETY: between the warp's barriers, a lane's items are its own.
+        // SAFETY: `item_byte` addresses this lane's own items. The contract of `Arena::new` keeps
+        // other lanes away from them between warp barriers, and forbids a read before a write.
         unsafe { self.memory.read_as(self.item_byte(item)) }
     }
 
@@ -214,10 +276,12 @@ impl<T: Pod> Column<T> {
     #[inline(always)]
     #[track_caller]
     pub fn set(self, item: usize, value: T) {
-        // SAFETY: between the warp's barriers, a lane's items are its own.
+        // SAFETY: `item_byte` addresses this lane's own items. The contract of `Arena::new` keeps
+        // other lanes away from them between warp barriers, and forbids a read before a write.
         unsafe { self.memory.write_as(self.item_byte(item), value) }
     }
 
+    /// Views the same memory as a column of `U`.
     #[inline(always)]
     pub(super) fn cast<U>(self) -> Column<U> {
         let Self { memory, start, items, room, .. } = self;
@@ -225,13 +289,16 @@ impl<T: Pod> Column<T> {
         Column { memory, start, items, room, elements: PhantomData }
     }
 
+    /// The byte offset of the column's element number `element`.
     #[inline(always)]
     fn byte(self, element: usize) -> usize {
         self.start + padded(element * Self::SIZE)
     }
 
-    // The three below are sums of a lane's part and a constant, which then costs no instruction.
+    // Each of the three offsets below is the sum of a term that depends on the lane and a constant.
+    // The constant becomes the immediate offset of the load or store, and so costs no instruction.
 
+    /// The byte offset of one of this lane's items, in the blocked layout.
     #[inline(always)]
     #[track_caller]
     fn item_byte(self, item: usize) -> usize {
@@ -239,18 +306,20 @@ impl<T: Pod> Column<T> {
         self.byte(lane() as usize * self.items) + item * Self::SIZE
     }
 
+    /// The byte offset of this lane's element in a row of 32 adjacent elements.
     #[inline(always)]
     pub(super) fn row_byte(self, row: usize) -> usize {
         self.byte(lane() as usize) + padded(32 * row * Self::SIZE)
     }
 
+    /// The byte offset of this lane's vector in a row of 32 adjacent vectors.
     #[inline(always)]
     fn vector_byte(self, row: usize) -> usize {
         self.start + padded(lane() as usize * 16) + padded(32 * 16 * row)
     }
 }
 
-/// Waits until every [`Column::load`] of this warp is over.
+/// Waits until every [`Column::load`] of this warp has finished. The whole warp must call it.
 #[inline(always)]
 #[track_caller]
 pub fn wait_for_loads() {

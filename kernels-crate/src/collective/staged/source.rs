@@ -1,16 +1,16 @@
-//! Where tiles come from.
+//! The input from which a kernel loads its tiles.
 
 use super::THREADS;
 use bytemuck::Pod;
-use core::alloc::Layout;
 use core::marker::PhantomData;
 use core::ops::Range;
-use cuda_device::{DisjointSlice, ext};
+use cuda_device::ext::{self, Slice};
 
 /// The input of a kernel that may work in place.
 #[derive(Clone, Copy)]
 pub struct Source<'a, T> {
-    /// Not a reference: in place, other blocks write parts of it.
+    /// This is a raw pointer because, in a kernel that works in place, other blocks write parts of
+    /// the slice. A shared reference to it would be unsound.
     elements: *const [T],
     borrow: PhantomData<&'a [T]>,
 }
@@ -23,42 +23,31 @@ impl<'a, T> From<&'a [T]> for Source<'a, T> {
 }
 
 impl<'a, T: Pod> Source<'a, T> {
-    /// The first `len` elements of `out` if `is_in_place`, and otherwise of `input`.
+    /// The first `len` elements of `input`, which the kernel may also be writing as its output.
     #[inline(always)]
-    pub fn new<U: Pod>(
-        input: &'a [T],
-        out: &mut DisjointSlice<U>,
-        is_in_place: bool,
-        len: usize,
-    ) -> Self {
-        let (first, capacity) = if is_in_place {
-            (out.as_mut_ptr().cast_const().cast(), out.len())
-        } else {
-            (input.as_ptr(), input.len())
-        };
-        assert!(len <= capacity && (!is_in_place || Layout::new::<T>() == Layout::new::<U>()));
-        Self { elements: core::ptr::slice_from_raw_parts(first, len), borrow: PhantomData }
+    pub fn aliased(input: &'a Slice<T>, len: usize) -> Self {
+        let elements = core::ptr::slice_from_raw_parts(input.as_ptr(), len.min(input.len()));
+        Self { elements, borrow: PhantomData }
     }
 
-    /// The elements in `range` that there are.
+    /// Returns the elements in `range`, cut short at the end of the source.
     ///
     /// # Safety
-    /// They are still there, and nothing writes them until the last use of the result.
+    /// The source's memory stays valid, and nothing writes these elements, until the last use of
+    /// the returned slice.
     #[inline(always)]
     pub unsafe fn get(self, range: Range<usize>) -> &'a [T] {
-        let (start, end) =
-            (range.start.min(self.elements.len()), range.end.min(self.elements.len()));
-        // SAFETY: they are in bounds, and the rest is the caller's.
-        unsafe {
-            core::slice::from_raw_parts(
-                self.elements.cast::<T>().add(start),
-                end.saturating_sub(start),
-            )
-        }
+        let start = range.start.min(self.elements.len());
+        let end = range.end.min(self.elements.len());
+        // SAFETY: `start` is clamped to the length, so the pointer stays within the source.
+        let first = unsafe { self.elements.cast::<T>().add(start) };
+        // SAFETY: `end` is clamped too. The caller keeps the elements valid and unchanged, as a
+        // shared slice requires.
+        unsafe { core::slice::from_raw_parts(first, end.saturating_sub(start)) }
     }
 
-    /// Starts to bring tile number `tile` into the cache. While a block waits for its ticket, it can so
-    /// fetch a tile that it or a neighbour is about to draw.
+    /// Prefetches tile number `tile` into the cache, one line for each thread. A block calls this
+    /// while it waits for its ticket, for a tile that it or a neighbouring block is about to draw.
     #[inline(always)]
     pub fn prefetch(self, items: usize, tile: usize) {
         let in_tile = cuda_device::thread::threadIdx_x() as usize * (128 / size_of::<T>());

@@ -1,0 +1,316 @@
+//! Maps, permutations, histograms, matrices and random numbers.
+
+use super::arrays::check_type;
+use super::{Along, AnyView, Description, ElementType, Front, Prepared, Scalar, with_element};
+use crate::random::{Bits, Generator, Normal, Uniform};
+use crate::{Backend, Bins, Cuda, Error, OuterEdge, Result, Rows, Softmax};
+
+/// The bins of a histogram.
+#[non_exhaustive]
+pub enum Edges<'a, B: Backend = Cuda> {
+    /// [`Bins::even`].
+    #[allow(missing_docs)]
+    Even { count: usize, low: OuterEdge, high: OuterEdge },
+    /// [`Bins::edges`].
+    Listed(AnyView<'a, B>),
+}
+
+/// What a softmax divides by first.
+#[non_exhaustive]
+pub enum Temperature<'a, B: Backend = Cuda> {
+    /// One number for all parts.
+    One(f64),
+    /// An `f32` for each part.
+    Each(AnyView<'a, B>),
+}
+
+/// A [distribution](crate::random::Distribution), as a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Distribution {
+    /// [`Bits`].
+    Bits,
+    /// [`Uniform`], for floats.
+    Uniform,
+    /// [`Normal`], for floats.
+    Normal,
+}
+
+/// # Maps
+impl<'a, B: Backend> Front<'a, B> {
+    /// The sums of two arrays of one type and shape: [`Device::add`](crate::Device::add).
+    pub fn add(self, a: AnyView<'a, B>, b: AnyView<'a, B>) -> Result<Prepared<'a, 1, B>> {
+        b.description.check("b", &a.description)?;
+        Ok(self.prepare([a.description.clone()], move |device, [out]| {
+            with_element!(a.element_type(), |T| device.add_into(
+                &a.counted::<T>(),
+                &b.uncounted("b")?,
+                &mut out.cast()
+            ))
+        }))
+    }
+
+    /// The products of two arrays of one type and shape: [`Device::multiply`](crate::Device::multiply).
+    pub fn multiply(self, a: AnyView<'a, B>, b: AnyView<'a, B>) -> Result<Prepared<'a, 1, B>> {
+        b.description.check("b", &a.description)?;
+        Ok(self.prepare([a.description.clone()], move |device, [out]| {
+            with_element!(a.element_type(), |T| device.multiply_into(
+                &a.counted::<T>(),
+                &b.uncounted("b")?,
+                &mut out.cast()
+            ))
+        }))
+    }
+
+    /// The square of each element: [`Device::square`](crate::Device::square).
+    pub fn square(self, input: AnyView<'a, B>) -> Result<Prepared<'a, 1, B>> {
+        Ok(self.prepare([input.description.clone()], move |device, [out]| {
+            with_element!(input.element_type(), |T| device
+                .square_into(&input.counted::<T>(), &mut out.cast()))
+        }))
+    }
+
+    /// Each element as another type: [`Device::cast`](crate::Device::cast).
+    pub fn cast(self, input: AnyView<'a, B>, to: ElementType) -> Result<Prepared<'a, 1, B>> {
+        Ok(self.prepare([Description::new(to, input.shape())], move |device, [out]| {
+            with_element!(input.element_type(), |From| with_element!(to, |To| {
+                device.cast_into(&input.counted::<From>(), &mut out.cast::<To>())
+            }))
+        }))
+    }
+
+    /// Copies of `value`: [`Device::fill`](crate::Device::fill).
+    pub fn fill(self, value: Scalar, shape: &[usize]) -> Result<Prepared<'a, 1, B>> {
+        Ok(self.prepare([Description::new(value.element_type(), shape)], move |device, [out]| {
+            with_element!(value.element_type(), |T| device
+                .fill_into(value.get::<T>()?, &mut out.cast()))
+        }))
+    }
+
+    /// `start` plus each element's flat index: [`Device::iota`](crate::Device::iota).
+    pub fn iota(self, start: Scalar, shape: &[usize]) -> Result<Prepared<'a, 1, B>> {
+        Ok(self.prepare([Description::new(start.element_type(), shape)], move |device, [out]| {
+            with_element!(start.element_type(), |T| device
+                .iota_into(start.get::<T>()?, &mut out.cast()))
+        }))
+    }
+
+    /// The generator's next elements: [`Device::random`](crate::Device::random).
+    pub fn random(
+        self,
+        generator: Generator<'a, B>,
+        distribution: Distribution,
+        element_type: ElementType,
+        shape: &[usize],
+    ) -> Result<Prepared<'a, 1, B>> {
+        let output = [Description::new(element_type, shape)];
+        Ok(match distribution {
+            Distribution::Bits => with_width!(element_type, |T| {
+                self.prepare(output, |device, [out]| {
+                    device.random_into::<Bits, T>(generator, &mut out.cast())
+                })
+            }),
+            Distribution::Uniform => with_float!(element_type, "element_type", |T| {
+                self.prepare(output, |device, [out]| {
+                    device.random_into::<Uniform, T>(generator, &mut out.cast())
+                })
+            }),
+            Distribution::Normal => with_float!(element_type, "element_type", |T| {
+                self.prepare(output, |device, [out]| {
+                    device.random_into::<Normal, T>(generator, &mut out.cast())
+                })
+            }),
+        })
+    }
+}
+
+/// # Gather, scatter and histograms
+impl<'a, B: Backend> Front<'a, B> {
+    /// The elements at some flat indices, in the shape of those: [`Device::gather`](crate::Device::gather).
+    pub fn gather(
+        self,
+        source: AnyView<'a, B>,
+        indices: AnyView<'a, B>,
+    ) -> Result<Prepared<'a, 1, B>> {
+        let output = Description::new(source.element_type(), indices.shape());
+        with_index!(indices.element_type(), "indices", |I| Ok(self.prepare(
+            [output],
+            move |device, [out]| {
+                with_width!(source.element_type(), |T| {
+                    device.gather_into(
+                        &source.uncounted::<T>("source")?,
+                        &indices.counted::<I>(),
+                        &mut out.cast(),
+                    )
+                })
+            }
+        )))
+    }
+
+    /// An array of this `shape`, with each value at its flat index: [`Device::scatter`](crate::Device::scatter). The
+    /// rest of a new result is zeros, and the rest of the caller's own stays as it was.
+    pub fn scatter(
+        self,
+        values: AnyView<'a, B>,
+        indices: AnyView<'a, B>,
+        shape: &[usize],
+    ) -> Result<Prepared<'a, 1, B>> {
+        values.description.check_shape("values", indices.shape())?;
+        let output = Description::new(values.element_type(), shape);
+        let call = with_index!(indices.element_type(), "indices", |I| self.prepare(
+            [output],
+            move |device, [out]| {
+                with_width!(values.element_type(), |T| {
+                    device.scatter_into(
+                        &values.uncounted::<T>("values")?,
+                        &indices.counted::<I>(),
+                        &mut out.cast(),
+                    )
+                })
+            }
+        ));
+        Ok(call.writing_only_some(true))
+    }
+
+    /// How many samples of each part lie in each bin: [`Device::histogram_within`](crate::Device::histogram_within).
+    /// The result has one more axis than a reduction's, for the bins.
+    pub fn histogram(
+        self,
+        samples: AnyView<'a, B>,
+        edges: Edges<'a, B>,
+        along: Along<'a, B>,
+    ) -> Result<Prepared<'a, 1, B>> {
+        let bins = match &edges {
+            Edges::Even { count, .. } => *count,
+            Edges::Listed(edges) => edges.description.len().saturating_sub(1),
+        };
+        let bins = crate::primitives::histogram::checked_bins(bins)? as usize;
+        let parts = along.parts_of(&samples.description)?;
+        let (output, segments) =
+            (Description::new(ElementType::U64, &parts.shape_with(bins)), parts.segments());
+        Ok(self.prepare([output], move |device, [out]| {
+            with_element!(samples.element_type(), |T| {
+                let (samples, out) = (samples.counted::<T>(), &mut out.cast());
+                match edges {
+                    Edges::Even { count, low, high } => device.histogram_within_into(
+                        &samples,
+                        Bins::even(count, low, high),
+                        segments,
+                        out,
+                    ),
+                    Edges::Listed(edges) => with_element!(edges.element_type(), |E| {
+                        device.histogram_within_into(
+                            &samples,
+                            Bins::edges(&edges.uncounted::<E>("edges")?),
+                            segments,
+                            out,
+                        )
+                    }),
+                }
+            })
+        }))
+    }
+}
+
+/// # Softmax and matrices
+impl<'a, B: Backend> Front<'a, B> {
+    /// The softmax of each part: [`Device::softmax`](crate::Device::softmax).
+    pub fn softmax(
+        self,
+        input: AnyView<'a, B>,
+        temperature: Temperature<'a, B>,
+        along: Along<'a, B>,
+    ) -> Result<Prepared<'a, 1, B>> {
+        self.normalise(input, temperature, along, false)
+    }
+
+    /// The logarithm of that: [`Device::log_softmax`](crate::Device::log_softmax).
+    pub fn log_softmax(
+        self,
+        input: AnyView<'a, B>,
+        temperature: Temperature<'a, B>,
+        along: Along<'a, B>,
+    ) -> Result<Prepared<'a, 1, B>> {
+        self.normalise(input, temperature, along, true)
+    }
+
+    fn normalise(
+        self,
+        input: AnyView<'a, B>,
+        temperature: Temperature<'a, B>,
+        along: Along<'a, B>,
+        takes_logarithm: bool,
+    ) -> Result<Prepared<'a, 1, B>> {
+        let is_ragged = matches!(along, Along::Offsets(_));
+        let parts = along.parts_of(&input.description)?;
+        let how = match temperature {
+            Temperature::One(temperature) => {
+                Softmax::with_temperature(parts.segments(), temperature)
+            }
+            Temperature::Each(each) => {
+                check_type("temperatures", each.element_type(), ElementType::F32)?;
+                Softmax::with_each(parts.segments(), each.whole("temperatures")?)
+            }
+        };
+        let output = Description::new(input.element_type(), &parts.like_input);
+        let call = with_float!(input.element_type(), "input", |T| self.prepare(
+            [output],
+            move |device, [out]| {
+                match takes_logarithm {
+                    true => device.log_softmax_into(&input.counted::<T>(), how, &mut out.cast()),
+                    false => device.softmax_into(&input.counted::<T>(), how, &mut out.cast()),
+                }
+            }
+        ));
+        Ok(call.writing_only_some(is_ragged))
+    }
+
+    /// The array with its last two axes swapped: [`Device::transpose`](crate::Device::transpose) of each matrix in it.
+    pub fn transpose(self, input: AnyView<'a, B>) -> Result<Prepared<'a, 1, B>> {
+        let [ref batch @ .., rows, columns] = *input.shape() else {
+            return Err(Error::WrongRank {
+                argument: "input",
+                rank: input.shape().len(),
+                expected: "at least 2",
+            });
+        };
+        let matrices = batch.iter().product();
+        let output = Description::new(input.element_type(), &[batch, &[columns, rows]].concat());
+        Ok(self.prepare([output], move |device, [out]| {
+            with_width!(input.element_type(), |T| {
+                let input = input.uncounted::<T>("input")?;
+                device.transpose_each_into(
+                    &input,
+                    matrices,
+                    Rows::new(rows, columns),
+                    &mut out.cast(),
+                )
+            })
+        }))
+    }
+
+    /// The product of two matrices of `f32` or of `f64`: [`Device::matmul`](crate::Device::matmul).
+    ///
+    /// As in NumPy, a vector is a row on the left and a column on the right, and the result lacks that axis.
+    pub fn matmul(self, a: AnyView<'a, B>, b: AnyView<'a, B>) -> Result<Prepared<'a, 1, B>> {
+        check_type("b", b.element_type(), a.element_type())?;
+        let as_matrix = |argument, shape: &[usize], vector: fn(usize) -> Rows| match *shape {
+            [rows, width] => Ok(Rows::new(rows, width)),
+            [len] => Ok(vector(len)),
+            _ => Err(Error::WrongRank { argument, rank: shape.len(), expected: "1 or 2" }),
+        };
+        let left = as_matrix("a", a.shape(), |len| Rows::new(1, len))?;
+        let right = as_matrix("b", b.shape(), |len| Rows::new(len, 1))?;
+        if left.width != right.count {
+            return Err(Error::InnerMismatch { columns: left.width, rows: right.count });
+        }
+        let output = Description::new(
+            a.element_type(),
+            &[&a.shape()[..a.shape().len() - 1], &b.shape()[1..]].concat(),
+        );
+        with_one_of!(a.element_type(), "a", "f32 or f64", [F32: f32, F64: f64], |T| {
+            let (a, b) = (a.uncounted::<T>("a")?, b.uncounted("b")?);
+            Ok(self.prepare([output], move |device, [out]| device.matmul_into((&a, left), (&b, right), &mut out.cast())))
+        })
+    }
+}

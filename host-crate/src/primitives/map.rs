@@ -1,0 +1,307 @@
+//! Maps: one launch each, and no scratch.
+
+use crate::array::{Array, span_mut};
+use crate::memory::{Contents, Holds, Length, Like};
+use crate::runtime::{Runtime, Span, SpanMut};
+use crate::{
+    Backend, Buffer, CountedView, Device, Element, Error, Input, Output, Result, Sequence,
+};
+use cuda_device::ext::{AnyArgument, Instance};
+use std::alloc::Layout;
+use warpwright_kernels::algorithms::map;
+use warpwright_kernels::array::Erased;
+use warpwright_kernels::custom::MapKernel;
+
+/// # Maps
+///
+/// Integer arithmetic wraps, and float arithmetic rounds once, to nearest.
+///
+/// If the first input has a count, so has the result. A second input and an output have the length of the first
+/// input's whole buffer, and past the count an output is left as it was.
+impl<B: Backend> Device<B> {
+    /// `a[i] + b[i]`.
+    ///
+    /// ```
+    /// # let device = warpwright::Cpu::new();
+    /// let sums = device.add(&[1u8, 255], &[2, 2])?;
+    /// assert_eq!(device.download(&sums)?, [3, 1]);
+    /// # Ok::<(), warpwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ.
+    pub fn add<T: Element, L: Length>(
+        &self,
+        a: &(impl Sequence<T, B, Length = L> + ?Sized),
+        b: &(impl Input<T, B> + ?Sized),
+    ) -> Result<Like<L, T, B>> {
+        self.produce_like::<L, T>(Array::of(a), |out| self.add_into(a, b, out))
+    }
+
+    /// Enqueues [`add`](Self::add).
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ.
+    pub fn add_into<T: Element>(
+        &self,
+        a: &(impl Sequence<T, B> + ?Sized),
+        b: &(impl Input<T, B> + ?Sized),
+        out: &mut (impl Output<T, B> + ?Sized),
+    ) -> Result<()> {
+        let kernel = map::add::<T::Summand, B>();
+        // SAFETY: it is a binary map, and a summand has the layout of its element.
+        unsafe { binary(self.runtime(), &kernel, Array::of(a), b.view().span, span_mut(out)) }
+    }
+
+    /// `a[i] * b[i]`.
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ.
+    pub fn multiply<T: Element, L: Length>(
+        &self,
+        a: &(impl Sequence<T, B, Length = L> + ?Sized),
+        b: &(impl Input<T, B> + ?Sized),
+    ) -> Result<Like<L, T, B>> {
+        self.produce_like::<L, T>(Array::of(a), |out| self.multiply_into(a, b, out))
+    }
+
+    /// Enqueues [`multiply`](Self::multiply).
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ.
+    pub fn multiply_into<T: Element>(
+        &self,
+        a: &(impl Sequence<T, B> + ?Sized),
+        b: &(impl Input<T, B> + ?Sized),
+        out: &mut (impl Output<T, B> + ?Sized),
+    ) -> Result<()> {
+        let kernel = map::multiply::<T::Summand, B>();
+        // SAFETY: it is a binary map, and a summand has the layout of its element.
+        unsafe { binary(self.runtime(), &kernel, Array::of(a), b.view().span, span_mut(out)) }
+    }
+
+    /// `input[i] * input[i]`.
+    ///
+    /// # Errors
+    /// Only [those of any call](Device#errors).
+    pub fn square<T: Element, L: Length>(
+        &self,
+        input: &(impl Sequence<T, B, Length = L> + ?Sized),
+    ) -> Result<Like<L, T, B>> {
+        self.produce_like::<L, T>(Array::of(input), |out| self.square_into(input, out))
+    }
+
+    /// Enqueues [`square`](Self::square).
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ.
+    pub fn square_into<T: Element>(
+        &self,
+        input: &(impl Sequence<T, B> + ?Sized),
+        out: &mut (impl Output<T, B> + ?Sized),
+    ) -> Result<()> {
+        let kernel = map::square::<T::Summand, B>();
+        // SAFETY: it is a unary map with no operator, and a summand has the layout of its element.
+        unsafe { unary(self.runtime(), &kernel, None, Array::of(input), span_mut(out)) }
+    }
+
+    /// `len` copies of `value`.
+    ///
+    /// # Errors
+    /// Only [those of any call](Device#errors).
+    pub fn fill<T: Element>(&self, value: T, len: usize) -> Result<Buffer<T, B>> {
+        self.produce(len, |out| self.fill_into(value, out))
+    }
+
+    /// Enqueues [`fill`](Self::fill).
+    ///
+    /// # Errors
+    /// Only [those of any call](Device#errors).
+    pub fn fill_into<T: Element>(
+        &self,
+        value: T,
+        out: &mut (impl Output<T, B> + ?Sized),
+    ) -> Result<()> {
+        // SAFETY: the kernel takes a value and an output, whose bits have the layout of `T`.
+        unsafe { generate(self.runtime(), &map::fill::<T::Bits, B>(), &value, span_mut(out)) }
+    }
+
+    /// `start + i`, for each `i` below `len`. Floats are added in `f64`, and then rounded.
+    ///
+    /// # Errors
+    /// Only [those of any call](Device#errors).
+    pub fn iota<T: Element>(&self, start: T, len: usize) -> Result<Buffer<T, B>> {
+        self.produce(len, |out| self.iota_into(start, out))
+    }
+
+    /// Enqueues [`iota`](Self::iota).
+    ///
+    /// # Errors
+    /// Only [those of any call](Device#errors).
+    pub fn iota_into<T: Element>(
+        &self,
+        start: T,
+        out: &mut (impl Output<T, B> + ?Sized),
+    ) -> Result<()> {
+        // SAFETY: the kernel takes a value and an output, and a summand has the layout of its element.
+        unsafe { generate(self.runtime(), &map::iota::<T::Summand, B>(), &start, span_mut(out)) }
+    }
+
+    /// `input[i] as To`, by Rust's rules: a float that becomes an integer is truncated and
+    /// saturates, and NaN gives 0.
+    ///
+    /// ```
+    /// # let device = warpwright::Cpu::new();
+    /// let bytes = device.cast::<u8, _>(&[2.9f32, -1.0, 300.0, f32::NAN])?;
+    /// assert_eq!(device.download(&bytes)?, [2, 0, 255, 0]);
+    /// # Ok::<(), warpwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Only [those of any call](Device#errors).
+    pub fn cast<To: Element, From: Contents>(
+        &self,
+        input: &(impl Holds<From, B> + ?Sized),
+    ) -> Result<Like<From::Length, To, B>> {
+        let input = CountedView::<From::Element, B>::of(input.contents());
+        self.produce_like::<From::Length, To>(Array::of(&input), |out| self.cast_into(&input, out))
+    }
+
+    /// Enqueues [`cast`](Self::cast).
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ.
+    pub fn cast_into<To: Element, From: Element>(
+        &self,
+        input: &(impl Sequence<From, B> + ?Sized),
+        out: &mut (impl Output<To, B> + ?Sized),
+    ) -> Result<()> {
+        let kernel = map::cast::<From, From::CastTarget<To>, B>();
+        // SAFETY: it is a unary map with no operator, and the target has the layout of `To`.
+        unsafe { unary(self.runtime(), &kernel, None, Array::of(input), span_mut(out)) }
+    }
+
+    /// The result for each element, by [your own operator](warpwright_kernels::custom).
+    ///
+    /// # Errors
+    /// [`Error::MissingPtx`] on a GPU that lacks the PTX of the crate that instantiates the operator.
+    pub fn map_with<T: Element, O: MapKernel<T>, L: Length>(
+        &self,
+        input: &(impl Sequence<T, B, Length = L> + ?Sized),
+        operator: O,
+    ) -> Result<Like<L, O::Output, B>> {
+        self.produce_like::<L, _>(Array::of(input), |out| self.map_with_into(input, operator, out))
+    }
+
+    /// Enqueues [`map_with`](Self::map_with).
+    ///
+    /// # Errors
+    /// Those of `map_with`, and [`Error::LengthMismatch`] if the lengths differ.
+    pub fn map_with_into<T: Element, O: MapKernel<T>>(
+        &self,
+        input: &(impl Sequence<T, B> + ?Sized),
+        operator: O,
+        out: &mut (impl Output<O::Output, B> + ?Sized),
+    ) -> Result<()> {
+        // SAFETY: the trait promises a unary map that takes this operator, for these types.
+        unsafe {
+            unary(
+                self.runtime(),
+                &O::kernel::<B>(),
+                Some(&operator),
+                Array::of(input),
+                span_mut(out),
+            )
+        }
+    }
+
+    /// Enqueues a write of zeros to all bytes of `out`.
+    pub(crate) fn zero(&self, out: SpanMut) -> Result<()> {
+        Zeroer::new::<B>().zero(self.runtime(), out)
+    }
+}
+
+/// The kernel with which plans clear memory. Unlike the driver's `memset`, its launch can overlap the end of the
+/// stream's last kernel.
+pub(crate) struct Zeroer(Instance);
+
+impl Zeroer {
+    pub fn new<B: Backend>() -> Self {
+        Self(map::fill::<u8, B>())
+    }
+
+    /// Enqueues a write of zeros to all bytes of `out`.
+    pub fn zero(&self, runtime: &dyn Runtime, out: SpanMut) -> Result<()> {
+        // SAFETY: the kernel takes a byte, and an output of bytes.
+        unsafe { generate(runtime, &self.0, &0u8, out.reinterpret(Layout::new::<u8>())?) }
+    }
+}
+
+/// The plan of a map with no input.
+///
+/// # Safety
+/// The kernel is safe, and takes `value` and then an output with the elements of `out`.
+unsafe fn generate(
+    runtime: &dyn Runtime,
+    kernel: &Instance,
+    value: &dyn AnyArgument,
+    out: SpanMut,
+) -> Result<()> {
+    let config = map::config(out.len(), out.element_size());
+    let mut call = runtime.begin()?;
+    let out = call.write::<Erased>(out)?;
+    // SAFETY: the caller vouches for the kernel's parameters.
+    unsafe { call.launch(kernel, config, &[value, &out]) }
+}
+
+/// The plan of a map with one input.
+///
+/// # Safety
+/// The kernel is safe. It takes the `operator` if there is one, and then an input, a count and an output, with the
+/// elements of these arrays.
+pub(super) unsafe fn unary(
+    runtime: &dyn Runtime,
+    kernel: &Instance,
+    operator: Option<&dyn AnyArgument>,
+    input: Array,
+    mut out: SpanMut,
+) -> Result<()> {
+    Error::check_len("out", out.len(), input.capacity())?;
+    let config = map::config(out.len(), out.element_size());
+    runtime.watch(input.layout.depends_on_device(), |status| {
+        let mut call = runtime.begin()?;
+        let elements = call.read::<Erased>(input.elements)?;
+        let count = call.count(input.layout.count, status)?;
+        let out = call.write::<Erased>(out.reborrow())?;
+        let arguments: &[&dyn AnyArgument] = match operator {
+            Some(operator) => &[operator, &elements, &count, &out],
+            None => &[&elements, &count, &out],
+        };
+        // SAFETY: the caller vouches for the kernel's parameters.
+        unsafe { call.launch(kernel, config, arguments) }
+    })
+}
+
+/// The plan of a map with two inputs.
+///
+/// # Safety
+/// The kernel is safe. It takes two inputs, a count and an output, with the elements of these arrays.
+unsafe fn binary(
+    runtime: &dyn Runtime,
+    kernel: &Instance,
+    a: Array,
+    b: Span,
+    mut out: SpanMut,
+) -> Result<()> {
+    Error::check_len("b", b.len(), a.capacity())?;
+    Error::check_len("out", out.len(), a.capacity())?;
+    let config = map::config(out.len(), out.element_size());
+    runtime.watch(a.layout.depends_on_device(), |status| {
+        let mut call = runtime.begin()?;
+        let count = call.count(a.layout.count, status)?;
+        let (a, b) = (call.read::<Erased>(a.elements)?, call.read::<Erased>(b)?);
+        let out = call.write::<Erased>(out.reborrow())?;
+        // SAFETY: the caller vouches for the kernel's parameters.
+        unsafe { call.launch(kernel, config, &[&a, &b, &count, &out]) }
+    })
+}

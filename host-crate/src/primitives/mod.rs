@@ -1,0 +1,23 @@
+//! A module for each family of primitives: its typed methods, and its one plan.
+//!
+//! A plan allocates the scratch and makes the launches. It is not generic. It takes [descriptions](crate::array) of
+//! its arrays and handles to instances of its kernels, so it is compiled once, in this crate.
+//!
+//! A typed method only describes its arguments and picks the instances. The plan trusts it to pick those for the
+//! types of its arrays, which is why plans are `unsafe`.
+
+pub mod histogram;
+mod map;
+mod matrix;
+pub mod op;
+mod permute;
+pub mod random;
+pub(crate) mod reduce;
+mod runs;
+mod scan;
+mod schedule;
+pub mod search;
+pub mod select;
+pub mod softmax;
+pub mod sort;
+pub mod top_k;

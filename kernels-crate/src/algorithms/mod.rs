@@ -1,0 +1,22 @@
+//! The kernels: a module for each family of primitives.
+//!
+//! Each kernel is generic, and `instances.rs` lists the types that it is compiled for. The host launches it
+//! through a handle, from a plan of the same name in `host-crate/src/primitives`.
+
+pub mod histogram;
+pub mod map;
+pub mod matmul;
+pub mod permute;
+pub mod random;
+pub mod reduce;
+pub mod runs;
+pub mod scan;
+pub mod schedule;
+pub mod search;
+pub mod select;
+pub mod softmax;
+pub mod sort;
+pub mod tasks;
+pub mod tiling;
+pub mod top_k;
+pub mod transpose;

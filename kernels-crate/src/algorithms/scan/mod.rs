@@ -1,0 +1,81 @@
+//! Scans: each output is the total of the inputs up to its own position in its segment.
+//!
+//! A scan reads the input once and writes the output once. A flat array, and any segment that is longer than a tile,
+//! is scanned by the blocks of [`tiles`]. A shorter segment takes a warp or some of its lanes, in [`short`].
+//!
+//! Every step of either climbs some levels of [one binary tree](Prefix). So a segment has the same bits flat, as a
+//! row or between offsets, wherever it lies and whichever kernel takes it.
+
+pub mod short;
+pub mod tiles;
+
+use super::schedule::Limits;
+use super::tiling::Tiling;
+use crate::array::{Layout, Shape, Strides};
+use crate::collective::{Combine, Monoid, Prefix, staged};
+use crate::operator::Aggregate;
+use bytemuck::Pod;
+use cuda_device::ext::{Slice, SliceMut};
+
+/// What each kernel of a scan take.
+#[repr(C)]
+pub struct Arguments<T, U> {
+    /// The elements. They may be those of `out`, if the two types have one size.
+    pub input: Slice<T>,
+    /// An output for each element.
+    pub out: SliceMut<U>,
+    /// The segments of both.
+    pub layout: Layout,
+    /// For ragged segments, their [lists](super::schedule::list_segments) by these [`limits`].
+    pub lists: Slice<u64>,
+    /// Whether an output leaves out the input at its own position.
+    pub is_exclusive: bool,
+}
+
+impl<T, U> Arguments<T, U> {
+    /// The same arguments, whose layout [is flat](Shape::is_flat), with constants wherever that allows them.
+    #[inline(always)]
+    pub fn known_flat(self) -> Self {
+        let shape = Shape::rows(1, self.layout.capacity);
+        Self { layout: Layout { shape, strides: Strides::dense(shape), ..self.layout }, ..self }
+    }
+}
+
+/// The tiles of a scan by `A` of elements of type `T`.
+#[inline(always)]
+pub const fn tiling<A: Aggregate<T>, T>() -> Tiling {
+    Tiling::new::<A::Total>(staged::items(staged::with_successor::<T, A::Output>()), size_of::<T>())
+}
+
+/// Which segments are short, and which are long.
+#[inline(always)]
+pub const fn limits(tiling: Tiling) -> Limits {
+    Limits::without_medium(tiling.tile_len())
+}
+
+/// A scan of one thread's run, which has at most 128 items.
+struct ThreadScan<Total, F> {
+    /// The total of the items so far.
+    total: Total,
+    prefix: Prefix<Total, F, 7>,
+    combine: F,
+    is_exclusive: bool,
+}
+
+impl<Total: Pod, F: Combine<Total>> ThreadScan<Total, F> {
+    /// An exclusive scan starts from `empty`. For a sum of floats that is +0, so none of its outputs is -0.
+    #[inline(always)]
+    fn new(monoid: Monoid<Total, F>, empty: Total, is_exclusive: bool) -> Self {
+        let total = if is_exclusive { empty } else { monoid.identity };
+        Self { total, prefix: Prefix::new(monoid), combine: monoid.combine, is_exclusive }
+    }
+
+    /// Takes in the total of the next item, and returns that item's output within the run.
+    #[inline(always)]
+    fn push(&mut self, item: usize, leaf: Total) -> Total {
+        let earlier = self.total;
+        let leaf = if item == 0 { (self.combine)(earlier, leaf) } else { leaf };
+        self.total = self.prefix.push(item as u32, leaf);
+        if self.is_exclusive { earlier } else { self.total }
+    }
+}

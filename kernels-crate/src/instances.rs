@@ -1,0 +1,189 @@
+//! The types that each kernel is compiled for.
+//!
+//! An instance costs time in every build and space in every program, so there are as few as can be:
+//!
+//! - A kernel that only moves or compares elements has one for each width. What differs between the types of a
+//!   width, such as their order, is an argument.
+//! - Signed integers add and multiply as their bits do, so they share the instances of the unsigned ones.
+//!
+//! `#[kernel(handle, instances::name!())]` calls `name!(each)`, which calls `each!(types..);` for every instance.
+
+/// Every element type.
+macro_rules! elements {
+    ($each:ident) => {
+        $crate::each_element!($each);
+    };
+}
+pub(crate) use elements;
+
+/// The unsigned integer of each width.
+macro_rules! widths {
+    ($each:ident) => {
+        $crate::each_width!($each);
+    };
+}
+pub(crate) use widths;
+
+/// The types whose arithmetic differs: see [`Element::Summand`](crate::element::Element::Summand).
+macro_rules! summands {
+    ($each:ident) => {
+        $crate::each_width!($each);
+        $crate::each_float!($each);
+    };
+}
+pub(crate) use summands;
+
+/// The width of an index, and that of an element.
+macro_rules! indices_and_widths {
+    ($each:ident) => {
+        $crate::each_width!($each, u32);
+        $crate::each_width!($each, u64);
+    };
+}
+pub(crate) use indices_and_widths;
+
+/// The source and the target of a cast. Only a float is converted differently for a signed target.
+macro_rules! casts {
+    ($each:ident) => {
+        macro_rules! from_integer {
+            ($from:ty) => {
+                $crate::each_width!($each, $from);
+                $crate::each_float!($each, $from);
+            };
+        }
+        $crate::each_integer!(from_integer);
+        $crate::each_float!(each_element, $each);
+    };
+}
+pub(crate) use casts;
+
+/// The aggregate and the operand of each [built-in operator](crate::built_in_operators), after any types that are
+/// given.
+macro_rules! operators {
+    ($each:ident $(, $first:ty)?) => {
+        $crate::built_in_operators!([$crate::instances::operators] @table $each ($($first,)?));
+    };
+    (@table $each:ident $first:tt; $(
+        $(#[$doc:meta])* $name:ident {
+            output: $output:ty, operand: $operand:ty, aggregate: $aggregate:ty = $value:expr,
+            instances: [$($pair:tt,)*],
+        }
+    )*) => {
+        $($($crate::instances::operators!(@pair $each $first $pair);)*)*
+    };
+    (@pair $each:ident ($($first:ty,)?) ($aggregate:ty, $operand:ty)) => {
+        $each!($($first,)? $aggregate, $operand);
+    };
+}
+pub(crate) use operators;
+
+/// The width of a key, and then the types of an operator.
+macro_rules! keys_and_operators {
+    ($each:ident) => {
+        use $crate::instances::operators;
+        $crate::each_width!(operators, $each);
+    };
+}
+pub(crate) use keys_and_operators;
+
+/// The aggregate and the loader of a reduction.
+macro_rules! reductions {
+    ($each:ident) => {
+        macro_rules! of_elements {
+            ($aggregate:ty, $element:ty) => {
+                $each!($aggregate, Slice<$element>);
+            };
+        }
+        $crate::instances::operators!(of_elements);
+        $crate::each_element!(of_elements, Average);
+        $crate::each_width!(of_elements, FirstBest);
+        $crate::each_float!(of_elements, FirstBest);
+        $each!(Plus<f32>, Products<f16>);
+        $each!(Plus<f32>, Products<bf16>);
+        $each!(Plus<f32>, Products<f32>);
+        $each!(Plus<f64>, Products<f64>);
+    };
+}
+pub(crate) use reductions;
+
+/// What a selection writes, and the width of its elements.
+macro_rules! selections {
+    ($each:ident) => {
+        macro_rules! of_width {
+            ($element:ty) => {
+                $each!(Elements, $element);
+                $each!(Indices<u32>, $element);
+                $each!(Indices<u64>, $element);
+            };
+        }
+        $crate::each_width!(of_width);
+    };
+}
+pub(crate) use selections;
+
+/// Whether a sort has values, and the width of its keys.
+macro_rules! payloads_and_widths {
+    ($each:ident) => {
+        $crate::each_width!($each, Keys);
+        $crate::each_width!($each, Pairs);
+    };
+}
+pub(crate) use payloads_and_widths;
+
+/// The payload, the ranker and the width of a long sort. No float has one byte, and bytes alone need no sweep.
+macro_rules! sweeps {
+    ($each:ident) => {
+        macro_rules! wider_than_a_byte {
+            ($payload:ty, $ranker:ty) => {
+                $each!($payload, $ranker, u16);
+                $each!($payload, $ranker, u32);
+                $each!($payload, $ranker, u64);
+            };
+        }
+        wider_than_a_byte!(Keys, Integers);
+        wider_than_a_byte!(Keys, Floats);
+        wider_than_a_byte!(Pairs, Integers);
+        wider_than_a_byte!(Pairs, Floats);
+        $each!(Pairs, Integers, u8);
+    };
+}
+pub(crate) use sweeps;
+
+/// The scale of a softmax, and the type of its elements.
+macro_rules! scales_and_floats {
+    ($each:ident) => {
+        $crate::each_float!($each, Linear);
+        $crate::each_float!($each, Log);
+    };
+}
+pub(crate) use scales_and_floats;
+
+/// The scale of a softmax, and the type that it is computed in.
+macro_rules! scales_and_reals {
+    ($each:ident) => {
+        $each!(Linear, f32);
+        $each!(Linear, f64);
+        $each!(Log, f32);
+        $each!(Log, f64);
+    };
+}
+pub(crate) use scales_and_reals;
+
+/// The types that matrices are multiplied in.
+macro_rules! reals {
+    ($each:ident) => {
+        $each!(f32);
+        $each!(f64);
+    };
+}
+pub(crate) use reals;
+
+/// A distribution, and the type that is drawn from it. Random bits depend only on the width.
+macro_rules! distributions {
+    ($each:ident) => {
+        $crate::each_width!($each, Bits);
+        $crate::each_float!($each, Uniform);
+        $crate::each_float!($each, Normal);
+    };
+}
+pub(crate) use distributions;

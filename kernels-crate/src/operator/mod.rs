@@ -1,0 +1,103 @@
+//! What reductions and scans compute.
+//!
+//! Every such kernel takes one [`Aggregate`]: flat, by rows, by segments, by key or streamed, built in or a user's.
+
+mod built_in;
+mod mean;
+mod position;
+
+pub use built_in::*;
+pub use mean::Average;
+pub use position::{FirstBest, Ranked};
+
+use crate::collective::{Combine, Monoid, pairwise};
+use bytemuck::Pod;
+
+/// A way to total elements of type `T`: a monoid, with a way into it and a way out.
+///
+/// A kernel [lifts](Self::lift) each element to a total, [combines](Self::combine) the totals of adjacent runs in
+/// a tree, and [lowers](Self::lower) what it gets to an output. Only those and the [identity](Self::identity) need
+/// to be written.
+pub trait Aggregate<T>: Pod + Send + Sync {
+    /// What is known about a run of adjacent elements.
+    type Total: Pod + Send + Sync;
+    /// What a total is written as.
+    type Output: Pod + Send + Sync;
+
+    /// Whether `combine` is exactly associative, as on wrapping integers. Otherwise every kernel keeps to one tree.
+    const IS_EXACT: bool = false;
+    /// Whether `combine` is also exactly commutative. A thread may then total elements that are not adjacent.
+    const COMMUTES: bool = false;
+
+    /// The total that changes no other, on either side.
+    fn identity(self) -> Self::Total;
+
+    /// The total of one element.
+    fn lift(self, element: T) -> Self::Total;
+
+    /// The total of one run and then another.
+    fn combine(self, earlier: Self::Total, later: Self::Total) -> Self::Total;
+
+    /// The output for a total.
+    fn lower(self, total: Self::Total) -> Self::Output;
+
+    /// The total that is shown for no elements, where that is not the identity.
+    #[inline(always)]
+    fn empty(self) -> Self::Total {
+        self.identity()
+    }
+
+    /// The result of a reduction of `len` elements.
+    #[inline(always)]
+    fn finish(self, total: Self::Total, _len: usize) -> Self::Output {
+        self.lower(self.combine(self.empty(), total))
+    }
+
+    /// An element that changes no result when it follows the real ones. Loading it past the end of an input
+    /// spares a reduction a test for each element.
+    #[inline(always)]
+    fn padding(self) -> Option<T> {
+        None
+    }
+
+    /// The total of some elements that one thread holds. An aggregate overrides this if it has a cheaper way than
+    /// to lift each, or if it needs their positions.
+    #[inline(always)]
+    fn fold(self, items: Items<impl Fn(usize, usize) -> T>) -> Self::Total {
+        items.tree(|element| self.lift(element), |earlier, later| self.combine(earlier, later))
+    }
+}
+
+/// An aggregate's identity and `combine`, as the collectives take them.
+#[inline(always)]
+pub fn monoid<A: Aggregate<T>, T>(aggregate: A) -> Monoid<A::Total, impl Combine<A::Total>> {
+    let combine = move |earlier, later| aggregate.combine(earlier, later);
+    Monoid { identity: aggregate.identity(), combine, is_exact: A::IS_EXACT }
+}
+
+/// The elements that one thread holds: one vector from each of some rows of a warp's tile.
+pub struct Items<F> {
+    /// The number of vectors: a constant power of two, up to 16.
+    pub rows: usize,
+    /// The number of elements in a vector. Each has a *slot* in it, as each thread has a lane in its warp.
+    pub slots: usize,
+    /// The position of the first element in its segment.
+    pub first: usize,
+    /// `get(row, slot)` is one of the elements.
+    pub get: F,
+}
+
+impl<T, F: Fn(usize, usize) -> T> Items<F> {
+    /// How far an element lies beyond the first. Between two of a thread's vectors lie those of the other 31 lanes.
+    #[inline(always)]
+    pub fn offset(&self, row: usize, slot: usize) -> u32 {
+        (32 * row * self.slots + slot) as u32
+    }
+
+    /// Combines the `leaf` of each element, in order, as a balanced tree.
+    #[inline(always)]
+    pub fn tree<A: Pod>(&self, leaf: impl Fn(T) -> A, combine: impl Fn(A, A) -> A) -> A {
+        let row = |row| pairwise(self.slots, |slot| leaf((self.get)(row, slot)), &combine);
+        pairwise(self.rows, row, &combine)
+    }
+}

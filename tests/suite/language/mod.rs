@@ -1,0 +1,17 @@
+//! The kernel language, the collectives, the CPU executor and its checker.
+
+pub mod basics;
+pub mod checker;
+pub mod collectives;
+pub mod diagnostics;
+pub mod executor;
+pub mod indices;
+
+pub fn register(suite: &mut crate::support::Suite) {
+    basics::register(suite);
+    checker::register(suite);
+    collectives::register(suite);
+    diagnostics::register(suite);
+    executor::register(suite);
+    indices::register(suite);
+}
