@@ -46,7 +46,9 @@ use sealed::{Bare, BuiltIn, Sealed};
 /// A built-in way to combine elements of type `T`, which reduces, scans and reduces by key.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a built-in operator on `{T}`",
-    note = "the operators are in `warpwright::op`, such as `op::Sum` and `op::Max`"
+    note = "the operators are in `warpwright::op`, such as `op::Sum` and `op::Max`",
+    note = "a closure cannot run on a GPU. For your own operator, implement `warpwright_kernels::custom::Reduce` \
+            for a struct, `instantiate!` it, and pass `op::Custom(it)`"
 )]
 pub trait Operator<T: Element>: Copy + BuiltIn {
     /// The type of its results.

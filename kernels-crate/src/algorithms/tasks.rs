@@ -1,6 +1,6 @@
 //! How warps share out segments, in the reductions and scans that give a segment at most one warp.
 //!
-//! A warp takes some adjacent segments, and works through them in *tasks*. Short segments go in a [`Batch`], where
+//! A warp takes some adjacent segments, and works through them in *tasks*. Short segments go in a `Batch`, where
 //! each gets a *team* of adjacent lanes, with one vector to a lane. A longer one takes the whole warp.
 //!
 //! Rows are all alike, so each warp gets one task. Ragged segments are shared out by their elements, as in a merge

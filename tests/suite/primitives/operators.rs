@@ -36,12 +36,16 @@ fn order_is_kept<B: Backend>(device: &Device<B>) -> Result<()> {
         let view = on_device.slice(offset..)?;
         assert_eq!(device.reduce_with(&view, hash)?[1], expected[len], "{len}");
         assert_bits(
-            &device.download(&device.inclusive_scan_with(&view, hash)?)?,
+            &written(device, 1, view.len(), |out| {
+                device.inclusive_scan_with_into(&view, hash, out)
+            })?,
             &expected[1..],
             len,
         );
         assert_bits(
-            &device.download(&device.exclusive_scan_with(&view, hash)?)?,
+            &written(device, 1, view.len(), |out| {
+                device.exclusive_scan_with_into(&view, hash, out)
+            })?,
             &expected[..len],
             len,
         );

@@ -256,6 +256,10 @@ fn a_flat_array_is_one_segment<B: Backend>(device: &Device<B>) -> Result<()> {
     assert_eq!(device.download(&device.reduce(&bytes, op::Mean)?)?, [139.25]);
     assert_eq!(device.download(&device.reduce(&bytes, op::argmin::<i32>())?)?, [2]);
     assert_eq!(device.download(&device.sum_within(&bytes, Rows::new(2, 2))?)?, [300u64, 257]);
+    assert_eq!(
+        written(device, 1, 2, |out| device.sum_within_into(&bytes, Rows::new(2, 2), out))?,
+        [300u64, 257]
+    );
 
     let nothing = bytes.slice(..0)?;
     assert_eq!(device.download(&device.reduce(&nothing, op::Min)?)?, [255]);

@@ -1,6 +1,6 @@
 //! A reduction of one segment by the whole grid, in one launch.
 //!
-//! Each warp loads a [`Tile`] of 4 KiB into its registers and reduces it. A [`Tree`](grid::Tree) then combines the
+//! Each warp loads a [`Tile`](collective::Tile) of 4 KiB into its registers and reduces it. A [`Tree`](grid::Tree) then combines the
 //! warps of all blocks. No block loops, so the number of multiprocessors has no effect on the order.
 
 use super::{Results, padding, total_of_items};

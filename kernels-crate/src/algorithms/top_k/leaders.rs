@@ -2,7 +2,7 @@
 //! input, and it writes one element for each group.
 //!
 //! The leaders of rows are rows. The leaders of ragged segments are ragged segments, whose offsets need no scan: see
-//! [`Grouping::first_leader`].
+//! `Grouping::first_leader`.
 
 use super::{Listing, block};
 use crate::array::{Layout, Offsets, Shape};
