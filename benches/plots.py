@@ -53,7 +53,7 @@ def crossover(records: list[Record]) -> None:
 
 
 def ratios(records: list[Record]) -> None:
-    figure, axes = plt.subplots(figsize=(7.5, 8.5), layout="constrained")
+    figure, axes = plt.subplots(figsize=(7.5, 10.5), layout="constrained")
     patterns = ("sorted", "reversed", "equal", "16-valued")
     usual = [record for record in records if not any(word in record["case"] for word in patterns)]
     for peer, colour in PEERS.items():
@@ -63,8 +63,8 @@ def ratios(records: list[Record]) -> None:
         axes.bar_label(bars, [f"{ratio(row):.2f}" for row in rows], padding=2, fontsize=8)
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xscale("log", base=2)
-    axes.set_xticks([1, 2, 4, 8], ["1", "2", "4", "8"])
-    axes.set(xlim=(0.65, 16), xlabel="The peer's time / ours", title=records[0]["gpu"])
+    axes.set_xticks([0.25, 0.5, 1, 2, 4, 8], ["1/4", "1/2", "1", "2", "4", "8"])
+    axes.set(xlim=(0.1, 16), xlabel="The peer's time / ours", title=records[0]["gpu"])
     axes.margins(y=0.01)
     axes.tick_params(axis="y", labelsize=8)
     axes.invert_yaxis()
