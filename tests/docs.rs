@@ -16,6 +16,7 @@ macro_rules! pages {
 pages! {
     checker: "checker.md",
     dynamic: "dynamic.md",
+    expressions: "expressions.md",
     add: "lessons/1-add.md",
     coalescing: "lessons/2-coalescing.md",
     wide_loads: "lessons/3-wide-loads.md",

@@ -14,6 +14,7 @@ import cases
 import rows
 import shapes
 import sorts
+import tensors
 from native import DIST
 from timing import Timing, measure
 
@@ -23,7 +24,7 @@ ROW = "{:<34} {:>10} {:>7} {:>10} {:>7} {:>6} {:>8}  {}"
 def timings(wanted: str) -> Iterator[Timing]:
     torch.set_default_device("cuda")
     with torch.cuda.stream(torch.cuda.Stream()):
-        for name, make in (cases.CASES | sorts.CASES | rows.CASES | shapes.CASES).items():
+        for name, make in (cases.CASES | sorts.CASES | rows.CASES | shapes.CASES | tensors.CASES).items():
             if wanted in name:
                 torch.manual_seed(0)
                 yield measure(name, make())

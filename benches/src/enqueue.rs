@@ -1,6 +1,8 @@
 //! Our enqueue-only calls behind one C function, so that the harness times them as it does the peers'.
 
-use anyhow::{Result, bail};
+mod tensors;
+
+use anyhow::Result;
 use std::ffi::{CStr, c_char, c_void};
 use warpwright::random::{Philox, Uniform};
 use warpwright::{Bins, Element, Gpu, Is, Order, Rows, Segments, Top, View, ViewMut, bf16, op};
@@ -148,7 +150,7 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
             (&t.input(1), t.rows(1)),
             &mut t.output(2),
         )?,
-        _ => bail!("no operation `{operation}`"),
+        _ => tensors::call(gpu, operation, t)?,
     }
     Ok(())
 }

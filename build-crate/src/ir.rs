@@ -9,6 +9,7 @@
 //! | A pointer from a struct is marked as global | Use the slower instructions for any address |
 //! | Constants go in address space 4 | Read them as global memory |
 //! | `ptx_asm!` is `convergent` | Move a warp's instruction into a branch |
+//! | An entry's reference becomes a `byval` parameter | Copy a `#[grid_constant]` to local memory to index it |
 //! | Entries get their launch bounds | Let ptxas use up to 255 registers |
 
 use crate::Error;
@@ -45,6 +46,7 @@ macro_rules! patterns {
 patterns! {
     ENTRY = r"^define ptx_kernel void @(\w+)\(";
     ENTRY_MARKER = r"(?m)^ *call void @warpwright\.entry\.(\w+)\(i32 noundef (\d+), i32 noundef (\d+), i32 noundef (\d+), i64 noundef (-?\d+)\).*\n";
+    GRID_CONSTANT = r"ptr [a-z ]*align (\d+) (?:captures\([^)]*\) )?dereferenceable\((\d+)\) %";
     SLOT_MARKER = r"call noundef ptr @warpwright\.shared\(i64 noundef (\d+), i64 noundef (\d+)\).*";
     ATTRIBUTES = r"(?m) (#\d+)((?: .*)? \{)$";
     VARIABLE = r"(?m)^(@\S+) = (?:\w+ )*global (.*)\n";
@@ -113,7 +115,7 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
                     write!(attributes, r#" "nvvm.{name}"="{bound}""#).unwrap();
                 }
             }
-            function = function.replacen(&marker[0], "", 1);
+            function = pass_references_by_value(&function.replacen(&marker[0], "", 1));
         } else if let Some(marker) = SLOT_MARKER.captures(&function) {
             let name = format!("@warpwright.slot.{}", slots.len());
             let demangled = before.lines().rev().nth(1).unwrap_or_default();
@@ -131,6 +133,12 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
     edited.text = CONVERGENT_ASM.replace_all(&edited.text, "$1 convergent, !srcloc").into_owned();
     edited.entries.values_mut().for_each(|entries| entries.sort());
     Ok(edited)
+}
+
+/// Makes each reference among an entry's parameters the value that it refers to, in the launch's constant memory.
+fn pass_references_by_value(entry: &str) -> String {
+    let (header, body) = entry.split_once('\n').unwrap_or((entry, ""));
+    format!("{}\n{body}", GRID_CONSTANT.replace_all(header, "ptr byval([$2 x i8]) align $1 %"))
 }
 
 /// The one edit to optimised IR: `llc` would make an aligned copy of 16 bytes two accesses of 8.
@@ -235,6 +243,18 @@ start:
         let header =
             r#"@scale_f32(ptr noundef %p) unnamed_addr #2 convergent "nvvm.maxntid"="256" {"#;
         assert!(text.contains(header) && !text.contains("warpwright.entry"), "{text}");
+    }
+
+    #[test]
+    fn only_an_entrys_own_references_are_passed_by_value() {
+        let reference = "ptr noundef readonly align 8 captures(address, read_provenance) dereferenceable(48) %p";
+        let entry = |parameter| {
+            format!("define void @k({parameter}) {{\n  call void @f({reference})\n}}\n")
+        };
+        assert_eq!(
+            pass_references_by_value(&entry(reference)),
+            entry("ptr byval([48 x i8]) align 8 %p")
+        );
     }
 
     #[test]

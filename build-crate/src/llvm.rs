@@ -15,6 +15,8 @@ const OPT_OPTIONS: &[&str] = &[
     "-unroll-threshold=20000",
     // A call costs a GPU far more than the code it saves.
     "-inline-threshold=20000",
+    // LLVM takes each arm of a large `match` to be cold, and a call there would move its arguments to local memory.
+    "-inline-cold-callsite-threshold=20000",
     "-S",
 ];
 

@@ -1,6 +1,7 @@
 //! Three programs on the public API. Each checks its result against plain Rust, and times both.
 
 mod equalise;
+mod neighbours;
 mod query;
 mod sampling;
 
@@ -17,6 +18,12 @@ enum Example {
     Sampling,
     /// Filter, group and sum a table, and take the top ten groups
     Query,
+    /// List the words that are nearest to one, in the embeddings of a model such as all-MiniLM-L6-v2
+    Neighbours {
+        /// A folder with the model's model.safetensors and vocab.txt
+        model: PathBuf,
+        word: String,
+    },
     /// Equalise the histogram of a PNG
     Equalise { input: PathBuf, output: PathBuf },
 }
@@ -42,6 +49,7 @@ impl Example {
                 sampling::run(device, if is_large { (256, 131_072) } else { (16, 5000) })
             }
             Self::Query => query::run(device, if is_large { 100_000_000 } else { 100_000 }),
+            Self::Neighbours { model, word } => neighbours::run(device, model, word).map(drop),
             Self::Equalise { input, output } => equalise::run(device, input, output),
         }
     }

@@ -85,6 +85,20 @@ pub enum Error {
     #[error("an array with {rank} axes has no axis {axis}. The first is number 0")]
     NoSuchAxis { axis: usize, rank: usize },
 
+    /// A list of axes has one twice.
+    #[error("axis {axis} is named twice")]
+    RepeatedAxis { axis: usize },
+
+    /// A view would not move along its axis.
+    #[error("a step must be at least 1")]
+    ZeroStep,
+
+    /// Repeating an array along some axes cannot give it a shape.
+    #[error(
+        "shape {shape:?} does not broadcast to {to:?}. Counted from the last, each axis must match or have length 1"
+    )]
+    CannotBroadcast { shape: Vec<usize>, to: Vec<usize> },
+
     /// A shape has more elements than any buffer can.
     #[error("no buffer can hold an array of shape {shape:?}")]
     ShapeTooLarge { shape: Vec<usize> },
@@ -94,9 +108,7 @@ pub enum Error {
     StridesOutOfRange { reach: u128, len: usize },
 
     /// Strides may put two results in one place.
-    #[error(
-        "cannot work in place, because these strides may give two elements one place. Write to another buffer"
-    )]
+    #[error("the output's strides may give two elements one place. Write to a buffer of its own")]
     OverlapsItself,
 
     /// There are no offsets, where even no segments have one.

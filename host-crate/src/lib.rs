@@ -54,12 +54,23 @@
 //! # Ok::<(), warpwright::Error>(())
 //! ```
 //!
+//! **An [`Expr`] is arithmetic that is computed in the pass that takes it**, with no array in between:
+//!
+//! ```
+//! # use warpwright::Expr;
+//! # let device = warpwright::Cpu::new();
+//! let (prices, amounts) = ([2.0f32, 5.0], [3u8, 2]);
+//! assert_eq!(device.sum(&(Expr::new(&prices) * Expr::new(&amounts).cast()))?, 16.0);
+//! # Ok::<(), warpwright::Error>(())
+//! ```
+//!
 //! # Where to look
 //!
 //! | For | See |
 //! |---|---|
-//! | Elementwise arithmetic and casts | [Maps](Device#maps) |
-//! | Sums, means and extremes | [Reductions](Device#reductions), and the operators in [`op`] |
+//! | Elementwise arithmetic and casts | [`Expr`], and [maps](Device#maps) |
+//! | Permuted, sliced and broadcast arrays | [`Dims`], and [copies of views](Device#copies-of-views) |
+//! | Sums, means and extremes | [Reductions](Device#reductions), [statistics](Device#statistics), and the operators in [`op`] |
 //! | Running totals | [Scans](Device#scans) |
 //! | Filters and groups | [Selections](Device#selections), [runs](Device#runs-of-adjacent-equal-keys), [histograms](Device#histograms) |
 //! | Order | [Sorts](Device#sorts), [top-k](Device#top-k), [search](Device#search), [gather and scatter](Device#gather-and-scatter) |
@@ -79,7 +90,7 @@ pub mod pipeline;
 mod primitives;
 mod runtime;
 
-pub use array::{Axis, Index, Rows, Runs, Segments};
+pub use array::{Axis, Dims, Index, Rows, Runs, Segments};
 pub use cuda_device::ext::{Finding, FindingKind, LaunchConfig, LaunchError, profile};
 pub use cudarc;
 pub use device::{Cpu, Device, Gpu};
@@ -90,6 +101,7 @@ pub use memory::{
     Buffer, Counted, CountedView, CountedViewMut, Input, Output, Sequence, SequenceMut, View,
     ViewMut,
 };
+pub use primitives::expression::{Data, Expr, Mask};
 pub use primitives::histogram::Bins;
 pub use primitives::op;
 pub use primitives::random;
@@ -101,7 +113,7 @@ pub use primitives::top_k::{IntoTop, Top, TopScope, TopWithin};
 pub use runtime::{Backend, CachedMemory, Cuda, DriverInfo, Executor, GpuInfo, Ptx};
 pub use warpwright_kernels::algorithms::histogram::OuterEdge;
 pub use warpwright_kernels::array::Fault;
-pub use warpwright_kernels::element::{Element, Float, Real, bf16, f16};
+pub use warpwright_kernels::element::{Element, Float, Integer, Real, bf16, f16};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -24,6 +24,15 @@ macro_rules! widths {
 }
 pub(crate) use widths;
 
+/// The words in which the interpreter holds values.
+macro_rules! words {
+    ($each:ident) => {
+        $each!(u32);
+        $each!(u64);
+    };
+}
+pub(crate) use words;
+
 /// The types whose arithmetic differs: see [`Element::Summand`](crate::element::Element::Summand).
 macro_rules! summands {
     ($each:ident) => {
@@ -98,6 +107,9 @@ macro_rules! reductions {
         $crate::each_element!(of_elements, Average);
         $crate::each_width!(of_elements, FirstBest);
         $crate::each_float!(of_elements, FirstBest);
+        $crate::each_element!(of_elements, Spread);
+        $crate::each_float!(of_elements, LogSum);
+        $crate::each_width!(of_elements, Truth);
         $each!(Plus<f32>, Products<f16>);
         $each!(Plus<f32>, Products<bf16>);
         $each!(Plus<f32>, Products<f32>);
@@ -157,6 +169,25 @@ macro_rules! scales_and_floats {
     };
 }
 pub(crate) use scales_and_floats;
+
+/// The scale of a softmax, the type of its elements, and that of its results.
+macro_rules! scales_and_results {
+    ($each:ident) => {
+        macro_rules! both_scales {
+            ($element:ty, $result:ty) => {
+                $each!(Linear, $element, $result);
+                $each!(Log, $element, $result);
+            };
+        }
+        both_scales!(f16, f16);
+        both_scales!(f16, f32);
+        both_scales!(bf16, bf16);
+        both_scales!(bf16, f32);
+        both_scales!(f32, f32);
+        both_scales!(f64, f64);
+    };
+}
+pub(crate) use scales_and_results;
 
 /// The scale of a softmax, and the type that it is computed in.
 macro_rules! scales_and_reals {

@@ -13,6 +13,23 @@ pub mod map {
     pub const THREADS: usize = 256;
 }
 
+/// Expressions.
+pub mod expression {
+    /// The threads of a block. Only a selection has them meet, and a larger block would have room for fewer slots.
+    pub const THREADS: usize = 128;
+    /// The most arrays that one launch reads. Each adds to the parameters of every launch, which are limited to 4 KiB.
+    pub const MOST_OPERANDS: usize = 8;
+    /// The most steps in one launch. By then the steps take longer than a trip through memory does.
+    pub const MOST_STEPS: usize = 64;
+    /// The shared memory for a block's slots. It is what every GPU from sm_80 on allows.
+    pub const MOST_SHARED_BYTES: usize = 96 << 10;
+
+    /// The blocks, by the size of a word. A thread holds both sides of a step in registers.
+    pub const fn blocks(word: usize) -> usize {
+        if word == 4 { 6 } else { 3 }
+    }
+}
+
 /// The kernels in which warps share out segments: [`tasks`](crate::algorithms::tasks).
 pub mod tasks {
     /// The threads of a block. Its warps never meet, so a small block leaves few idle when one has more to do.
@@ -38,9 +55,10 @@ pub mod reduce {
     pub const LEAST_PART_BYTES: usize = 8 << 10;
 
     /// The blocks of a flat reduction of so many `arrays`. While one combines its totals, another keeps the memory
-    /// busy. The loads of two arrays leave no registers for that.
-    pub const fn flat_blocks(arrays: usize) -> usize {
-        if arrays == 1 { 2 } else { 1 }
+    /// busy. The loads of two arrays leave no registers for that, and nor does a large `total` for each row, which
+    /// an aggregate needs unless it `commutes`.
+    pub const fn flat_blocks(arrays: usize, total: usize, commutes: bool) -> usize {
+        if arrays == 1 && (commutes || total <= 8) { 2 } else { 1 }
     }
 
     /// The blocks of a reduction of segments, by the sizes of its types.
@@ -96,6 +114,40 @@ pub mod scan {
     }
 }
 
+/// Reductions and scans of the lines of a strided array: [`line_parts`](crate::algorithms::line_parts).
+pub mod strided {
+    /// The threads of a block. Its warps never meet, and side by side they read a long stretch of each row.
+    pub const THREADS: usize = 256;
+    /// The loads that a thread has in flight, each of one element.
+    pub const RUN: usize = 16;
+    /// The fewest runs that a thread reduces. With fewer, the totals would be a large share of the traffic.
+    pub const LEAST_RUNS: usize = 4;
+    /// The most runs that a thread reduces. It holds a total for each doubling.
+    pub const MOST_RUNS: usize = 16;
+    /// The threads that fill a large GPU several times over, so that its last, partial wave counts for little.
+    pub const ENOUGH_THREADS: usize = 1 << 20;
+    /// The threads that keep the memory of a large GPU fairly busy. With so many, a second launch does not pay.
+    pub const ENOUGH_LINES: usize = 1 << 16;
+    /// The runs that a thread scans. More need a smaller tree, and leave fewer threads.
+    pub const SCAN_RUNS: usize = 4;
+    /// The entries of the tree that a scan loads together. More save waits, and waste additions of the identity.
+    pub const SIBLINGS_AT_ONCE: usize = 4;
+
+    /// The blocks of a reduction, by the bytes that it loads for a position and the size of a total.
+    pub const fn reduce_blocks(loaded: usize, total: usize) -> usize {
+        match total {
+            ..=4 if loaded <= 4 => 4,
+            ..=16 => 2,
+            _ => 1,
+        }
+    }
+
+    /// The blocks of a scan, by the size of a total.
+    pub const fn scan_blocks(total: usize) -> usize {
+        if total <= 4 { 3 } else { 2 }
+    }
+}
+
 /// Selections.
 pub mod select {
     /// As many blocks as have room for their tiles in shared memory.
@@ -116,6 +168,9 @@ pub mod custom {
     pub const SELECT_BLOCKS: usize = super::select::BLOCKS - 1;
     /// The blocks of a reduction or a scan of short segments. It allows all the registers that a thread can have.
     pub const WARP_BLOCKS: usize = 2;
+
+    /// The blocks of a reduction or a scan of strided lines. It too allows all the registers.
+    pub const STRIDED_BLOCKS: usize = 1;
 
     /// The blocks of a flat reduction, by the size of a total.
     pub const fn flat_blocks(total: usize) -> usize {
@@ -273,6 +328,9 @@ pub mod softmax {
     pub const MOST_SPANS: usize = 16;
     /// The threads of a block whose warps work apart. Any multiple of a warp does about as well.
     pub const THREADS: usize = 256;
+    /// The threads of a block that holds a span of some strided lines. A span takes 32, so these read 8 adjacent
+    /// elements of each row. Twice as many would not have the registers for a second block beside them.
+    pub const STRIDED_THREADS: usize = 256;
     /// The 16-byte loads of each lane, in a team of less than a warp. More loads take fewer shuffles for each
     /// element, but a warp's accesses then lie further apart.
     pub const SHORT_LOADS: usize = 4;
@@ -291,6 +349,11 @@ pub mod softmax {
     /// The blocks of `threads` on one multiprocessor that leave a lane the registers for its share of a span of `T`.
     pub const fn blocks<T>(threads: usize) -> usize {
         (if size_of::<T>() < 8 { 1024 } else { 512 }) / threads
+    }
+
+    /// The blocks for strided lines on one multiprocessor. Beside its run, a thread needs registers for addresses.
+    pub const fn strided_blocks<T>() -> usize {
+        if size_of::<T>() < 8 { 3 } else { 2 }
     }
 
     /// The blocks of a join on one multiprocessor. This allows 32 registers, or 48 for `f64`.
@@ -328,6 +391,10 @@ pub mod transpose {
     /// The base-2 logarithm of the elements in a tile. A larger tile reads and writes longer runs, and takes more
     /// shared memory.
     pub const TILE_BITS: u32 = 12;
+    /// The most batches in which a strided input is copied to rows. More take less scratch, and more launches.
+    pub const BATCHES: usize = 8;
+    /// The fewest elements in such a batch. With fewer, its launches would leave most of a GPU idle.
+    pub const LEAST_BATCH_LEN: usize = 1 << 20;
 
     /// The blocks, by the size of an element. A thread holds its share of a tile in registers.
     pub const fn blocks(element: usize) -> usize {

@@ -63,13 +63,19 @@ impl Array {
         self.shape.contains(&0)
     }
 
-    /// The rows along the last axis, or else the whole array.
-    pub fn along<B: Backend>(&self, is_by_rows: bool) -> Result<Along<'static, B>> {
-        ensure!(
-            !is_by_rows || !self.shape.is_empty(),
-            "{} is a scalar, and has no axis",
-            self.name
-        );
-        Ok(if is_by_rows { Along::LastAxis } else { Along::All })
+    /// The number of an axis that may be counted from the end, as in NumPy.
+    pub fn axis(&self, given: isize) -> Result<usize> {
+        let (name, rank) = (&self.name, self.shape.len());
+        ensure!(rank > 0, "{name} is a scalar, and has no axis");
+        let axis = if given < 0 { rank.checked_add_signed(given) } else { Some(given as usize) };
+        let axis = axis.filter(|&axis| axis < rank);
+        axis.with_context(|| {
+            format!("{name} has no axis {given}: its axes are 0 to {}, or -{rank} to -1", rank - 1)
+        })
+    }
+
+    /// The lines along an axis, or else the whole array.
+    pub fn along<B: Backend>(&self, axis: Option<isize>) -> Result<Along<'static, B>> {
+        axis.map_or(Ok(Along::All), |axis| Ok(Along::Axis(self.axis(axis)?)))
     }
 }

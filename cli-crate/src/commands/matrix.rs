@@ -19,6 +19,9 @@ pub struct Softmax {
     /// Write the logarithm
     #[arg(long)]
     log: bool,
+    /// The axis to work along. The first is 0, and the last is -1
+    #[arg(long, value_name = "N", default_value_t = -1, allow_negative_numbers = true)]
+    axis: isize,
 }
 
 #[derive(Args)]
@@ -37,11 +40,11 @@ pub struct Random {
 }
 
 pub fn softmax<B: Backend>(device: &Device<B>, arguments: &Softmax) -> Result<()> {
-    let Softmax { files: InOut { from, to }, temperature, log } = arguments;
+    let Softmax { files: InOut { from, to }, temperature, log, axis } = arguments;
     let array = Array::open(&from.input)?;
     // This is the type that NumPy's `exp` gives.
     let element_type = array.dtype.promote(ElementType::F16.into()).element_type();
-    let (along, temperature) = (array.along(true)?, Temperature::One(*temperature));
+    let (along, temperature) = (array.along(Some(*axis))?, Temperature::One(*temperature));
     let input = array.upload(device, element_type)?;
     let call = match log {
         true => device.dynamic().log_softmax(input.view(), temperature, along),

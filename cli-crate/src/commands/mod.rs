@@ -7,6 +7,7 @@ mod info;
 mod map;
 mod matrix;
 mod number;
+mod parts;
 mod reduce;
 mod scan;
 mod sort;
@@ -16,6 +17,7 @@ pub use info::info;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
+use parts::Parts;
 use reduce::{Operation, reduce};
 use std::path::PathBuf;
 use warpwright::{Backend, Device};
@@ -31,6 +33,14 @@ pub enum Command {
     Max(reduce::Arguments),
     /// Print the mean of the elements
     Mean(reduce::Arguments),
+    /// Print the variance of the elements
+    Var {
+        #[command(flatten)]
+        arguments: reduce::Arguments,
+        /// Divide by the length less this: 1 for the variance of a sample
+        #[arg(long, default_value_t = 0.0, allow_negative_numbers = true)]
+        ddof: f64,
+    },
     /// Print the flat index of the first least element
     Argmin(reduce::Arguments),
     /// Print the flat index of the first greatest element
@@ -46,13 +56,12 @@ pub enum Command {
     },
     /// Square each element
     Square(InOut),
-    /// Write the running sum of the flattened array
+    /// Write the running sum, of the flattened array or along an axis
     Cumsum {
         #[command(flatten)]
         files: InOut,
-        /// Sum along the last axis, and keep the shape
-        #[arg(long)]
-        rows: bool,
+        #[command(flatten)]
+        parts: Parts,
     },
     /// Write the flat indices of the elements that are not zero
     Nonzero(InOut),
@@ -66,7 +75,7 @@ pub enum Command {
     Topk(sort::TopK),
     /// Write each distinct element, in rising order
     Unique(InOut),
-    /// Write the softmax along the last axis
+    /// Write the softmax along the last axis, or another
     Softmax(matrix::Softmax),
     /// Reverse the axes
     Transpose(InOut),
@@ -114,12 +123,15 @@ impl Command {
             Self::Min(arguments) => reduce(device, Operation::Min, arguments),
             Self::Max(arguments) => reduce(device, Operation::Max, arguments),
             Self::Mean(arguments) => reduce(device, Operation::Mean, arguments),
+            Self::Var { arguments, ddof } => {
+                reduce(device, Operation::Variance { ddof: *ddof }, arguments)
+            }
             Self::Argmin(arguments) => reduce(device, Operation::Argmin, arguments),
             Self::Argmax(arguments) => reduce(device, Operation::Argmax, arguments),
             Self::Add { a, b, out } => map::add(device, a, b, &out.output),
             Self::Square(InOut { from, to }) => map::square(device, &from.input, &to.output),
-            Self::Cumsum { files: InOut { from, to }, rows } => {
-                scan::cumsum(device, &from.input, *rows, &to.output)
+            Self::Cumsum { files: InOut { from, to }, parts } => {
+                scan::cumsum(device, &from.input, parts.axis(), &to.output)
             }
             Self::Nonzero(InOut { from, to }) => scan::nonzero(device, &from.input, &to.output),
             Self::Histogram(arguments) => histogram::run(device, arguments),

@@ -9,12 +9,12 @@ use warpwright::{Backend, Device};
 pub fn cumsum<B: Backend>(
     device: &Device<B>,
     input: &Path,
-    is_by_rows: bool,
+    axis: Option<isize>,
     output: &Path,
 ) -> Result<()> {
     let array = Array::open(input)?;
     let (along, element_type, is_empty) =
-        (array.along(is_by_rows)?, array.dtype.in_arithmetic(), array.is_empty());
+        (array.along(axis)?, array.dtype.in_arithmetic(), array.is_empty());
     // NumPy widens integers, and float16 not at all.
     let operator = if element_type == ElementType::F16 { Operator::Sum } else { Operator::WideSum };
     let input = array.upload(device, element_type)?;

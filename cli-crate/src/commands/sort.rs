@@ -1,6 +1,6 @@
 //! `sort`, `argsort`, `topk` and `unique`.
 
-use super::{In, InOut, Out};
+use super::{In, InOut, Out, Parts};
 use crate::array::{Array, Output};
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -15,9 +15,8 @@ pub struct Sort {
     /// Put the greatest first. Equal elements still keep their order
     #[arg(long)]
     descending: bool,
-    /// Sort along the last axis, and not the flattened array
-    #[arg(long)]
-    rows: bool,
+    #[command(flatten)]
+    parts: Parts,
 }
 
 #[derive(Args)]
@@ -35,22 +34,22 @@ pub struct TopK {
     /// Take the smallest
     #[arg(long)]
     smallest: bool,
-    /// Take them along the last axis, and not from the flattened array
-    #[arg(long)]
-    rows: bool,
+    #[command(flatten)]
+    parts: Parts,
 }
 
 pub fn sort<B: Backend>(device: &Device<B>, arguments: &Sort, gives_indices: bool) -> Result<()> {
-    let Sort { files: InOut { from, to }, descending, rows } = arguments;
+    let Sort { files: InOut { from, to }, descending, parts } = arguments;
     let array = Array::open(&from.input)?;
-    let (along, dtype, is_empty) = (array.along(*rows)?, array.dtype.in_numpy(), array.is_empty());
+    let (along, dtype, is_empty) =
+        (array.along(parts.axis())?, array.dtype.in_numpy(), array.is_empty());
     let order = if *descending { Order::Descending } else { Order::Ascending };
     let mut keys = array.upload(device, dtype.element_type())?;
     if gives_indices {
         let indices = device.dynamic().argsort(keys.view(), order, along, ElementType::I64)?;
         return Output::save_call(&to.output, None, device, indices, is_empty);
     }
-    if !rows {
+    if parts.axis().is_none() {
         keys = keys.flattened();
     }
     if !is_empty {
@@ -60,9 +59,9 @@ pub fn sort<B: Backend>(device: &Device<B>, arguments: &Sort, gives_indices: boo
 }
 
 pub fn top_k<B: Backend>(device: &Device<B>, arguments: &TopK) -> Result<()> {
-    let TopK { from, k, to, indices, smallest, rows } = arguments;
+    let TopK { from, k, to, indices, smallest, parts } = arguments;
     let array = Array::open(&from.input)?;
-    let (along, dtype) = (array.along(*rows)?, array.dtype.in_numpy());
+    let (along, dtype) = (array.along(parts.axis())?, array.dtype.in_numpy());
     let order = if *smallest { Order::Ascending } else { Order::Descending };
     let input = array.upload(device, dtype.element_type())?;
     let call = device.dynamic().top_k(input.view(), *k, order, along, ElementType::I64)?;

@@ -22,7 +22,11 @@ pub fn instance(
     let declared = parameters.iter().map(Parameter::declared).collect::<Result<Vec<_>>>()?;
     let (raw_names, raw_types): (Vec<_>, Vec<_>) =
         parameters.iter().flat_map(Parameter::raw).unzip();
-    let unpack = quote!(#(let #raw_names: #raw_types = unsafe { #rest.take() };)*);
+    let takes = parameters.iter().flat_map(|parameter| {
+        let take = if parameter.is_grid_constant() { quote!(borrow_next) } else { quote!(take) };
+        vec![take; parameter.raw().len()]
+    });
+    let unpack = quote!(#(let #raw_names: #raw_types = unsafe { #rest.#takes() };)*);
     // Only `requires` reads the arguments.
     let unpack_for_checks = contract.has_requirements().then_some(&unpack);
 

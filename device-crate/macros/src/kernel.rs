@@ -7,7 +7,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Error, GenericParam, ItemFn, Result, ReturnType, Signature, Token};
+use syn::{Error, FnArg, GenericParam, ItemFn, Result, ReturnType, Signature, Token};
 
 /// The name that the user's function has inside the launcher.
 pub const BODY: &str = "__kernel_body";
@@ -22,6 +22,9 @@ pub fn expand(
     check_signature(&sig)?;
     let contract = Contract::parse(&attrs)?;
     let parameters = sig.inputs.iter().map(Parameter::parse).collect::<Result<Vec<_>>>()?;
+    if let Some(constant) = parameters.iter().find(|found| found.is_grid_constant() && !is_handle) {
+        return Err(Error::new_spanned(&constant.name, "only a handle takes a `#[grid_constant]`"));
+    }
 
     // The launch attributes stay on the body, where they do nothing, so their imports count as used.
     let (body_attrs, launcher_attrs): (Vec<_>, Vec<_>) = attrs.iter().partition(|attribute| {
@@ -29,7 +32,12 @@ pub fn expand(
     });
     let fingerprint = fingerprint::expression(source, &body_attrs, &parameters, &contract);
     let body_name = format_ident!("{BODY}");
-    let body_signature = Signature { ident: body_name.clone(), ..sig.clone() };
+    let mut body_signature = Signature { ident: body_name.clone(), ..sig.clone() };
+    for input in &mut body_signature.inputs {
+        if let FnArg::Typed(input) = input {
+            input.attrs.retain(|attribute| !is_named(attribute, "grid_constant"));
+        }
+    }
     let context = context.map(|name| match contract.domain {
         Some(domain) if contract.is_narrow => Ok((name, domain)),
         _ => Err(Error::new(

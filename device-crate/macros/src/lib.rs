@@ -39,7 +39,9 @@ use syn::{Attribute, Error, ItemFn, ItemStatic, parse_macro_input, parse_quote};
 /// `#[kernel(launch_context = name)]`, before any types, binds a `LaunchContext` in the body.
 ///
 /// With `#[kernel(handle)]`, before any types, the host's function takes no arguments and launches nothing. It
-/// returns the `ext::Instance` for its types, and its last type parameter is the `ext::Target`.
+/// returns the `ext::Instance` for its types, and its last type parameter is the `ext::Target`. Such a kernel can
+/// declare a parameter as `#[grid_constant] table: &Table`. The host passes the value, and the threads read it where
+/// it lies, in constant memory. An array in any other parameter moves to slow local memory if it is indexed.
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let source = item.clone().into();

@@ -1,6 +1,7 @@
 //! A kernel's parameters, in the three forms that each takes: the launcher's argument, the entry's
 //! raw parameters, and the value that the body sees.
 
+use crate::is_named;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::{Error, FnArg, GenericArgument, Pat, PathArguments, PathSegment, Result, Type};
@@ -20,6 +21,8 @@ enum Kind {
     /// A `DisjointSlice` whose row width the host gives.
     Matrix,
     Value,
+    /// A value that the body borrows where the launch left it.
+    GridConstant,
 }
 
 impl Parameter {
@@ -30,12 +33,30 @@ impl Parameter {
         let Pat::Ident(pattern) = &*argument.pat else {
             return Err(Error::new_spanned(&argument.pat, "a kernel's parameter is a plain name"));
         };
-        let (kind, ty) = classify(&argument.ty)?;
+        let is_grid_constant = argument.attrs.iter().any(|mark| is_named(mark, "grid_constant"));
+        let (kind, ty) = match &*argument.ty {
+            Type::Reference(shared)
+                if is_grid_constant && shared.mutability.is_none() && shared.lifetime.is_none() =>
+            {
+                (Kind::GridConstant, &*shared.elem)
+            }
+            ty if is_grid_constant => {
+                return Err(Error::new_spanned(
+                    ty,
+                    "a `#[grid_constant]` has a type such as `&Table`",
+                ));
+            }
+            ty => classify(ty)?,
+        };
         Ok(Self { name: pattern.ident.clone(), kind, ty: ty.clone() })
     }
 
     pub fn is_buffer(&self) -> bool {
-        self.kind != Kind::Value
+        self.kind != Kind::Value && !self.is_grid_constant()
+    }
+
+    pub fn is_grid_constant(&self) -> bool {
+        self.kind == Kind::GridConstant
     }
 
     /// The launcher's local that holds a buffer's length.
@@ -61,7 +82,7 @@ impl Parameter {
     pub fn host_argument(&self) -> TokenStream {
         let (name, element) = (&self.name, self.host_element());
         match self.kind {
-            Kind::Value => quote!(#name: #element),
+            Kind::Value | Kind::GridConstant => quote!(#name: #element),
             Kind::Slice => {
                 quote!(#name: &(impl ::cuda_device::ext::Readable<__L, #element> + ?Sized))
             }
@@ -88,7 +109,7 @@ impl Parameter {
     pub fn lend(&self, call: &Ident) -> TokenStream {
         let (name, element) = (&self.name, self.host_element());
         let raw = match self.kind {
-            Kind::Value => quote!(::cuda_device::__private::by_value(#name)),
+            Kind::Value | Kind::GridConstant => quote!(::cuda_device::__private::by_value(#name)),
             Kind::Slice => {
                 quote!(::cuda_device::ext::Readable::<__L, #element>::lend(#name, &mut #call)?)
             }
@@ -106,6 +127,8 @@ impl Parameter {
         let len = (self.len(), quote!(usize));
         match self.kind {
             Kind::Value => vec![(name, element)],
+            // `warpwright-build` turns an entry's reference into the value that it refers to.
+            Kind::GridConstant => vec![(name, quote!(&'static #element))],
             Kind::Slice => vec![(name, quote!(*const #element)), len],
             Kind::Atomics | Kind::Disjoint => vec![(name, quote!(*mut #element)), len],
             Kind::Matrix => vec![(name, quote!(*mut #element)), len, (self.width(), quote!(u32))],
@@ -116,9 +139,11 @@ impl Parameter {
     pub fn declared(&self) -> Result<TokenStream> {
         let ty = &self.ty;
         match self.kind {
-            Kind::Value => Ok(quote!(::cuda_device::__private::Declared::Value {
-                size: ::core::mem::size_of::<#ty>()
-            })),
+            Kind::Value | Kind::GridConstant => {
+                Ok(quote!(::cuda_device::__private::Declared::Value {
+                    size: ::core::mem::size_of::<#ty>()
+                }))
+            }
             Kind::Matrix => Err(Error::new_spanned(&self.name, "a handle takes no row widths")),
             _ => Ok(quote!(::cuda_device::__private::Declared::Buffer)),
         }
@@ -131,7 +156,7 @@ impl Parameter {
     pub fn rebuild(&self, lifetime: &Ident) -> TokenStream {
         let (name, len, ty) = (&self.name, self.len(), &self.ty);
         match self.kind {
-            Kind::Value => quote!(#name),
+            Kind::Value | Kind::GridConstant => quote!(#name),
             Kind::Slice | Kind::Atomics => {
                 quote!(#lifetime.slice(::core::slice::from_raw_parts(#name.cast::<#ty>(), #len)))
             }

@@ -1,14 +1,17 @@
-//! One axis of an array that has any number of them.
+//! The lines along one or several axes of an array.
 
+use super::Dims;
+use super::dims::check_size;
 use crate::{Error, Result};
-use warpwright_kernels::array::{Shape, Strides};
+use std::ops::Range;
+use warpwright_kernels::array::{Extent, Lines, Shape, Walk};
 
-/// One axis of an array. A primitive [`within`](crate::op::Sum::within) it works apart on each line of elements that
-/// runs along it, and gives the bits that it would give for that line as a row.
+/// One axis of an array, or [several](Dims::axes). A primitive [`within`](crate::op::Sum::within) it works apart on
+/// each line of elements that runs along it, and gives the bits that it would give for that line as a row.
 ///
-/// The axes before it count as one *outer* axis, and those after it as one *inner* axis. A result has the same three
-/// axes, with no gaps and with the inner one varying fastest. A reduction drops the middle axis, a top-k cuts it
-/// to `k`, and a histogram has its bins there. Only a search differs: its queries and results lie share after share.
+/// A result has the input's shape, with no gaps and with the last axis varying fastest. A reduction drops the axis, a
+/// top-k cuts it to `k`, and a histogram has its bins there. Of several axes, those two keep only the last. A search
+/// differs: its queries and results lie share after share.
 ///
 /// ```
 /// # use warpwright::{Axis, op};
@@ -28,9 +31,9 @@ use warpwright_kernels::array::{Shape, Strides};
 /// - [`Error::OverlapsItself`] if it works in place, and elements may share a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
-    /// The lengths of the outer axis, this one and the inner axis.
-    lengths: [usize; 3],
-    strides: Option<[isize; 3]>,
+    dims: Dims,
+    /// A bit for each axis that the lines run along. The other axes are *kept*.
+    along: u8,
 }
 
 impl Axis {
@@ -40,20 +43,17 @@ impl Axis {
     /// [`Error::NoSuchAxis`] if the shape has too few axes, and [`Error::ShapeTooLarge`] if no buffer could hold it.
     pub fn new(shape: &[usize], axis: usize) -> Result<Self> {
         let &along = shape.get(axis).ok_or(Error::NoSuchAxis { axis, rank: shape.len() })?;
-        // An empty axis is passed over, since the others still give the number of results.
-        let elements = shape
-            .iter()
-            .try_fold(1isize, |product, &len| product.checked_mul(len.max(1).try_into().ok()?));
-        elements.ok_or_else(|| Error::ShapeTooLarge { shape: shape.to_vec() })?;
-        let lengths = [shape[..axis].iter().product(), along, shape[axis + 1..].iter().product()];
-        Ok(Self { lengths, strides: None })
+        check_size(shape)?;
+        let [outer, inner] = [&shape[..axis], &shape[axis + 1..]].map(|axes| axes.iter().product());
+        Dims::new(&[outer, along, inner])?.axis(1)
     }
 
-    /// The same, for an input with these steps on the outer axis, this one and the inner axis, in elements.
+    /// The same, for an input with these steps in elements: on the axes before this one taken as one *outer* axis, on
+    /// this one, and on those after it as one *inner* axis. [`Dims`] has a stride for every axis.
     ///
     /// That describes padded, sliced, transposed, broadcast and reversed arrays. The input starts at the lowest place
-    /// that the strides reach, and may go on past the highest. A second input, such as a sort's values or a dot product's factors, has the same
-    /// length and strides.
+    /// that the strides reach, and may go on past the highest. A second input, such as a sort's values or a dot
+    /// product's factors, has the same length and strides.
     ///
     /// ```
     /// # use warpwright::{Axis, op};
@@ -67,49 +67,101 @@ impl Axis {
     /// # Ok::<(), warpwright::Error>(())
     /// ```
     pub fn with_strides(self, strides: [isize; 3]) -> Self {
-        Self { strides: Some(strides), ..self }
+        let Shape { outer, along, inner, .. } = self.shape();
+        let dims = Dims::new(&[outer, along, inner]).and_then(|dims| dims.with_strides(&strides));
+        Self::of(dims.expect("the shape is no larger, and has three axes"), 0b010)
     }
 
-    /// The shape and the strides, if they suit an input of `len` elements.
-    pub(crate) fn place_in(self, len: usize) -> Result<(Shape, Strides)> {
-        let [outer, along, inner] = self.lengths;
-        let shape = Shape { inner, len: outer * along * inner, ..Shape::rows(outer, along) };
-        let dense = Strides::dense(shape);
-        let Some(given) = self.strides else {
-            return Error::check_len("input", len, shape.len).map(|()| (shape, dense));
+    pub(super) fn of(dims: Dims, along: u8) -> Self {
+        Self { dims, along }
+    }
+
+    pub(crate) fn dims(&self) -> Dims {
+        self.dims
+    }
+
+    /// The number of lines, and their length. The inner axis stands for the kept axes that a result has after them.
+    pub(crate) fn shape(&self) -> Shape {
+        let mut shape = Shape { len: self.dims.len(), ..Shape::rows(1, 1) };
+        for (axis, &len) in self.dims.shape().iter().enumerate() {
+            *match self.along >> axis {
+                0 if self.along != 0 => &mut shape.inner,
+                later if later & 1 == 1 => &mut shape.along,
+                _ => &mut shape.outer,
+            } *= len;
+        }
+        shape
+    }
+
+    /// Where the elements of each line lie.
+    pub(crate) fn lines(&self) -> Lines {
+        let extent = |axis: usize| Extent {
+            len: self.dims.shape()[axis],
+            stride: self.dims.strides()[axis],
         };
-        if shape.len == 0 {
-            return Ok((shape, dense));
+        Lines {
+            starts: Walk::new(self.dims.first(), self.kept().map(extent)),
+            along: Walk::new(0, self.spanned().map(extent)),
         }
-
-        let (mut first, mut reach, mut strides) = (0, 1, [dense.outer, dense.along, dense.inner]);
-        // The stride of an axis with one element means nothing.
-        for axis in (0..3).filter(|&axis| self.lengths[axis] > 1) {
-            let extent = (self.lengths[axis] - 1) as u128 * given[axis].unsigned_abs() as u128;
-            first += if given[axis] < 0 { extent } else { 0 };
-            reach += extent;
-            strides[axis] = given[axis];
-        }
-        if reach > len as u128 {
-            return Err(Error::StridesOutOfRange { reach, len });
-        }
-        let [outer, along, inner] = strides;
-        Ok((shape, Strides { first: first as usize, outer, along, inner }))
     }
-}
 
-/// Checks that no two elements share a place: each axis must step over all that the closer ones reach.
-pub(super) fn check_disjoint(shape: Shape, strides: Strides) -> Result<()> {
-    let mut axes =
-        [(strides.outer, shape.outer), (strides.along, shape.along), (strides.inner, shape.inner)]
-            .map(|(stride, len)| (stride.unsigned_abs(), len));
-    axes.sort_unstable();
-    let mut reach = 1;
-    for (stride, len) in axes.into_iter().filter(|&(_, len)| len > 1 && shape.len > 0) {
-        if stride < reach {
-            return Err(Error::OverlapsItself);
-        }
-        reach += (len - 1) * stride;
+    /// The step from one line to the next, if they are rows: runs of adjacent elements that start at even steps, and
+    /// that a result has in turn.
+    pub(crate) fn row_stride(&self) -> Option<usize> {
+        let Lines { starts, along } = self.lines();
+        let of_result = Self { dims: self.dims.dense(), ..*self }.lines().along;
+        let is_adjacent = |walk: Walk| walk.is_straight() && walk.stride() == 1;
+        let stride = match starts.indices() {
+            1 => Some(along.indices()),
+            _ => starts.fastest().stride.try_into().ok().filter(|_| starts.is_straight()),
+        };
+        stride.filter(|_| is_adjacent(along) && is_adjacent(of_result) && self.shape().inner == 1)
     }
-    Ok(())
+
+    /// The same array in a buffer of its own, with each line as a row.
+    pub(super) fn as_rows(&self) -> Dims {
+        self.dims.packed(self.kept().chain(self.spanned()))
+    }
+
+    /// The lines of an output that has a result for each element. If it `is_in_place`, they are the input's.
+    pub(crate) fn of_output(self, is_in_place: bool) -> Result<Self> {
+        match is_in_place {
+            true => self.dims.check_disjoint().map(|()| self),
+            false => Ok(Self { dims: self.dims.dense(), ..self }),
+        }
+    }
+
+    /// The lines of an output that has `len` results for each line. Its kept axes have the same numbers.
+    pub(super) fn of_results(self, len: usize) -> Result<Self> {
+        let mut shape = self.dims.shape().to_vec();
+        self.spanned().for_each(|axis| shape[axis] = 1);
+        // With no axis to take the results, they get a new one at the end.
+        let last = self.spanned().next_back().unwrap_or(shape.len());
+        shape.resize(shape.len().max(last + 1), 1);
+        shape[last] = len;
+        Ok(Self { dims: Dims::new(&shape)?, along: self.along | 1 << last })
+    }
+
+    /// The slowest kept axis that can be cut into this many `batches`, or else the longest.
+    pub(super) fn axis_to_cut(&self, batches: usize) -> Option<usize> {
+        self.kept().rev().max_by_key(|&axis| self.dims.shape()[axis].min(batches))
+    }
+
+    /// The lines in a range of a kept axis.
+    pub(super) fn slice(self, axis: usize, range: Range<usize>) -> Self {
+        Self { dims: self.dims.slice(axis, range).expect("the axis has the range"), ..self }
+    }
+
+    /// The same rows, in the buffer that starts with the first of them.
+    pub(super) fn rebased(self) -> Self {
+        Self { dims: self.dims.rebased(), ..self }
+    }
+
+    fn kept(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.dims.shape().len()).filter(|axis| self.along >> axis & 1 == 0)
+    }
+
+    fn spanned(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.dims.shape().len()).filter(|axis| self.along >> axis & 1 == 1)
+    }
 }

@@ -4,12 +4,14 @@
 //! input, rows, any axis, ragged segments and counts on the device are all cases of one [`Layout`].
 
 mod axis;
+mod dims;
 mod index;
 mod results;
 mod segments;
 mod staging;
 
 pub use axis::Axis;
+pub use dims::Dims;
 pub use index::Index;
 pub(crate) use index::{IndexType, index_type};
 pub use results::Runs;
@@ -20,17 +22,15 @@ pub(crate) use staging::{StagedOutput, Staging, Transposer};
 use crate::memory::{CountedViewMut, Sequence, SequenceMut, Untyped, Value};
 use crate::runtime::{Call, InOut, Span, SpanMut, Status};
 use crate::{Backend, Error, Output, Result};
-use warpwright_kernels::array::{self as kernels, Shape, Strides};
+use warpwright_kernels::array::{self as kernels, Lines, Shape};
 
 /// How an array divides into segments, and how many of its elements count.
 #[derive(Clone, Copy)]
 pub(crate) struct Layout<'a> {
     pub shape: Shape,
-    /// Where the input's elements lie.
-    pub strides: Strides,
-    /// The kernel that can [copy the segments to rows](Staging). It is `None` if they are ragged, or are rows that
-    /// fill their buffer.
-    pub transposer: Option<Transposer>,
+    /// Where the input's elements lie, and the kernel that can [copy them to rows](Staging). It is `None` if the
+    /// segments are ragged, or are rows that fill their buffer.
+    pub strided: Option<(Axis, Transposer)>,
     /// The number of elements, if all count. With no gaps, it is the length of the input's whole buffer.
     pub capacity: usize,
     /// The offsets of ragged segments.
@@ -47,13 +47,23 @@ impl<'a> Layout<'a> {
 
     /// A shape with no gaps, whose elements all count.
     pub fn dense(shape: Shape) -> Self {
-        let strides = Strides::dense(shape);
-        Self { shape, strides, transposer: None, capacity: shape.len, offsets: None, count: None }
+        Self { shape, strided: None, capacity: shape.len, offsets: None, count: None }
     }
 
     /// The same elements, which have no gaps, in another such `shape`.
     pub fn reshape(self, shape: Shape) -> Self {
-        Self { shape, strides: Strides::dense(shape), ..self }
+        Self { shape, ..self }
+    }
+
+    /// Whether each segment is a run of adjacent elements, as the kernels that take a layout need. Rows may have gaps.
+    pub fn is_rows(&self) -> bool {
+        self.strided.is_none_or(|(axis, _)| axis.row_stride().is_some())
+    }
+
+    /// Where the elements of each segment lie, if they are not ragged.
+    pub fn lines(&self) -> Lines {
+        let Shape { outer, along, .. } = self.shape;
+        self.strided.map_or_else(|| Lines::dense(outer, along, false), |(axis, _)| axis.lines())
     }
 
     /// Whether some of it is known only on the device. The lengths of its segments can then differ, and a kernel
@@ -67,11 +77,15 @@ impl<'a> Layout<'a> {
         self.capacity == 0 && self.offsets.is_none()
     }
 
-    /// The layout as a kernel takes it.
+    /// The layout as a kernel takes it. It [is rows](Self::is_rows).
     pub fn lend(&self, call: &mut Call<'a>, status: Status<'a>) -> Result<kernels::Layout> {
+        let row_stride = self.strided.map_or(self.shape.along, |(axis, _)| {
+            let stride = axis.row_stride().filter(|_| axis.dims().first() == 0);
+            stride.expect("this kernel takes rows that start with their buffer")
+        });
         Ok(kernels::Layout {
             shape: self.shape,
-            strides: self.strides,
+            gap: row_stride.wrapping_sub(self.shape.along),
             offset_words: call.read(self.offsets.unwrap_or(Span::EMPTY))?,
             capacity: self.capacity,
             count: call.count(self.count, status)?,
@@ -94,7 +108,15 @@ impl<'a> Array<'a> {
 
     /// The same elements, divided into `segments`.
     pub fn within<B: Backend>(self, segments: Segments<'a, B>) -> Result<Self> {
-        Ok(Self { layout: segments.divide(self.layout)?, ..self })
+        let mut array = Self { layout: segments.divide(self.layout)?, ..self };
+        // The kernels of rows know of gaps between them, but of none before the first.
+        if let Some((axis, _)) = &mut array.layout.strided
+            && axis.row_stride().is_some()
+        {
+            array.elements = array.elements.slice(axis.dims().first()..)?;
+            *axis = axis.rebased();
+        }
+        Ok(array)
     }
 
     /// The number of elements, if all count.

@@ -4,7 +4,7 @@ use super::{Axis, Layout, Transposer};
 use crate::runtime::Span;
 use crate::{Backend, Cuda, Error, Index, Input, Result};
 use std::marker::PhantomData;
-use warpwright_kernels::array::{Offsets, Shape, Strides};
+use warpwright_kernels::array::{Offsets, Shape};
 
 /// The shape of a matrix whose rows lie one after another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,17 +74,19 @@ impl<'a> Division<'a> {
             Self::Whole => Ok(flat),
             Self::Rows(rows) => Ok(flat.reshape(rows.shape(flat.capacity)?)),
             Self::Axis(axis, transposer) => {
-                let (shape, strides) = axis.place_in(flat.capacity)?;
-                if shape.inner == 1
-                    && strides == Strides::dense(shape)
-                    && shape.len == flat.capacity
-                {
+                axis.dims().check_in("input", flat.capacity)?;
+                let shape = axis.shape();
+                if axis.row_stride() == Some(shape.along) && shape.len == flat.capacity {
                     return Ok(flat.reshape(shape));
                 }
                 if flat.count.is_some() {
                     return Err(Error::TakesNoCount { argument: "input" });
                 }
-                Ok(Layout { strides, transposer: Some(transposer), ..Layout::dense(shape) })
+                if shape.len == 0 {
+                    // With no elements to place, any layout gives the same results.
+                    return Ok(Layout::rows(shape.segments(), shape.along));
+                }
+                Ok(Layout { strided: Some((axis, transposer)), ..Layout::dense(shape) })
             }
             Self::Ragged { offsets, greatest_offset } => {
                 let len = flat.capacity.min(greatest_offset as usize);

@@ -1,15 +1,15 @@
 //! Segments whose elements are not adjacent, by way of rows in scratch.
 //!
-//! The kernels of segments load and store runs of adjacent elements. For any other layout a plan copies its input to
-//! rows, runs on those, and copies its results to their places.
+//! Sorts, selections by rank and histograms load and store runs of adjacent elements. For any other layout their plans
+//! copy the input to rows, run on those, and copy the results to their places.
 
-use super::Layout;
-use super::axis::check_disjoint;
+use super::{Axis, Dims, Layout};
 use crate::Result;
 use crate::runtime::{Memory, Runtime, Span, SpanMut};
 use cuda_device::ext::Instance;
-use warpwright_kernels::algorithms::transpose::{self, TileGrid};
-use warpwright_kernels::array::{Erased, Shape, Strides};
+use warpwright_kernels::algorithms::transpose::{self, Direction, Transposition};
+use warpwright_kernels::array::Erased;
+use warpwright_kernels::tuning::transpose::{BATCHES, LEAST_BATCH_LEN};
 
 /// The kernel that copies between two arrangements, for elements of each size.
 #[derive(Clone, Copy)]
@@ -26,60 +26,81 @@ impl Transposer {
         })
     }
 
-    /// Enqueues a copy of an array of this `shape`.
+    /// Enqueues a copy from one view to another of the same shape.
     ///
     /// # Safety
-    /// Both spans have [elements](crate::Element) of one size, and every place that their strides reach. In the output
-    /// no two elements share a place.
+    /// Both spans have [elements](crate::Element) of one size, and every place of their views. In the output no two
+    /// elements share a place.
     pub unsafe fn copy(
         self,
         runtime: &dyn Runtime,
-        shape: Shape,
-        (input, from): (Span, Strides),
-        (out, to): (SpanMut, Strides),
+        (input, from): (Span, Dims),
+        (out, to): (SpanMut, Dims),
     ) -> Result<()> {
-        let (kernel, (tiles, config)) =
-            (self.0(input.element_size()), TileGrid::new(shape, from, to));
+        if from.is_empty() {
+            return Ok(());
+        }
+        let axes = from.extents().zip(to.extents());
+        let axes =
+            axes.map(|(from, to)| Direction { len: from.len, from: from.stride, to: to.stride });
+        let (transposition, config) = Transposition::new(from.first(), to.first(), axes);
+        let kernel = self.0(input.element_size());
         let mut call = runtime.begin()?;
         let (input, out) = (call.read::<Erased>(input)?, call.write::<Erased>(out)?);
-        // SAFETY: the launch is that of the tiles, and the caller vouches for the places.
-        unsafe { call.launch(&kernel, config, &[&tiles, &input, &out]) }
+        // SAFETY: the launch is that of the transposition, and the caller vouches for the places.
+        unsafe { call.launch(&kernel, config, &[&transposition, &input, &out]) }
     }
 }
 
-/// The copies for one layout.
+/// The copies for one layout, or for one [batch](Self::batches) of its segments.
 #[derive(Clone, Copy)]
 pub(crate) struct Staging<'a> {
     runtime: &'a dyn Runtime,
     transposer: Transposer,
-    shape: Shape,
-    strides: Strides,
+    /// All the segments of the input.
+    whole: Axis,
+    batch: Option<Batch>,
+}
+
+/// A range of one of the axes that the segments do not run along.
+#[derive(Clone, Copy)]
+struct Batch {
+    axis: usize,
+    start: usize,
+    end: usize,
 }
 
 impl Layout<'_> {
     /// The copies that a plan needs if its kernels can read rows with gaps between them, or `None` if these are such
     /// rows.
     pub fn staging_unless_rows<'a>(&self, runtime: &'a dyn Runtime) -> Option<Staging<'a>> {
-        let Strides { outer, along, .. } = self.strides;
-        self.staging_unless_dense_rows(runtime)
-            .filter(|_| self.shape.inner != 1 || along != 1 || outer < 0)
+        self.staging_unless_dense_rows(runtime).filter(|_| !self.is_rows())
     }
 
     /// The copies that a plan needs if its kernels can read only rows with no gaps, or `None` if these are such rows.
     pub fn staging_unless_dense_rows<'a>(&self, runtime: &'a dyn Runtime) -> Option<Staging<'a>> {
-        Some(Staging {
-            runtime,
-            transposer: self.transposer?,
-            shape: self.shape,
-            strides: self.strides,
-        })
+        let (whole, transposer) = self.strided?;
+        Some(Staging { runtime, transposer, whole, batch: None })
     }
 }
 
 impl<'a> Staging<'a> {
+    /// The same copies, for a few segments at a time. The rows of one batch take little scratch.
+    pub fn batches(self) -> impl Iterator<Item = Self> {
+        let batches = (self.whole.dims().len() / LEAST_BATCH_LEN).clamp(1, BATCHES);
+        let cut = self.whole.axis_to_cut(batches);
+        let len = cut.map_or(1, |axis| self.whole.dims().shape()[axis]);
+        let step = len.div_ceil(batches).max(1);
+        (0..len).step_by(step).map(move |start| {
+            let batch = cut.map(|axis| Batch { axis, start, end: len.min(start + step) });
+            Self { batch, ..self }
+        })
+    }
+
     /// The layout of the rows.
     pub fn rows(self) -> Layout<'static> {
-        Layout::rows(self.shape.segments(), self.shape.along)
+        let shape = self.share_of(self.whole).shape();
+        Layout::rows(shape.segments(), shape.along)
     }
 
     /// Enqueues a copy of an input to rows.
@@ -87,42 +108,43 @@ impl<'a> Staging<'a> {
     /// # Safety
     /// It has [elements](crate::Element), and is as long as the input that the layout was made for.
     pub unsafe fn read(self, input: Span) -> Result<Memory> {
-        let mut rows = self.runtime.scratch(self.shape.len, input.element_size())?;
-        let to = (rows.span_mut(), Strides::by_rows(self.shape));
+        let lines = self.share_of(self.whole);
+        let mut rows = self.runtime.scratch(lines.dims().len(), input.element_size())?;
+        let to = (rows.span_mut(), lines.as_rows());
         // SAFETY: the layout's strides were checked against that length, and rows give each element its own place.
-        unsafe { self.transposer.copy(self.runtime, self.shape, (input, self.strides), to) }?;
+        unsafe { self.transposer.copy(self.runtime, (input, lines.dims()), to) }?;
         Ok(rows)
     }
 
     /// Rows for an output that has `along` results for each segment.
     pub fn results(self, out: SpanMut<'a>, along: usize) -> Result<StagedOutput<'a>> {
-        let shape = Shape { along, len: self.shape.segments() * along, ..self.shape };
-        Self { shape, strides: Strides::dense(shape), ..self }.output(out)
+        self.output(out, self.whole.of_results(along)?)
     }
 
     /// Rows for an output that has a result for each element. If it `is_in_place`, that goes where the element was.
     pub fn one_to_one(self, out: SpanMut<'a>, is_in_place: bool) -> Result<StagedOutput<'a>> {
-        if !is_in_place {
-            return self.results(out, self.shape.along);
-        }
-        check_disjoint(self.shape, self.strides)?;
-        self.output(out)
+        self.output(out, self.whole.of_output(is_in_place)?)
     }
 
-    fn output(self, out: SpanMut<'a>) -> Result<StagedOutput<'a>> {
-        let is_rows = self.shape.inner == 1
-            && self.strides == Strides::dense(self.shape)
-            && out.len() == self.shape.len;
-        let rows = (!is_rows)
-            .then(|| self.runtime.scratch(self.shape.len, out.element_size()))
-            .transpose()?;
-        Ok(StagedOutput { staging: self, out, rows })
+    fn output(self, out: SpanMut<'a>, whole: Axis) -> Result<StagedOutput<'a>> {
+        let lines = self.share_of(whole);
+        let len = lines.dims().len();
+        let is_rows = lines.row_stride() == Some(lines.shape().along) && out.len() == len;
+        let rows = (!is_rows).then(|| self.runtime.scratch(len, out.element_size())).transpose()?;
+        Ok(StagedOutput { staging: self, lines, out, rows })
+    }
+
+    /// This batch's segments, in an array that has one for each of the input's.
+    fn share_of(self, whole: Axis) -> Axis {
+        self.batch.map_or(whole, |Batch { axis, start, end }| whole.slice(axis, start..end))
     }
 }
 
 /// An output that a plan writes as rows.
 pub(crate) struct StagedOutput<'a> {
     staging: Staging<'a>,
+    /// Where the rows go in `out`.
+    lines: Axis,
     out: SpanMut<'a>,
     /// `None` if the output is rows already.
     rows: Option<Memory>,
@@ -142,16 +164,9 @@ impl StagedOutput<'_> {
     /// The output has [elements](crate::Element). In place it is the layout's input, and otherwise it has a place for
     /// each result.
     pub unsafe fn finish(self) -> Result<()> {
-        let Staging { runtime, transposer, shape, strides } = self.staging;
-        let Some(rows) = self.rows else { return Ok(()) };
+        let Self { staging: Staging { runtime, transposer, .. }, lines, out, rows } = self;
+        let Some(rows) = rows else { return Ok(()) };
         // SAFETY: the strides are dense, or are the input's and have been checked for overlap.
-        unsafe {
-            transposer.copy(
-                runtime,
-                shape,
-                (rows.span(), Strides::by_rows(shape)),
-                (self.out, strides),
-            )
-        }
+        unsafe { transposer.copy(runtime, (rows.span(), lines.as_rows()), (out, lines.dims())) }
     }
 }

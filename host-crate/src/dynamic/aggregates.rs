@@ -39,13 +39,23 @@ impl Operator {
 }
 
 /// An [`op::Reduction`], as a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Reduction {
     /// The total by an operator.
     Total(Operator),
     /// [`op::Mean`].
     Mean,
+    /// [`op::variance`], with this correction.
+    Variance(f64),
+    /// [`op::standard_deviation`], with this correction.
+    StandardDeviation(f64),
+    /// [`op::LogSumExp`], of floats.
+    LogSumExp,
+    /// [`op::Any`].
+    Any,
+    /// [`op::All`].
+    All,
     /// [`op::argmin`], with indices of this type.
     ArgMin(ElementType),
     /// [`op::argmax`], with indices of this type.
@@ -70,37 +80,54 @@ impl<'a, B: Backend> Front<'a, B> {
         let parts = along.parts_of(&input.description)?;
         let output_type = match reduction {
             Reduction::Total(operator) => operator.output_type(input.element_type()),
-            Reduction::Mean => with_element!(input.element_type(), |T| <T as Element>::Mean::TYPE),
+            Reduction::Mean | Reduction::Variance(_) | Reduction::StandardDeviation(_) => {
+                with_element!(input.element_type(), |T| <T as Element>::Mean::TYPE)
+            }
+            Reduction::LogSumExp => {
+                with_float!(input.element_type(), "input", |T| <T as Element>::Mean::TYPE)
+            }
+            Reduction::Any | Reduction::All => ElementType::U8,
             Reduction::ArgMin(index) | Reduction::ArgMax(index) => {
                 with_index!(index, "index", |I| I::TYPE)
             }
         };
         Ok(self.prepare([Description::new(output_type, &parts.outer)], move |device, [out]| {
-            with_element!(input.element_type(), |T| {
-                let input = input.counted::<T>();
-                macro_rules! reduce_by {
-                    ($how:expr) => {
-                        match parts.segments {
-                            None => device.reduce_into(&input, $how, &mut out.cast()),
-                            Some(segments) => {
-                                device.reduce_into(&input, $how.within(segments), &mut out.cast())
-                            }
+            macro_rules! reduce_by {
+                ($T:ty, $how:expr) => {
+                    match (&input.counted::<$T>(), parts.segments) {
+                        (input, None) => device.reduce_into(input, $how, &mut out.cast()),
+                        (input, Some(segments)) => {
+                            device.reduce_into(input, $how.within(segments), &mut out.cast())
                         }
-                    };
+                    }
+                };
+            }
+            macro_rules! of_any_type {
+                ($how:expr) => {
+                    with_element!(input.element_type(), |T| reduce_by!(T, $how))
+                };
+            }
+            match reduction {
+                Reduction::Total(operator) => {
+                    with_operator!(operator, |operator| of_any_type!(operator))
                 }
-                match reduction {
-                    Reduction::Total(operator) => {
-                        with_operator!(operator, |operator| reduce_by!(operator))
-                    }
-                    Reduction::Mean => reduce_by!(op::Mean),
-                    Reduction::ArgMin(index) => {
-                        with_index!(index, "index", |I| reduce_by!(op::argmin::<I>()))
-                    }
-                    Reduction::ArgMax(index) => {
-                        with_index!(index, "index", |I| reduce_by!(op::argmax::<I>()))
-                    }
+                Reduction::Mean => of_any_type!(op::Mean),
+                Reduction::Variance(correction) => of_any_type!(op::variance(correction)),
+                Reduction::StandardDeviation(correction) => {
+                    of_any_type!(op::standard_deviation(correction))
                 }
-            })
+                Reduction::LogSumExp => {
+                    with_float!(input.element_type(), "input", |T| reduce_by!(T, op::LogSumExp))
+                }
+                Reduction::Any => of_any_type!(op::Any),
+                Reduction::All => of_any_type!(op::All),
+                Reduction::ArgMin(index) => {
+                    with_index!(index, "index", |I| of_any_type!(op::argmin::<I>()))
+                }
+                Reduction::ArgMax(index) => {
+                    with_index!(index, "index", |I| of_any_type!(op::argmax::<I>()))
+                }
+            }
         }))
     }
 

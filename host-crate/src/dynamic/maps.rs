@@ -3,7 +3,7 @@
 use super::arrays::check_type;
 use super::{Along, AnyView, Description, ElementType, Front, Prepared, Scalar, with_element};
 use crate::random::{Bits, Generator, Normal, Uniform};
-use crate::{Backend, Bins, Cuda, Error, OuterEdge, Result, Rows, Softmax};
+use crate::{Backend, Bins, Cuda, Dims, Element, Error, Float, OuterEdge, Result, Rows, Softmax};
 
 /// The bins of a histogram.
 #[non_exhaustive]
@@ -212,6 +212,12 @@ impl<'a, B: Backend> Front<'a, B> {
     }
 }
 
+/// Which of the four kinds of softmax to take.
+struct Normalisation {
+    is_log: bool,
+    is_wide: bool,
+}
+
 /// # Softmax and matrices
 impl<'a, B: Backend> Front<'a, B> {
     /// The softmax of each part: [`Device::softmax`](crate::Device::softmax).
@@ -221,7 +227,7 @@ impl<'a, B: Backend> Front<'a, B> {
         temperature: Temperature<'a, B>,
         along: Along<'a, B>,
     ) -> Result<Prepared<'a, 1, B>> {
-        self.normalise(input, temperature, along, false)
+        self.normalise(input, temperature, along, Normalisation { is_log: false, is_wide: false })
     }
 
     /// The logarithm of that: [`Device::log_softmax`](crate::Device::log_softmax).
@@ -231,7 +237,27 @@ impl<'a, B: Backend> Front<'a, B> {
         temperature: Temperature<'a, B>,
         along: Along<'a, B>,
     ) -> Result<Prepared<'a, 1, B>> {
-        self.normalise(input, temperature, along, true)
+        self.normalise(input, temperature, along, Normalisation { is_log: true, is_wide: false })
+    }
+
+    /// The softmax, as `f32` for 16-bit floats: [`Device::wide_softmax`](crate::Device::wide_softmax).
+    pub fn wide_softmax(
+        self,
+        input: AnyView<'a, B>,
+        temperature: Temperature<'a, B>,
+        along: Along<'a, B>,
+    ) -> Result<Prepared<'a, 1, B>> {
+        self.normalise(input, temperature, along, Normalisation { is_log: false, is_wide: true })
+    }
+
+    /// The logarithm of that: [`Device::wide_log_softmax`](crate::Device::wide_log_softmax).
+    pub fn wide_log_softmax(
+        self,
+        input: AnyView<'a, B>,
+        temperature: Temperature<'a, B>,
+        along: Along<'a, B>,
+    ) -> Result<Prepared<'a, 1, B>> {
+        self.normalise(input, temperature, along, Normalisation { is_log: true, is_wide: true })
     }
 
     fn normalise(
@@ -239,7 +265,7 @@ impl<'a, B: Backend> Front<'a, B> {
         input: AnyView<'a, B>,
         temperature: Temperature<'a, B>,
         along: Along<'a, B>,
-        takes_logarithm: bool,
+        Normalisation { is_log, is_wide }: Normalisation,
     ) -> Result<Prepared<'a, 1, B>> {
         let is_ragged = matches!(along, Along::Offsets(_));
         let parts = along.parts_of(&input.description)?;
@@ -252,17 +278,38 @@ impl<'a, B: Backend> Front<'a, B> {
                 Softmax::with_each(parts.segments(), each.whole("temperatures")?)
             }
         };
-        let output = Description::new(input.element_type(), &parts.like_input);
-        let call = with_float!(input.element_type(), "input", |T| self.prepare(
-            [output],
-            move |device, [out]| {
-                match takes_logarithm {
-                    true => device.log_softmax_into(&input.counted::<T>(), how, &mut out.cast()),
-                    false => device.softmax_into(&input.counted::<T>(), how, &mut out.cast()),
-                }
-            }
-        ));
+        let call = with_float!(input.element_type(), "input", |T| {
+            let element_type = if is_wide { <T as Float>::Widened::TYPE } else { T::TYPE };
+            self.prepare(
+                [Description::new(element_type, &parts.like_input)],
+                move |device, [out]| {
+                    let input = &input.counted::<T>();
+                    match (is_log, is_wide) {
+                        (false, false) => device.softmax_into(input, how, &mut out.cast()),
+                        (true, false) => device.log_softmax_into(input, how, &mut out.cast()),
+                        (false, true) => device.wide_softmax_into(input, how, &mut out.cast()),
+                        (true, true) => device.wide_log_softmax_into(input, how, &mut out.cast()),
+                    }
+                },
+            )
+        });
         Ok(call.writing_only_some(is_ragged))
+    }
+
+    /// The array whose axis `i` is axis `order[i]` of the input: [`Device::contiguous`](crate::Device::contiguous) of
+    /// a [permuted](crate::Dims::permute) view.
+    pub fn permute(self, input: AnyView<'a, B>, order: &[usize]) -> Result<Prepared<'a, 1, B>> {
+        let view = Dims::new(input.shape())?.permute(order)?;
+        Ok(self.prepare(
+            [Description::new(input.element_type(), view.shape())],
+            move |device, [out]| {
+                with_width!(input.element_type(), |T| device.contiguous_into(
+                    &input.uncounted::<T>("input")?,
+                    view,
+                    &mut out.cast()
+                ))
+            },
+        ))
     }
 
     /// The array with its last two axes swapped: [`Device::transpose`](crate::Device::transpose) of each matrix in it.

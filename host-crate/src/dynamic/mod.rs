@@ -84,7 +84,7 @@ pub use warpwright_kernels::element::{ElementType, Kind};
 #[doc(inline)]
 pub use warpwright_kernels::with_element;
 
-use crate::{Axis, Backend, Cuda, Device, Error, Result, Segments};
+use crate::{Axis, Backend, Cuda, Device, Dims, Error, Result, Segments};
 
 /// The primitives of a [`Device`], on arrays of any type. [`Device::dynamic`] makes one.
 ///
@@ -118,6 +118,8 @@ pub enum Along<'a, B: Backend = Cuda> {
     LastAxis,
     /// Each line along the [`Axis`] with this number is a part.
     Axis(usize),
+    /// Each part spans [the axes](Dims::axes) with these numbers.
+    Axes(&'a [usize]),
     /// The flattened array has [ragged segments](Segments::new) between these offsets.
     Offsets(AnyView<'a, B>),
 }
@@ -149,6 +151,16 @@ impl<'a, B: Backend> Along<'a, B> {
                 like_input: input.shape.clone(),
                 axis,
             },
+            Self::Axes(axes) => {
+                let kept = (0..input.shape.len()).filter(|axis| !axes.contains(axis));
+                let last = axes.iter().copied().max().unwrap_or(input.shape.len());
+                Parts {
+                    segments: Some(Dims::new(&input.shape)?.axes(axes)?.into()),
+                    outer: kept.clone().map(|axis| input.shape[axis]).collect(),
+                    like_input: input.shape.clone(),
+                    axis: kept.filter(|&axis| axis < last).count(),
+                }
+            }
             Self::Offsets(offsets) => {
                 let span = offsets.whole("offsets")?;
                 let segments =

@@ -2,6 +2,7 @@
 
 use super::arrays::check_type;
 use super::{Along, AnyView, AnyViewMut, Description, ElementType, Front, Prepared, with_element};
+use crate::array::Layout;
 use crate::{Backend, Error, Order, Result, Side, Sorting, Top};
 
 /// What every sort makes of its arguments.
@@ -143,16 +144,12 @@ impl<'a, B: Backend> Front<'a, B> {
         along: Along<'a, B>,
         index: ElementType,
     ) -> Result<Prepared<'a, 2, B>> {
-        let width = match along {
-            Along::All => Some(input.description.len()),
-            Along::LastAxis => input.shape().last().copied(),
-            Along::Axis(axis) => input.shape().get(axis).copied(),
-            Along::Offsets(_) => None,
-        };
-        if let Some(len) = width.filter(|&width| k > width) {
+        let is_ragged = matches!(along, Along::Offsets(_));
+        let parts = along.parts_of(&input.description)?;
+        let len = parts.segments().divide(Layout::rows(1, input.description.len()))?.shape.along;
+        if k > len && !is_ragged {
             return Err(Error::TooFewElements { k, len });
         }
-        let parts = along.parts_of(&input.description)?;
         let top = if order == Order::Descending { Top::largest(k) } else { Top::smallest(k) }
             .within(parts.segments());
         let shape = parts.shape_with(k);

@@ -143,6 +143,7 @@ impl<T: Value, B: Backend> Copy for CountedView<'_, T, B> {}
 macro_rules! counted_sequences {
     ($($ty:ty: |$this:ident| $count:expr;)*) => {$(
         impl<T, B: Backend> Sealed<T, B> for $ty {}
+        impl<T, B: Backend> super::sealed::Stored for $ty {}
 
         impl<T: Value, B: Backend> Sequence<T, B> for $ty {
             type Length = OnTheDevice;

@@ -66,12 +66,15 @@ pub(crate) mod sealed {
     pub trait Sealed<T, B> {}
     /// The supertrait of those traits whose implementations the plans trust to tell the truth about types.
     pub trait Closed {}
+    /// Elements that lie in memory. With no type parameter, this shows that no expression is such a type.
+    pub trait Stored {}
 }
 
 /// Lets a kernel's launcher take an [`Input`] or an [`Output`], through its view.
 macro_rules! arguments {
     (input [$($generics:tt)*] $ty:ty, $backend:ty) => {
         impl<$($generics)*> $crate::memory::sealed::Sealed<T, $backend> for $ty {}
+        impl<$($generics)*> $crate::memory::sealed::Stored for $ty {}
 
         impl<$($generics)*> $crate::memory::Sequence<T, $backend> for $ty {
             type Length = $crate::memory::Known;

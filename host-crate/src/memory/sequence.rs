@@ -1,6 +1,6 @@
 //! The traits through which a primitive takes elements whose number may be known only on the device.
 
-use super::sealed::{Closed, Sealed};
+use super::sealed::{Closed, Sealed, Stored};
 use super::{Buffer, Counted, CountedView, CountedViewMut, Value};
 use crate::runtime::{Backend, Cuda, Span};
 use crate::{Element, Result};
@@ -10,9 +10,10 @@ use std::sync::Arc;
 /// An [`Input`](super::Input), or a [`Counted`] or [`CountedView`], of which only the first elements count.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a buffer of `{T}` on this device",
-    note = "a GPU cannot read host data: copy it there with `gpu.upload(&data)?`, or stream it with `gpu.pipeline()`"
+    note = "a GPU cannot read host data: copy it there with `gpu.upload(&data)?`, or stream it with `gpu.pipeline()`",
+    note = "this argument takes no expression: pass the result of `evaluate`"
 )]
-pub trait Sequence<T: Value, B: Backend = Cuda>: Sealed<T, B> {
+pub trait Sequence<T: Value, B: Backend = Cuda>: Sealed<T, B> + Stored {
     /// Who knows the length.
     type Length: Length;
 

@@ -4,8 +4,7 @@ use super::map::{Zeroer, unary};
 use crate::array::{Array, span_mut};
 use crate::runtime::{Call, Runtime, Span, SpanMut, Status};
 use crate::{
-    Backend, Buffer, Cuda, Device, Element, Error, Input, OuterEdge, Output, Result, Segments,
-    Sequence,
+    Backend, Buffer, Cuda, Data, Device, Element, Error, Input, OuterEdge, Output, Result, Segments,
 };
 use cuda_device::atomic::DeviceAtomicU64;
 use cuda_device::ext::{AnyArgument, Instance};
@@ -110,7 +109,7 @@ impl<B: Backend> Device<B> {
     /// [`Error::BadBins`] if the [`Bins`] cannot be made, and [`Error::BadData`] for edges that are out of order.
     pub fn histogram<T: Element>(
         &self,
-        samples: &(impl Sequence<T, B> + ?Sized),
+        samples: &(impl Data<T, B> + ?Sized),
         bins: Bins<B, impl Element>,
     ) -> Result<Buffer<u64, B>> {
         self.produce(bins.0.bins()? as usize, |out| self.histogram_into(samples, bins, out))
@@ -122,7 +121,7 @@ impl<B: Backend> Device<B> {
     /// Those of `histogram`, and [`Error::LengthMismatch`] unless `out` has an element for each bin.
     pub fn histogram_into<T: Element>(
         &self,
-        samples: &(impl Sequence<T, B> + ?Sized),
+        samples: &(impl Data<T, B> + ?Sized),
         bins: Bins<B, impl Element>,
         out: &mut (impl Output<u64, B> + ?Sized),
     ) -> Result<()> {
@@ -144,10 +143,11 @@ impl<B: Backend> Device<B> {
     /// samples, and [`Error::BadData`] for bad offsets.
     pub fn histogram_within<'a, T: Element>(
         &self,
-        samples: &(impl Sequence<T, B> + ?Sized),
+        samples: &(impl Data<T, B> + ?Sized),
         bins: Bins<B, impl Element>,
         segments: impl Into<Segments<'a, B>>,
     ) -> Result<Buffer<u64, B>> {
+        let samples = &self.in_memory(samples)?;
         let segments = segments.into();
         let len = bins.0.results_len(Array::of(samples).within(segments)?)?;
         self.produce(len, |out| self.histogram_within_into(samples, bins, segments, out))
@@ -159,11 +159,12 @@ impl<B: Backend> Device<B> {
     /// Those of `histogram_within`, and [`Error::LengthMismatch`] unless `out` has each bin for each segment.
     pub fn histogram_within_into<'a, T: Element>(
         &self,
-        samples: &(impl Sequence<T, B> + ?Sized),
+        samples: &(impl Data<T, B> + ?Sized),
         bins: Bins<B, impl Element>,
         segments: impl Into<Segments<'a, B>>,
         out: &mut (impl Output<u64, B> + ?Sized),
     ) -> Result<()> {
+        let samples = &self.in_memory(samples)?;
         let samples = Array::of(samples).within(segments.into())?;
         // SAFETY: the plan is made for the types of these samples and edges.
         unsafe { bins.plan::<T>().run(self.runtime(), samples, bins.0, span_mut(out)) }
@@ -252,14 +253,14 @@ impl HistogramPlan {
         let bins = edges.bins()?;
         Error::check_len("out", out.len(), edges.results_len(samples)?)?;
         if let Some(staging) = samples.layout.staging_unless_rows(runtime) {
-            // SAFETY: the layout was made for these samples.
-            let rows = unsafe { staging.read(samples.elements) }?;
-            let samples = Array { elements: rows.span(), layout: staging.rows() };
-            let mut out = staging.results(out, bins as usize)?;
-            // SAFETY: the rows have the types of the arrays, and the length of `out` has been checked.
-            return unsafe {
-                self.run(runtime, samples, edges, out.rows()).and_then(|()| out.finish())
-            };
+            return staging.batches().try_for_each(|batch| {
+                // SAFETY: the layout was made for these samples.
+                let rows = unsafe { batch.read(samples.elements) }?;
+                let samples = Array { elements: rows.span(), layout: batch.rows() };
+                let mut out = batch.results(out.reborrow(), bins as usize)?;
+                // SAFETY: the rows have the types of the arrays, and the length of `out` has been checked.
+                unsafe { self.run(runtime, samples, edges, out.rows()).and_then(|()| out.finish()) }
+            });
         }
         let mut count =
             |kernel: &Instance, edges: Option<Span>, by_value: Option<&dyn AnyArgument>| {

@@ -2,10 +2,10 @@
 
 use crate::array::{Transposer, span_mut};
 use crate::runtime::{Runtime, Span, SpanMut};
-use crate::{Backend, Buffer, Device, Element, Error, Input, Output, Real, Result, Rows};
+use crate::{Backend, Buffer, Device, Dims, Element, Error, Input, Output, Real, Result, Rows};
 use cuda_device::ext::Instance;
 use warpwright_kernels::algorithms::matmul::{self, Dimensions};
-use warpwright_kernels::array::{Erased, Shape, Strides};
+use warpwright_kernels::array::Erased;
 use warpwright_kernels::tuning::matmul::{ADDED_PANELS, PANEL_BYTES, TILE_ROWS};
 
 /// # Matrices
@@ -60,11 +60,15 @@ impl<B: Backend> Device<B> {
         if len == 0 {
             return Ok(());
         }
-        // The columns are the segments along the middle axis, and they become rows.
-        let columns = Shape { inner: shape.width, len, ..Shape::rows(matrices, shape.count) };
-        let (from, to) = (Strides::dense(columns), Strides::by_rows(columns));
+        let transposed = Dims::new(&[matrices, shape.count, shape.width])?.permute(&[0, 2, 1])?;
         // SAFETY: both buffers have the elements of the matrices, and neither arrangement has gaps or overlaps.
-        unsafe { Transposer::new::<B>().copy(self.runtime(), columns, (input, from), (out, to)) }
+        unsafe {
+            Transposer::new::<B>().copy(
+                self.runtime(),
+                (input, transposed),
+                (out, transposed.dense()),
+            )
+        }
     }
 
     /// The product of two matrices, each given with its shape.

@@ -6,12 +6,14 @@
 //! A typed method only describes its arguments and picks the instances. The plan trusts it to pick those for the
 //! types of its arrays, which is why plans are `unsafe`.
 
+pub mod expression;
 pub mod histogram;
 mod map;
 mod matrix;
 pub mod op;
 mod permute;
 pub mod random;
+mod rearrange;
 pub(crate) mod reduce;
 mod runs;
 mod scan;
@@ -20,4 +22,5 @@ pub mod search;
 pub mod select;
 pub mod softmax;
 pub mod sort;
+mod statistics;
 pub mod top_k;

@@ -4,7 +4,8 @@
 //! | Operator | Reduces, and is [streamed](crate::pipeline::Pipeline::reduce) | Scans | By key |
 //! |---|---|---|---|
 //! | Each [`Operator`], such as [`Sum`] or [`Max`] | Yes | Yes | Yes |
-//! | [`Mean`], [`argmin`], [`argmax`] | Yes | | |
+//! | [`Mean`], [`variance`], [`standard_deviation`], [`LogSumExp`] | Yes | | |
+//! | [`argmin`], [`argmax`], [`Any`], [`All`] | Yes | | |
 //! | Your own, in [`Custom`] | With `instantiate!(reduce: ..)` | With `scan:` | With `reduce_by_key:` |
 //!
 //! On its own an operator applies to a whole array. Its method `within` makes it apply to each row or segment.
@@ -20,15 +21,16 @@
 
 use super::reduce::{OfNothing, Reducer};
 use super::runs::KeyedReducer;
-use super::scan::Scanner;
+use super::scan::{Scanner, SegmentKernels};
+use super::schedule::Scheduler;
 use crate::array::index_type;
 use crate::memory::Value;
-use crate::{Backend, Cuda, Element, Index, Segments};
+use crate::{Backend, Cuda, Element, Float, Index, Segments};
 use cuda_device::ext::{Instance, Slice};
 use std::marker::PhantomData;
-use warpwright_kernels::algorithms::reduce::{flat, segmented};
+use warpwright_kernels::algorithms::reduce::{flat, segmented, strided};
 use warpwright_kernels::algorithms::runs::totals;
-use warpwright_kernels::algorithms::scan::{short, tiles};
+use warpwright_kernels::algorithms::scan::{self, short, tiles};
 use warpwright_kernels::custom::{Lowered, ReduceByKeyKernel, ReduceKernel, ScanKernel, Totals};
 use warpwright_kernels::element::Ranking;
 use warpwright_kernels::operator::*;
@@ -105,11 +107,44 @@ macro_rules! operators {
 }
 
 warpwright_kernels::built_in_operators!([operators]);
-bare_operators!([] Mean, [I: Index] Arg<I>, [O] Custom<O>);
+bare_operators!([] Mean, [] Dispersion, [] LogSumExp, [] Any, [] All, [I: Index] Arg<I>, [O] Custom<O>);
 
 /// The mean, with the type of [`mean`](crate::Device::mean). That of an empty segment is NaN.
 #[derive(Clone, Copy, Debug)]
 pub struct Mean;
+
+/// [`variance`] or [`standard_deviation`].
+#[derive(Clone, Copy, Debug)]
+pub struct Dispersion {
+    correction: f64,
+    takes_root: bool,
+}
+
+/// The sum of the squared deviations from the mean, over the length less `correction`. That is NumPy's `ddof`: 0 for a
+/// population, and 1 for a sample.
+///
+/// It has the type of a [`mean`](crate::Device::mean), and takes one pass in which nothing cancels. It is NaN if an
+/// element is not finite, or if the divisor is not positive.
+pub fn variance(correction: f64) -> Dispersion {
+    Dispersion { correction, takes_root: false }
+}
+
+/// The square root of the [`variance`].
+pub fn standard_deviation(correction: f64) -> Dispersion {
+    Dispersion { correction, takes_root: true }
+}
+
+/// `log(sum(exp(x)))` of floats, with no overflow. 16-bit floats give an `f32`. Of no elements it is -inf.
+#[derive(Clone, Copy, Debug)]
+pub struct LogSumExp;
+
+/// A `u8` that is 1 if any element is not zero, and otherwise 0. A NaN is not zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Any;
+
+/// A `u8` that is 1 if no element is zero, and otherwise 0.
+#[derive(Clone, Copy, Debug)]
+pub struct All;
 
 /// [`argmin`] or [`argmax`], with indices of type `I`.
 #[derive(Clone, Copy, Debug)]
@@ -151,7 +186,7 @@ impl<O: Copy, B: Backend> Clone for Within<'_, O, B> {
 
 impl<O: Copy, B: Backend> Copy for Within<'_, O, B> {}
 
-/// A way to reduce elements of type `T`: an [`Operator`], [`Mean`], [`argmin`], [`argmax`] or a [`Custom`] one.
+/// A way to reduce elements of type `T`: any operator in [this module](self).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a reduction of `{T}`",
     note = "use one from `warpwright::op`, such as `op::Sum` or `op::Mean`",
@@ -168,7 +203,7 @@ pub trait Reduction<T: Element>: Copy + Bare {
     #[doc(hidden)]
     type Aggregate: Aggregate<Self::Operand>;
 
-    /// The plan, for one of the two kernels below. A call picks one by its types, so that the other is never
+    /// The plan, for one of the kernels below. A call picks those by its types, so that the others are never
     /// compiled for the CPU.
     #[doc(hidden)]
     fn reducer(self, kernel: Instance) -> Reducer;
@@ -181,6 +216,11 @@ pub trait Reduction<T: Element>: Copy + Bare {
     #[doc(hidden)]
     fn segmented<B: Backend>() -> Instance {
         segmented::reduce_segments::<Self::Aggregate, Slice<Self::Operand>, B>()
+    }
+
+    #[doc(hidden)]
+    fn strided<B: Backend>() -> Instance {
+        strided::reduce_strided::<Self::Aggregate, Slice<Self::Operand>, B>()
     }
 }
 
@@ -203,6 +243,43 @@ impl<T: Element> Reduction<T> for Mean {
         Reducer { of_nothing: OfNothing::Nan("mean"), ..Reducer::new::<_, T>(Average, kernel) }
     }
 }
+
+impl<T: Element> Reduction<T> for Dispersion {
+    type Output = T::Mean;
+    type Operand = T;
+    type Aggregate = Spread;
+
+    fn reducer(self, kernel: Instance) -> Reducer {
+        let spread = Spread { correction: self.correction, takes_root: self.takes_root.into() };
+        let operation = if self.takes_root { "standard deviation" } else { "variance" };
+        Reducer { of_nothing: OfNothing::Nan(operation), ..Reducer::new::<_, T>(spread, kernel) }
+    }
+}
+
+impl<T: Float> Reduction<T> for LogSumExp {
+    type Output = T::Mean;
+    type Operand = T;
+    type Aggregate = LogSum;
+
+    fn reducer(self, kernel: Instance) -> Reducer {
+        Reducer::new::<_, T>(LogSum, kernel)
+    }
+}
+
+macro_rules! truths {
+    ($($operator:ty: $is_all:expr),*) => {$(
+        impl<T: Element> Reduction<T> for $operator {
+            type Output = u8;
+            type Operand = T::Bits;
+            type Aggregate = Truth;
+
+            fn reducer(self, kernel: Instance) -> Reducer {
+                Reducer::new::<_, T::Bits>(Truth::new::<T>($is_all), kernel)
+            }
+        }
+    )*};
+}
+truths!(Any: false, All: true);
 
 impl<T: Element, I: Index> Reduction<T> for Arg<I> {
     type Output = I;
@@ -234,6 +311,10 @@ impl<T: Element, O: ReduceKernel<T>> Reduction<T> for Custom<O> {
     fn segmented<B: Backend>() -> Instance {
         O::segmented::<B>()
     }
+
+    fn strided<B: Backend>() -> Instance {
+        <O as ReduceKernel<T>>::strided::<B>()
+    }
 }
 
 /// What [`reduce`](crate::Device::reduce) takes: a [`Reduction`], or one [`Within`] rows or segments.
@@ -247,8 +328,12 @@ pub trait Reduce<T: Element, B: Backend = Cuda>: Copy + Sealed {
     /// The type of its results.
     type Output: Value;
 
+    /// The plan for an array, whose layout is rows or not.
     #[doc(hidden)]
-    fn plan(&self) -> Reducer;
+    fn plan(&self, is_rows: bool) -> Reducer;
+    /// The plan for an expression.
+    #[doc(hidden)]
+    fn strided_plan(&self) -> Reducer;
     #[doc(hidden)]
     fn segments(&self) -> Option<Segments<'_, B>> {
         None
@@ -259,16 +344,24 @@ pub trait Reduce<T: Element, B: Backend = Cuda>: Copy + Sealed {
 impl<T: Element, B: Backend, R: Reduction<T> + Bare> Reduce<T, B> for R {
     type Output = R::Output;
 
-    fn plan(&self) -> Reducer {
+    fn plan(&self, _: bool) -> Reducer {
         self.reducer(R::flat::<B>())
+    }
+
+    fn strided_plan(&self) -> Reducer {
+        self.reducer(R::strided::<B>())
     }
 }
 
 impl<T: Element, B: Backend, R: Reduction<T>> Reduce<T, B> for Within<'_, R, B> {
     type Output = R::Output;
 
-    fn plan(&self) -> Reducer {
-        self.operator.reducer(R::segmented::<B>())
+    fn plan(&self, is_rows: bool) -> Reducer {
+        self.operator.reducer(if is_rows { R::segmented::<B>() } else { R::strided::<B>() })
+    }
+
+    fn strided_plan(&self) -> Reducer {
+        self.operator.reducer(R::strided::<B>())
     }
 
     fn segments(&self) -> Option<Segments<'_, B>> {
@@ -311,9 +404,12 @@ impl<T: Element, B: Backend, O: Operator<T> + BuiltIn> Scan<T, B> for Within<'_,
     type Output = O::Output;
 
     fn scanner(&self) -> Scanner {
-        let short = short::scan_short::<O::Aggregate, O::Operand, B>();
-        let tiles = tiles::scan_tiles::<O::Aggregate, O::Operand, B>();
-        Scan::<T, B>::scanner(&self.operator).with_segments::<B>(short, tiles)
+        Scan::<T, B>::scanner(&self.operator).with_segments(SegmentKernels {
+            scan_short: short::scan_short::<O::Aggregate, O::Operand, B>(),
+            scan_tiles: tiles::scan_tiles::<O::Aggregate, O::Operand, B>(),
+            scan_strided: scan::strided::scan_strided::<O::Aggregate, O::Operand, B>(),
+            scheduler: Scheduler::new::<B>(),
+        })
     }
 
     fn segments(&self) -> Segments<'_, B> {
@@ -333,7 +429,12 @@ impl<T: Element, B: Backend, O: ScanKernel<T>> Scan<T, B> for Within<'_, Custom<
     type Output = O::Output;
 
     fn scanner(&self) -> Scanner {
-        Scan::<T, B>::scanner(&self.operator).with_segments::<B>(O::short::<B>(), O::tiles::<B>())
+        Scan::<T, B>::scanner(&self.operator).with_segments(SegmentKernels {
+            scan_short: O::short::<B>(),
+            scan_tiles: O::tiles::<B>(),
+            scan_strided: <O as ScanKernel<T>>::strided::<B>(),
+            scheduler: Scheduler::new::<B>(),
+        })
     }
 
     fn segments(&self) -> Segments<'_, B> {

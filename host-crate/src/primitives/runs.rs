@@ -3,7 +3,7 @@
 use super::op::ReduceByKey;
 use crate::array::{Array, Runs, index_type, span_mut};
 use crate::runtime::{Call, Memory, Runtime, Span, SpanMut, Status};
-use crate::{Backend, Counted, Device, Element, Error, Index, Input, Output, Result, Sequence};
+use crate::{Backend, Counted, Data, Device, Element, Error, Index, Input, Output, Result};
 use cuda_device::ext::{AnyArgument, Instance, LaunchConfig};
 use warpwright_kernels::algorithms::runs::{self, Arguments, lengths, totals};
 use warpwright_kernels::algorithms::tiling::Tiling;
@@ -24,8 +24,9 @@ impl<B: Backend> Device<B> {
     /// Only [those of any call](Device#errors).
     pub fn unique_adjacent<K: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
     ) -> Result<Counted<K, B>> {
+        let keys = &self.in_memory(keys)?;
         self.produce_counted(Array::of(keys).capacity(), |out, count| {
             self.unique_adjacent_into(keys, out, count)
         })
@@ -37,10 +38,11 @@ impl<B: Backend> Device<B> {
     /// [`Error::LengthMismatch`] unless `count` has one element, and [`Error::BadData`] if `out` is too short.
     pub fn unique_adjacent_into<K: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
         out: &mut (impl Output<K, B> + ?Sized),
         count: &mut (impl Output<u64, B> + ?Sized),
     ) -> Result<()> {
+        let keys = &self.in_memory(keys)?;
         let keys = Keys::new(Array::of(keys), span_mut(out), span_mut(count))?;
         // SAFETY: the instance is for keys of this width.
         unsafe { Encoder::new::<K, u32, B>().run(self.runtime(), keys, None) }
@@ -59,8 +61,9 @@ impl<B: Backend> Device<B> {
     /// [`Error::IndexOverflow`] if `I` cannot hold the length of the input.
     pub fn run_length_encode<I: Index, K: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
     ) -> Result<Runs<K, I, B>> {
+        let keys = &self.in_memory(keys)?;
         self.produce_runs(Array::of(keys).capacity(), |out_keys, lengths, count| {
             self.run_length_encode_into(keys, out_keys, lengths, count)
         })
@@ -73,11 +76,12 @@ impl<B: Backend> Device<B> {
     /// [`Error::LengthMismatch`] unless the two outputs have one length.
     pub fn run_length_encode_into<I: Index, K: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
         out_keys: &mut (impl Output<K, B> + ?Sized),
         lengths: &mut (impl Output<I, B> + ?Sized),
         count: &mut (impl Output<u64, B> + ?Sized),
     ) -> Result<()> {
+        let keys = &self.in_memory(keys)?;
         let keys = Keys::new(Array::of(keys), span_mut(out_keys), span_mut(count))?;
         index_type::<I>().check_counts(keys.input.capacity())?;
         // SAFETY: the instance is for keys and lengths of these widths.
@@ -100,10 +104,11 @@ impl<B: Backend> Device<B> {
     /// [`Error::LengthMismatch`] unless there is a value for each key.
     pub fn reduce_by_key<K: Element, T: Element, O: ReduceByKey<T>>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
         values: &(impl Input<T, B> + ?Sized),
         operator: O,
     ) -> Result<Runs<K, O::Output, B>> {
+        let keys = &self.in_memory(keys)?;
         self.produce_runs(Array::of(keys).capacity(), |out_keys, totals, count| {
             self.reduce_by_key_into(keys, values, operator, out_keys, totals, count)
         })
@@ -116,13 +121,14 @@ impl<B: Backend> Device<B> {
     /// [`Error::LengthMismatch`] unless the two outputs have one length.
     pub fn reduce_by_key_into<K: Element, T: Element, O: ReduceByKey<T>>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
         values: &(impl Input<T, B> + ?Sized),
         operator: O,
         out_keys: &mut (impl Output<K, B> + ?Sized),
         totals: &mut (impl Output<O::Output, B> + ?Sized),
         count: &mut (impl Output<u64, B> + ?Sized),
     ) -> Result<()> {
+        let keys = &self.in_memory(keys)?;
         let keys = Keys::new(Array::of(keys), span_mut(out_keys), span_mut(count))?;
         // SAFETY: the operator gives the instance for these keys and values.
         unsafe {

@@ -82,6 +82,13 @@ impl<'a> Span<'a> {
         self.owner
     }
 
+    /// Whether the two are the very same elements.
+    pub fn is_same_as(self, other: Self) -> bool {
+        let owner = |span: Self| span.owner.map(|owner| std::ptr::from_ref(owner).addr());
+        (owner(self), self.bytes(), self.element_size())
+            == (owner(other), other.bytes(), other.element_size())
+    }
+
     /// The bytes of the elements within their owner.
     pub fn bytes(self) -> Range<usize> {
         self.extent.bytes()

@@ -3,7 +3,9 @@
 //! Each kernel is generic, and `instances.rs` lists the types that it is compiled for. The host launches it
 //! through a handle, from a plan of the same name in `host-crate/src/primitives`.
 
+pub mod expression;
 pub mod histogram;
+pub mod line_parts;
 pub mod map;
 pub mod matmul;
 pub mod permute;

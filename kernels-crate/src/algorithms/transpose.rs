@@ -6,7 +6,7 @@
 //! put the elements of a column in different banks (Ruetsch and Micikevicius, "Optimizing matrix transpose in
 //! CUDA", 2009).
 
-use crate::array::{Shape, Strides};
+use crate::array::{Extent, MOST_AXES, Walk};
 use crate::collective::thread_afresh;
 use crate::element::{Element, Native, Rank, convert};
 use crate::instances;
@@ -24,10 +24,24 @@ const SQUARE_BITS: u32 = TILE_BITS / 2;
 /// One axis of the array, with its stride in the input and in the output.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-struct Direction {
-    len: usize,
-    from: isize,
-    to: isize,
+pub struct Direction {
+    /// The number of elements along it.
+    pub len: usize,
+    /// Its stride in the input.
+    pub from: isize,
+    /// Its stride in the output.
+    pub to: isize,
+}
+
+impl Direction {
+    const UNUSED: Self = Self { len: 1, from: 0, to: 0 };
+
+    /// Whether this axis starts where a `faster` one ends, on both sides. The two can then be one.
+    fn continues(self, faster: Self) -> bool {
+        let len = faster.len as isize;
+        faster.from.checked_mul(len) == Some(self.from)
+            && faster.to.checked_mul(len) == Some(self.to)
+    }
 }
 
 /// Where one element lies in the input and in the output.
@@ -49,13 +63,68 @@ impl Positions {
     }
 }
 
-/// The array as a batch of matrices, and how each of those is cut into tiles.
+/// The array as a batch of matrices.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct TileGrid {
-    first: Positions,
-    /// From one matrix to the next.
-    batch: Direction,
+pub struct Transposition {
+    tiles: TileGrid,
+    /// Where each matrix starts in the input.
+    from: Walk,
+    /// Where each matrix starts in the output.
+    to: Walk,
+}
+
+impl Transposition {
+    /// The copy of an array that has up to [`MOST_AXES`] `axes` and is not empty, and its launch. Its first element
+    /// goes `from` one place `to` another.
+    pub fn new(
+        from: usize,
+        to: usize,
+        axes: impl Iterator<Item = Direction>,
+    ) -> (Self, LaunchConfig) {
+        let mut axes = merge(axes);
+        // Rows run along the axis that is best to read, and columns along the other that is best to write. An axis
+        // of one element is no use for either, and a broadcast one is no use to read along.
+        axes.sort_unstable_by_key(|axis| (axis.len == 1, axis.from == 0, axis.from.unsigned_abs()));
+        axes[1..].sort_unstable_by_key(|axis| (axis.len == 1, axis.to.unsigned_abs()));
+        // A tile does not reach from one matrix into the next, so tiny ones would leave most threads idle.
+        if axes[0].len.saturating_mul(axes[1].len) < THREADS {
+            axes[1..].sort_unstable_by_key(|axis| core::cmp::Reverse(axis.len));
+        }
+        let [across, down, batch @ ..] = axes;
+        let walk = |first, stride: fn(&Direction) -> isize| {
+            Walk::new(
+                first,
+                batch.iter().rev().map(|axis| Extent { len: axis.len, stride: stride(axis) }),
+            )
+        };
+        let (from, to) = (walk(from, |axis| axis.from), walk(to, |axis| axis.to));
+        let (tiles, tiles_in_matrix) = TileGrid::new(down, across);
+        let config = LaunchConfig::new(tiles_in_matrix.saturating_mul(from.indices()), THREADS);
+        (Self { tiles, from, to }, config)
+    }
+}
+
+/// The same axes, with those merged that can be, and with unused ones to make up the number.
+fn merge(given: impl Iterator<Item = Direction>) -> [Direction; MOST_AXES] {
+    let mut axes = [Direction::UNUSED; MOST_AXES];
+    axes.iter_mut().zip(given).for_each(|(axis, given)| *axis = given);
+    axes.sort_unstable_by_key(|axis| (axis.len == 1, axis.to.unsigned_abs()));
+    let mut faster = 0;
+    for next in 1..MOST_AXES {
+        if axes[next].continues(axes[faster]) {
+            axes[faster].len *= core::mem::replace(&mut axes[next], Direction::UNUSED).len;
+        } else {
+            faster = next;
+        }
+    }
+    axes
+}
+
+/// How each matrix is cut into tiles.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+struct TileGrid {
     /// From one row to the next.
     down: Direction,
     /// Along a row. It is the axis on which the input's elements lie closest.
@@ -70,22 +139,8 @@ pub struct TileGrid {
 }
 
 impl TileGrid {
-    /// The tiles and the launch that copy an array of this `shape`, `from` one arrangement `to` another.
-    pub fn new(shape: Shape, from: Strides, to: Strides) -> (Self, LaunchConfig) {
-        let mut axes = [
-            Direction { len: shape.outer, from: from.outer, to: to.outer },
-            Direction { len: shape.along, from: from.along, to: to.along },
-            Direction { len: shape.inner, from: from.inner, to: to.inner },
-        ];
-        // Rows run along the axis that is best to read, and columns along the other that is best to write. An axis
-        // of one element is no use for either, and a broadcast one is no use to read along.
-        axes.sort_unstable_by_key(|axis| (axis.len == 1, axis.from == 0, axis.from.unsigned_abs()));
-        axes[1..].sort_unstable_by_key(|axis| (axis.len == 1, axis.to.unsigned_abs()));
-        let [across, mut down, mut batch] = axes;
-        // A tile does not reach from one matrix into the next, so tiny ones would leave most threads idle.
-        if across.len.saturating_mul(down.len) < THREADS && batch.len > down.len {
-            (down, batch) = (batch, down);
-        }
+    /// The tiles of a matrix with these axes, and their number.
+    fn new(down: Direction, across: Direction) -> (Self, usize) {
         let turns = down.len > 1 && down.to.unsigned_abs() < across.to.unsigned_abs();
 
         // A tile that turns is square, unless the matrix is too thin for that. Any other is as wide as it can be.
@@ -98,8 +153,6 @@ impl TileGrid {
         let tiles_down = down.len.div_ceil(1 << (TILE_BITS - width_bits));
         let tiles_in_matrix = tiles_down.saturating_mul(across.len.div_ceil(1 << width_bits));
         let tiles = Self {
-            first: Positions { from: from.first, to: to.first },
-            batch,
             down,
             across,
             width_bits,
@@ -107,7 +160,7 @@ impl TileGrid {
             tiles_in_matrix: tiles_in_matrix as u32,
             turns,
         };
-        (tiles, LaunchConfig::new(tiles_in_matrix.saturating_mul(batch.len), THREADS))
+        (tiles, tiles_in_matrix)
     }
 
     /// The base-2 logarithm of a tile's height.
@@ -127,19 +180,18 @@ impl TileGrid {
         (unpadded + lines_before * columns_in_a_read) as usize
     }
 
-    /// This block's tile.
+    /// This block's tile, in one of the `matrices`.
     #[inline(always)]
-    fn own_tile(self) -> Extent {
+    fn own_tile(self, matrices: &Transposition) -> Window {
         let (block, in_matrix) = (thread::blockIdx_x(), self.tiles_in_matrix.max(1));
         let (matrix, tile) = (block / in_matrix, block % in_matrix);
         let top = ((tile % self.tiles_down.max(1)) as usize) << self.height_bits();
         let left = ((tile / self.tiles_down.max(1)) as usize) << self.width_bits;
-        Extent {
-            corner: self
-                .first
-                .step(self.batch, matrix as usize)
-                .step(self.down, top)
-                .step(self.across, left),
+        let (from, to) =
+            (matrices.from.locate(matrix as usize), matrices.to.locate(matrix as usize));
+        let first = Positions { from: from.index, to: to.index };
+        Window {
+            corner: first.step(self.down, top).step(self.across, left),
             height: (self.down.len - top).min(1 << TILE_BITS) as u32,
             width: (self.across.len - left).min(1 << TILE_BITS) as u32,
         }
@@ -147,7 +199,7 @@ impl TileGrid {
 }
 
 /// Where a tile starts, and how many rows and columns the matrix has from there on.
-struct Extent {
+struct Window {
     corner: Positions,
     height: u32,
     width: u32,
@@ -156,25 +208,45 @@ struct Extent {
 /// Copies each element of an array from its place in `input` to its place in `out`.
 ///
 /// # Safety
-/// The launch is that of `tiles`. Each buffer has every place that its strides reach, and in `out` no two elements
+/// The launch is that of the `transposition`. Each buffer has every place that its strides reach, and in `out` no two elements
 /// share one.
 #[kernel(handle, instances::widths!())]
 #[launch_bounds(THREADS, blocks(size_of::<K>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
-pub unsafe fn transpose<K: Element>(tiles: TileGrid, input: &[K], out: DisjointSlice<K>) {
+pub unsafe fn transpose<K: Element>(
+    #[grid_constant] transposition: &Transposition,
+    input: &[K],
+    out: DisjointSlice<K>,
+) {
     // Elements are widened to whole words, since a bank serves one word at a time.
     let tile = shared![Rank<K>; (1 << TILE_BITS) + SPARE_WORDS];
-    let TileGrid { down, across, .. } = tiles;
+    let tiles @ TileGrid { down, across, .. } = transposition.tiles;
     if tiles.turns && tiles.width_bits == SQUARE_BITS && across.from == 1 && down.to == 1 {
         // This is the usual case. With constants, most of the arithmetic on positions folds away.
         let (down, across) = (Direction { to: 1, ..down }, Direction { from: 1, ..across });
         let square = TileGrid { down, across, width_bits: SQUARE_BITS, turns: true, ..tiles };
         // SAFETY: these are the same tiles, so the caller's promises hold for them, and the tile is still unused.
-        unsafe { move_tile::<K, ITEMS>(square, input.into(), *tile, out.into()) };
+        unsafe {
+            move_tile::<K, ITEMS>(
+                square,
+                square.own_tile(transposition),
+                input.into(),
+                *tile,
+                out.into(),
+            )
+        };
     } else {
         // The addresses take more registers here, so fewer loads are in flight.
         // SAFETY: the caller vouches for the launch and the buffers, and the tile is still unused.
-        unsafe { move_tile::<K, { ITEMS / 2 }>(tiles, input.into(), *tile, out.into()) };
+        unsafe {
+            move_tile::<K, { ITEMS / 2 }>(
+                tiles,
+                tiles.own_tile(transposition),
+                input.into(),
+                *tile,
+                out.into(),
+            )
+        };
     }
 }
 
@@ -185,11 +257,11 @@ pub unsafe fn transpose<K: Element>(tiles: TileGrid, input: &[K], out: DisjointS
 #[inline(always)]
 unsafe fn move_tile<K: Element, const BATCH: usize>(
     tiles: TileGrid,
+    Window { corner, height, width }: Window,
     input: Region<K>,
     tile: Region<Rank<K>>,
     out: Region<K>,
 ) {
-    let Extent { corner, height, width } = tiles.own_tile();
     let positions = |row: u32, column: u32| {
         corner.step(tiles.down, row as usize).step(tiles.across, column as usize)
     };

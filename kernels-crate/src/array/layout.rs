@@ -6,9 +6,10 @@
 //! [`Layout`].
 //!
 //! An element's *position* counts through the segments in turn, and fixes the order of additions. Its *source* is
-//! where it lies in the input, which follows from the [`Strides`]. So strides never change the bits of a result.
+//! where it lies in the input, which may have gaps between its rows. So strides never change the bits of a result. An
+//! array that is strided in any other way has kernels of its own, which take its [`Lines`](super::Lines).
 
-use super::{Count, Status, Strides};
+use super::{Count, Status};
 use core::ops::Range;
 use cuda_device::ext::Slice;
 
@@ -77,8 +78,9 @@ impl Shape {
 pub struct Layout {
     /// What the host knows.
     pub shape: Shape,
-    /// Where the input's elements lie. An output is [dense](Strides::dense).
-    pub strides: Strides,
+    /// The elements of the input between one row and the next. It wraps below zero if rows overlap. An output has
+    /// no gaps.
+    pub gap: usize,
     /// The offsets as 32-bit words. They are aligned for their own type, and rows have none.
     pub offset_words: Slice<u32>,
     /// The number of positions, if all count.
@@ -89,9 +91,6 @@ pub struct Layout {
 
 impl Layout {
     /// Reads the count, and gives the segments of the elements that count.
-    ///
-    /// It is for layouts whose segments are runs of adjacent elements: those with no inner axis, a stride of 1 along
-    /// the segments, and none that is negative.
     #[inline(always)]
     pub fn segments(self) -> Segments {
         let len = self.shape.len.min(self.count.of(self.capacity));
@@ -101,8 +100,7 @@ impl Layout {
     /// The segments as if all elements counted, which spares reading the count.
     #[inline(always)]
     pub fn whole_segments(self) -> Segments {
-        let gap = (self.strides.outer as usize).wrapping_sub(self.shape.along);
-        Segments { shape: self.shape, gap, offset_words: self.offset_words }
+        Segments { shape: self.shape, gap: self.gap, offset_words: self.offset_words }
     }
 
     /// Where to report bad data.
@@ -117,7 +115,6 @@ impl Layout {
 pub struct Segments {
     /// Its `len` is cut short by the count, and so are the rows that reach beyond that.
     pub shape: Shape,
-    /// The elements of the input between one row and the next. It wraps below zero if rows overlap.
     gap: usize,
     offset_words: Slice<u32>,
 }

@@ -8,13 +8,13 @@ mod count;
 mod fault;
 mod layout;
 mod loader;
-mod strides;
+mod walk;
 
 pub use count::Count;
 pub use fault::{Fault, Status};
 pub use layout::{Layout, Offsets, Segments, Shape};
 pub use loader::{Loader, Products};
-pub use strides::Strides;
+pub use walk::{Extent, Lines, MOST_AXES, Place, Run, Walk};
 
 /// Stands for an element type in the arguments that the host builds.
 ///

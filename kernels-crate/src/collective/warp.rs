@@ -46,6 +46,19 @@ pub fn reduce<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> 
     value
 }
 
+/// Reduces each team of `lanes` adjacent lanes, and leaves its total in its first lane. `lanes` is a power of two, and
+/// the whole warp must call it. The steps stay a loop, so `combine` is compiled only once.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn reduce_teams<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> T {
+    let mut distance = 1;
+    while distance < lanes {
+        value = combine(value, shuffle_down_value(u32::MAX, value, distance));
+        distance *= 2;
+    }
+    value
+}
+
 /// Reduces each group of `lanes` adjacent lanes, and gives every lane its group's total. `lanes` is
 /// a power of two, and the whole warp must call it.
 ///
@@ -121,6 +134,25 @@ pub fn reduce_rows<T: Pod>(rows: &mut [T], combine: impl Fn(T, T) -> T) -> T {
     }
     // Each lane now holds the total of row `lane % rows.len()`, so it remains to combine the rows.
     all_reduce(rows[0], rows.len() as u32, combine)
+}
+
+/// [`reduce_rows`] of four rows, for each team of `lanes` adjacent lanes. `lanes` is a power of two, and at least 4.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn reduce_four_rows<T: Pod>(
+    [a, b, c, d]: [T; 4],
+    lanes: u32,
+    combine: impl Fn(T, T) -> T,
+) -> T {
+    let halves = [exchange([a, b], 1, &combine), exchange([c, d], 1, &combine)];
+    let mut total = exchange(halves, 2, &combine);
+    // Each lane now has a part of row `lane % 4`. The longer distances finish the rows, and then 1 and 2 join them.
+    let across_team = lanes.trailing_zeros() - 2;
+    for step in 0..across_team + 2 {
+        let distance = if step < across_team { 4 << step } else { 1 << (step - across_team) };
+        total = exchange([total, total], distance, &combine);
+    }
+    total
 }
 
 /// Takes one step of a butterfly, between two lanes that are `distance` apart. The lower lane gets

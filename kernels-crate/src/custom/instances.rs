@@ -46,6 +46,8 @@ pub unsafe trait ReduceKernel<T>: Reduce<T> {
     fn flat<M: Target>() -> Instance;
     #[doc(hidden)]
     fn segmented<M: Target>() -> Instance;
+    #[doc(hidden)]
+    fn strided<M: Target>() -> Instance;
 }
 
 /// A [`Reduce`] that has its kernels for reductions by key.
@@ -78,6 +80,8 @@ pub unsafe trait ScanKernel<T>: Scan<T> {
     fn tiles<M: Target>() -> Instance;
     #[doc(hidden)]
     fn short<M: Target>() -> Instance;
+    #[doc(hidden)]
+    fn strided<M: Target>() -> Instance;
 }
 
 /// A [`Select`] that has its kernel.
@@ -151,6 +155,19 @@ macro_rules! instantiate {
             unsafe { __algorithms::reduce::segmented::reduce_segments_body(aggregate, input, arguments) }
         }
 
+        #[kernel(handle, ($operator, $element))]
+        #[launch_bounds(__tuning::strided::THREADS, __tuning::custom::STRIDED_BLOCKS)]
+        #[launch_contract(domain = 1, block = (__tuning::strided::THREADS, 1, 1))]
+        unsafe fn reduce_strided_with<__O: __custom::Reduce<__T>, __T: __Element>(
+            aggregate: __custom::Totals<__O>,
+            input: __Slice<__T>,
+            #[grid_constant] lines: &$crate::array::Lines,
+            arguments: __algorithms::reduce::strided::Arguments<__O::Total, __O::Total>,
+        ) {
+            // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
+            unsafe { __algorithms::reduce::strided::reduce_strided_body(aggregate, input, lines, arguments) }
+        }
+
         // SAFETY: the handles are of the kernels above.
         unsafe impl __custom::ReduceKernel<$element> for $operator {
             fn flat<__M: __Machine>() -> __Instance {
@@ -159,6 +176,10 @@ macro_rules! instantiate {
 
             fn segmented<__M: __Machine>() -> __Instance {
                 reduce_segments_with::<Self, $element, __M>()
+            }
+
+            fn strided<__M: __Machine>() -> __Instance {
+                reduce_strided_with::<Self, $element, __M>()
             }
         }
     };
@@ -232,6 +253,18 @@ macro_rules! instantiate {
             unsafe { __algorithms::scan::short::scan_short_body(aggregate, arguments, quota) }
         }
 
+        #[kernel(handle, ($operator, $element))]
+        #[launch_bounds(__tuning::strided::THREADS, __tuning::custom::STRIDED_BLOCKS)]
+        #[launch_contract(domain = 1, block = (__tuning::strided::THREADS, 1, 1))]
+        unsafe fn scan_strided_with<__O: __custom::Scan<__T>, __T: __Element>(
+            aggregate: __custom::Lowered<__O>,
+            #[grid_constant] routes: &__algorithms::scan::strided::Routes,
+            arguments: __algorithms::scan::strided::Arguments<__T, __O::Total, __O::Output>,
+        ) {
+            // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
+            unsafe { __algorithms::scan::strided::scan_strided_body(aggregate, routes, arguments) }
+        }
+
         // SAFETY: the handles are of the kernels above.
         unsafe impl __custom::ScanKernel<$element> for $operator {
             fn flat<__M: __Machine>() -> __Instance {
@@ -244,6 +277,10 @@ macro_rules! instantiate {
 
             fn short<__M: __Machine>() -> __Instance {
                 scan_short_with::<Self, $element, __M>()
+            }
+
+            fn strided<__M: __Machine>() -> __Instance {
+                scan_strided_with::<Self, $element, __M>()
             }
         }
     };

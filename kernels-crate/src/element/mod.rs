@@ -135,7 +135,13 @@ pub trait Element: Pod + Send + Sync + Debug + PartialOrd + Sealed {
 pub trait Float: Element {
     /// Its significant binary digits.
     const DIGITS: u32;
+    /// The float that it is computed in: `f64` for `f64`, and otherwise `f32`. It is the type of its
+    /// [`Mean`](Element::Mean).
+    type Widened: Float<Mean = Self::Mean>;
 }
+
+/// The integers among the [`Element`] types.
+pub trait Integer: Element {}
 
 /// Converts as Rust's `as` does: integers wrap, a float rounds once to nearest, and a float that
 /// becomes an integer is truncated and saturates, with NaN giving 0.
@@ -271,7 +277,15 @@ macro_rules! float {
     ($ty:ty) => {
         impl Float for $ty {
             const DIGITS: u32 = <$ty>::MANTISSA_DIGITS;
+            type Widened = <$ty as Element>::Mean;
         }
     };
 }
 each_float!(float);
+
+macro_rules! integer {
+    ($ty:ty) => {
+        impl Integer for $ty {}
+    };
+}
+each_integer!(integer);

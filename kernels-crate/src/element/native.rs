@@ -1,7 +1,7 @@
 //! The types that the GPU has arithmetic for.
 
 use super::{Accumulator, Element};
-use core::ops::{Add, BitOr, BitXor, Div, Mul, Not, Shl, Shr, Sub};
+use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Not, Shl, Shr, Sub};
 
 /// An element of 32 or 64 bits. Integer arithmetic wraps.
 pub trait Native: Element {
@@ -21,6 +21,7 @@ pub trait Word:
     + Accumulator
     + Ord
     + Not<Output = Self>
+    + BitAnd<Output = Self>
     + BitOr<Output = Self>
     + BitXor<Output = Self>
     + Shl<u32, Output = Self>

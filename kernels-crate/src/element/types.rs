@@ -33,6 +33,7 @@ macro_rules! with_element {
 
 /// One of the twelve [`Element`] types. It displays as its name in Rust.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 #[allow(missing_docs)]
 pub enum ElementType {
     U8,

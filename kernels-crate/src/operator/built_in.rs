@@ -1,6 +1,6 @@
 //! The operators of `warpwright::op`. To add one, give it a row in the table, and an [`Aggregate`] below.
 
-use super::{Aggregate, Items};
+use super::{Aggregate, Fused, Fusion, Items};
 use crate::element::{Accumulator, Element, Kind, Native, Rank, Ranking, convert};
 use bytemuck::{Pod, Zeroable};
 use core::marker::PhantomData;
@@ -130,6 +130,10 @@ impl<T: Element, O: Element> Aggregate<T> for Plus<O> {
     fn fold(self, items: Items<impl Fn(usize, usize) -> T>) -> O::Wide {
         add_up(items)
     }
+
+    fn fusion(self) -> Option<Fusion> {
+        Fusion::new::<O::Wide>(Fused::Plus, self)
+    }
 }
 
 /// The sum of a thread's items, as an `A`.
@@ -177,6 +181,10 @@ impl<T: Element> Aggregate<T> for Times {
     #[inline(always)]
     fn padding(self) -> Option<T> {
         Some(convert(1u8))
+    }
+
+    fn fusion(self) -> Option<Fusion> {
+        Fusion::new::<T::Wide>(Fused::Times, self)
     }
 }
 
@@ -234,5 +242,9 @@ impl<B: Element> Aggregate<B> for Highest {
             Items { rows: items.rows, slots: items.slots / in_word, first: items.first, get };
         let highest = words.tree(|word| self.0.highest_in_word::<B>(word), Ord::max);
         self.lift(self.0.element_at_top::<B>(highest))
+    }
+
+    fn fusion(self) -> Option<Fusion> {
+        Fusion::new::<Rank<B>>(Fused::Highest, self)
     }
 }

@@ -1,7 +1,7 @@
 //! The mean.
 
 use super::built_in::add_up;
-use super::{Aggregate, Items};
+use super::{Aggregate, Fused, Fusion, Items};
 use crate::element::{Accumulator, Element, Kind, Native};
 use bytemuck::{Pod, Zeroable};
 
@@ -52,5 +52,12 @@ impl<T: Element> Aggregate<T> for Average {
     #[inline(always)]
     fn fold(self, items: Items<impl Fn(usize, usize) -> T>) -> T::Tally {
         add_up(items)
+    }
+
+    fn fusion(self) -> Option<Fusion> {
+        Fusion::new::<T::Sum>(
+            if T::KIND == Kind::Float { Fused::Plus } else { Fused::Average },
+            self,
+        )
     }
 }

@@ -3,12 +3,16 @@
 //! Every such kernel takes one [`Aggregate`]: flat, by rows, by segments, by key or streamed, built in or a user's.
 
 mod built_in;
+mod fusion;
 mod mean;
 mod position;
+mod statistics;
 
 pub use built_in::*;
+pub use fusion::{Fused, Fusion};
 pub use mean::Average;
 pub use position::{FirstBest, Ranked};
+pub use statistics::{LogSum, Moments, Spread, Truth};
 
 use crate::collective::{Combine, Monoid, pairwise};
 use bytemuck::Pod;
@@ -65,6 +69,11 @@ pub trait Aggregate<T>: Pod + Send + Sync {
     #[inline(always)]
     fn fold(self, items: Items<impl Fn(usize, usize) -> T>) -> Self::Total {
         items.tree(|element| self.lift(element), |earlier, later| self.combine(earlier, later))
+    }
+
+    /// How the interpreter of expressions can make these totals. With `None`, an expression is stored first.
+    fn fusion(self) -> Option<Fusion> {
+        None
     }
 }
 

@@ -1,6 +1,6 @@
 //! The position of the least or the greatest element.
 
-use super::{Aggregate, Items};
+use super::{Aggregate, Fused, Fusion, Items};
 use crate::element::{Element, Kind, Native, Rank, Ranking, convert};
 use bytemuck::{Pod, Zeroable, cast};
 use core::hint::select_unpredictable;
@@ -115,6 +115,10 @@ impl<T: Element> Aggregate<T> for FirstBest {
             rank: rank::<T::Wide>(cast(best)),
             position: items.first as u64 + offset.to::<u64>(),
         }
+    }
+
+    fn fusion(self) -> Option<Fusion> {
+        Fusion::new::<T::Wide>(Fused::FirstBest, self)
     }
 }
 

@@ -14,7 +14,7 @@ pub use samples::*;
 pub use trees::*;
 
 use std::hint::black_box;
-use warpwright::{bf16, f16};
+use warpwright::{Cpu, Expr, bf16, f16};
 
 /// Nothing calls this. It makes this crate compile these generic functions, and the suite then reuses those instances.
 pub fn instantiate() {
@@ -39,4 +39,6 @@ pub fn instantiate() {
         )*};
     }
     for_each!(u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64);
+    // The command has no expressions, so the interpreter's kernels are compiled here.
+    black_box(Cpu::new().evaluate(&Expr::from(0u8)).is_ok());
 }

@@ -40,7 +40,7 @@ impl View {
 
     /// A buffer that is a little longer than the view needs.
     fn buffer<T: Sample>(self, seed: u64) -> Vec<T> {
-        addends(seed, self.places().into_iter().max().map_or(0, |last| last + 3))
+        numbers(seed, self.places().into_iter().max().map_or(0, |last| last + 3))
     }
 
     fn to_rows<T: Copy>(self, buffer: &[T]) -> Vec<T> {

@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use warpwright::Order::{Ascending, Descending};
 use warpwright::random::{Bits, Normal, Philox, Uniform};
 use warpwright::{
-    Backend, Bins, Buffer, Cpu, Device, Element, Float, Gpu, Is, Real, Rows, Segments, Sequence,
-    Side, Softmax, Top, bf16, f16, op,
+    Backend, Bins, Buffer, Cpu, Device, Element, Expr, Float, Gpu, Is, Real, Rows, Segments,
+    Sequence, Side, Softmax, Top, bf16, f16, op,
 };
 use warpwright_lessons::operators::{Add, Describe, Hash, MultipleOf, Scale};
 
@@ -66,6 +66,7 @@ fn run_all_cases<B: Backend>(device: &Device<B>) -> Result<BTreeMap<String, Stri
     run!(selections, runs, permutations, sorts, top_k, searches for [u8, f16, f32, i64]);
     run!(sums_by_key_of_type for [u8, u16, u32, u64]);
     run!(products, pipeline for [f32, f64]);
+    run!(statistics, expressions for [bf16, f32, f64]);
     cases.users_operators()?;
     Ok(cases.hashes)
 }
@@ -280,6 +281,26 @@ impl<B: Backend> Cases<'_, B> {
         self.computed("cast_to_bf16", device.cast::<bf16, _>(&a)?)?;
         self.computed("cast_to_f32", device.cast::<f32, _>(&a)?)?;
         self.computed("cast_to_i8", device.cast::<i8, _>(&a)?)
+    }
+
+    fn statistics<T: Float>(&mut self) -> Result<()> {
+        let device = self.device;
+        self.each_layout::<T>("statistics", Data::Mixed, |cases, input, parts| {
+            cases.computed("variance", device.reduce(input, op::variance(1.0).within(parts))?)?;
+            cases.computed(
+                "deviation",
+                device.reduce(input, op::standard_deviation(0.0).within(parts))?,
+            )?;
+            cases.computed("logsumexp", device.reduce(input, op::LogSumExp.within(parts))?)
+        })
+    }
+
+    fn expressions<T: Float>(&mut self) -> Result<()> {
+        let (device, input) = (self.device, self.start::<T>("expressions", Data::Nans, 20_003)?);
+        let x = Expr::new(&input);
+        self.computed("exp", device.evaluate(&(&x * x.abs()).exp())?)?;
+        self.computed("log", device.evaluate(&x.abs().log())?)?;
+        self.computed("tanh", device.evaluate(&x.tanh())?)
     }
 
     fn sums<T: Element>(&mut self) -> Result<()> {

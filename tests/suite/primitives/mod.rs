@@ -1,12 +1,14 @@
 //! The primitives, a module for each family, and the promises that they all share.
 
 pub mod axes;
+pub mod expressions;
 pub mod float_order;
 pub mod golden;
 pub mod histograms;
 pub mod large;
 pub mod large_rows;
 pub mod large_sorts;
+pub mod large_tensors;
 pub mod maps;
 pub mod matrices;
 pub mod operators;
@@ -22,16 +24,20 @@ pub mod segments;
 pub mod selections;
 pub mod softmax;
 pub mod sorts;
+pub mod statistics;
 pub mod top_k;
+pub mod views;
 
 pub fn register(suite: &mut crate::support::Suite) {
     axes::register(suite);
+    expressions::register(suite);
     float_order::register(suite);
     golden::register(suite);
     histograms::register(suite);
     large::register(suite);
     large_rows::register(suite);
     large_sorts::register(suite);
+    large_tensors::register(suite);
     maps::register(suite);
     matrices::register(suite);
     operators::register(suite);
@@ -47,5 +53,7 @@ pub fn register(suite: &mut crate::support::Suite) {
     selections::register(suite);
     softmax::register(suite);
     sorts::register(suite);
+    statistics::register(suite);
     top_k::register(suite);
+    views::register(suite);
 }

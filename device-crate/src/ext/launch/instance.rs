@@ -68,6 +68,19 @@ impl Parameters {
         // SAFETY: the caller vouches for the bytes.
         unsafe { address.read_unaligned() }
     }
+
+    /// Borrows the next parameter where it lies, for a `#[grid_constant]`.
+    ///
+    /// # Safety
+    /// There is a next parameter, and it is an aligned `T`. The result is used only during the launch.
+    #[doc(hidden)]
+    pub unsafe fn borrow_next<T>(&mut self) -> &'static T {
+        const { assert!(size_of::<T>() > 0, "a type with no size has no parameter") };
+        // SAFETY: the caller says that the list has this entry, and vouches for what it points to.
+        let value = unsafe { &*self.0.read().cast() };
+        self.0 = self.0.wrapping_add(1);
+        value
+    }
 }
 
 /// Checks a launch against a kernel's contract, given the kernel's own parameters.
@@ -104,7 +117,8 @@ impl Instance {
     ///
     /// # Safety
     /// - Each argument has the bytes of a valid value of its parameter's type. A buffer is a
-    ///   [`Slice`](crate::ext::Slice) or a [`SliceMut`](crate::ext::SliceMut).
+    ///   [`Slice`](crate::ext::Slice) or a [`SliceMut`](crate::ext::SliceMut). A `#[grid_constant]` is the
+    ///   value itself, with its alignment.
     /// - The launch meets all that the kernel's own safety section asks.
     /// - `start` calls the function that it is given only as the threads of that launch.
     ///

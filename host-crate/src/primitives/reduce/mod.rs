@@ -5,13 +5,16 @@ mod plan;
 pub use plan::Reducer;
 pub(crate) use plan::{OfNothing, Terms};
 
-use super::op::{self, Custom, Reduce, Reduction};
+use super::expression::layout_of;
+use super::op::{self, Custom, Reduce};
 use crate::array::{Array, span_mut};
 use crate::memory::Pinned;
+use crate::runtime::SpanMut;
 use crate::{
-    Backend, Buffer, Device, Element, Float, Index, Input, Output, Result, Segments, Sequence, View,
+    Backend, Buffer, Data, Device, Element, Fault, Float, Index, Input, Output, Result, Segments,
+    Sequence,
 };
-use warpwright_kernels::algorithms::reduce::{flat, segmented};
+use warpwright_kernels::algorithms::reduce::{flat, segmented, strided};
 use warpwright_kernels::array::Products;
 use warpwright_kernels::custom::ReduceKernel;
 use warpwright_kernels::operator::Plus;
@@ -25,9 +28,12 @@ use crate::Error;
 /// small, and the bits are the same on every run and every device. A count on the device cuts short the rows that
 /// reach beyond it.
 ///
+/// The input can be an [expression](crate::Expr), whose values are then reduced as they are computed. They go to scratch
+/// first only for ragged segments and for an operator of your own.
+///
 /// The `_into` form of a method that returns one value writes to a buffer of one element.
 impl<B: Backend> Device<B> {
-    /// One result for the whole array, or one for each row or segment, by any [`Reduction`]. It does not wait.
+    /// One result for the whole array, or one for each row or segment, by any [`Reduction`](op::Reduction). It does not wait.
     ///
     /// An empty segment gives the operator's total of no elements, and its mean is NaN.
     ///
@@ -51,11 +57,11 @@ impl<B: Backend> Device<B> {
     /// - [`Error::BadData`] for bad offsets, or for the index of a segment that turns out to be empty.
     pub fn reduce<T: Element, R: Reduce<T, B>>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         how: R,
     ) -> Result<Buffer<R::Output, B>> {
-        let array = Array::of(input).within(how.segments().unwrap_or(Segments::whole()))?;
-        self.produce(array.layout.shape.segments(), |out| self.reduce_into(input, how, out))
+        let layout = how.segments().unwrap_or(Segments::whole()).divide(layout_of(input)?)?;
+        self.produce(layout.shape.segments(), |out| self.reduce_into(input, how, out))
     }
 
     /// Enqueues [`reduce`](Self::reduce).
@@ -64,19 +70,11 @@ impl<B: Backend> Device<B> {
     /// Those of `reduce`, and [`Error::LengthMismatch`] unless `out` has an element for each result.
     pub fn reduce_into<T: Element, R: Reduce<T, B>>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         how: R,
         out: &mut (impl Output<R::Output, B> + ?Sized),
     ) -> Result<()> {
-        let (array, out) = (Array::of(input), span_mut(out));
-        match how.segments() {
-            // SAFETY: with no segments, the plan has the flat kernel for these types.
-            None => unsafe { how.plan().flat(self.runtime(), Terms::elements(array), out) },
-            // SAFETY: with segments, it has the segmented one.
-            Some(segments) => unsafe {
-                how.plan().segments(self.runtime(), Terms::elements(array.within(segments)?), out)
-            },
-        }
+        self.reduce_as(input, how, None, span_mut(out))
     }
 
     /// The sum. Integers widen to 64 bits and then wrap, and 16-bit floats widen to `f32`.
@@ -89,7 +87,7 @@ impl<B: Backend> Device<B> {
     ///
     /// # Errors
     /// Only [those of any call](Device#errors).
-    pub fn sum<T: Element>(&self, input: &(impl Sequence<T, B> + ?Sized)) -> Result<T::Sum> {
+    pub fn sum<T: Element>(&self, input: &(impl Data<T, B> + ?Sized)) -> Result<T::Sum> {
         self.wait_for(|out| self.sum_into(input, out))
     }
 
@@ -99,7 +97,7 @@ impl<B: Backend> Device<B> {
     /// [`Error::LengthMismatch`] unless `out` has one element.
     pub fn sum_into<T: Element>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         out: &mut (impl Output<T::Sum, B> + ?Sized),
     ) -> Result<()> {
         self.reduce_into(input, op::WideSum, out)
@@ -118,7 +116,7 @@ impl<B: Backend> Device<B> {
     /// As for [`reduce`](Self::reduce).
     pub fn sum_within<'a, T: Element>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         segments: impl Into<Segments<'a, B>>,
     ) -> Result<Buffer<T::Sum, B>> {
         self.reduce(input, op::WideSum.within(segments))
@@ -130,7 +128,7 @@ impl<B: Backend> Device<B> {
     /// As for [`reduce_into`](Self::reduce_into).
     pub fn sum_within_into<'a, T: Element>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         segments: impl Into<Segments<'a, B>>,
         out: &mut (impl Output<T::Sum, B> + ?Sized),
     ) -> Result<()> {
@@ -141,11 +139,8 @@ impl<B: Backend> Device<B> {
     ///
     /// # Errors
     /// Only [those of any call](Device#errors).
-    pub fn mean<T: Element>(
-        &self,
-        input: &(impl Sequence<T, B> + ?Sized),
-    ) -> Result<Option<T::Mean>> {
-        self.unless_empty(input, |input, out| self.mean_into(input, out))
+    pub fn mean<T: Element>(&self, input: &(impl Data<T, B> + ?Sized)) -> Result<Option<T::Mean>> {
+        self.unless_empty(input, |out| self.mean_into(input, out))
     }
 
     /// Enqueues [`mean`](Self::mean).
@@ -155,18 +150,18 @@ impl<B: Backend> Device<B> {
     /// zero on the device an [`Error::BadData`].
     pub fn mean_into<T: Element>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         out: &mut (impl Output<T::Mean, B> + ?Sized),
     ) -> Result<()> {
-        self.reduce_some_into("mean", input, op::Mean, out)
+        self.reduce_as(input, op::Mean, Some("mean"), span_mut(out))
     }
 
     /// The least element, or `None` of no elements. Any NaN makes it NaN, and -0 is below +0.
     ///
     /// # Errors
     /// Only [those of any call](Device#errors).
-    pub fn min<T: Element>(&self, input: &(impl Sequence<T, B> + ?Sized)) -> Result<Option<T>> {
-        self.unless_empty(input, |input, out| self.min_into(input, out))
+    pub fn min<T: Element>(&self, input: &(impl Data<T, B> + ?Sized)) -> Result<Option<T>> {
+        self.unless_empty(input, |out| self.min_into(input, out))
     }
 
     /// Enqueues [`min`](Self::min).
@@ -175,18 +170,18 @@ impl<B: Backend> Device<B> {
     /// As for [`mean_into`](Self::mean_into).
     pub fn min_into<T: Element>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
-        self.reduce_some_into("min", input, op::Min, out)
+        self.reduce_as(input, op::Min, Some("min"), span_mut(out))
     }
 
     /// The greatest element, or `None` of no elements. Any NaN makes it NaN, and +0 is above -0.
     ///
     /// # Errors
     /// Only [those of any call](Device#errors).
-    pub fn max<T: Element>(&self, input: &(impl Sequence<T, B> + ?Sized)) -> Result<Option<T>> {
-        self.unless_empty(input, |input, out| self.max_into(input, out))
+    pub fn max<T: Element>(&self, input: &(impl Data<T, B> + ?Sized)) -> Result<Option<T>> {
+        self.unless_empty(input, |out| self.max_into(input, out))
     }
 
     /// Enqueues [`max`](Self::max).
@@ -195,21 +190,18 @@ impl<B: Backend> Device<B> {
     /// As for [`mean_into`](Self::mean_into).
     pub fn max_into<T: Element>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
-        self.reduce_some_into("max", input, op::Max, out)
+        self.reduce_as(input, op::Max, Some("max"), span_mut(out))
     }
 
     /// The index of the first least element or of the first NaN, or `None` of no elements. -0 equals +0.
     ///
     /// # Errors
     /// Only [those of any call](Device#errors).
-    pub fn argmin<T: Element>(
-        &self,
-        input: &(impl Sequence<T, B> + ?Sized),
-    ) -> Result<Option<usize>> {
-        let index = self.unless_empty(input, |input, out| self.argmin_into(input, out))?;
+    pub fn argmin<T: Element>(&self, input: &(impl Data<T, B> + ?Sized)) -> Result<Option<usize>> {
+        let index = self.unless_empty(input, |out| self.argmin_into(input, out))?;
         Ok(index.map(|index: u64| index as usize))
     }
 
@@ -219,7 +211,7 @@ impl<B: Backend> Device<B> {
     /// Those of [`mean_into`](Self::mean_into), and [`Error::IndexOverflow`] if `I` is too narrow.
     pub fn argmin_into<T: Element, I: Index>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         out: &mut (impl Output<I, B> + ?Sized),
     ) -> Result<()> {
         self.reduce_into(input, op::argmin::<I>(), out)
@@ -236,11 +228,8 @@ impl<B: Backend> Device<B> {
     ///
     /// # Errors
     /// Only [those of any call](Device#errors).
-    pub fn argmax<T: Element>(
-        &self,
-        input: &(impl Sequence<T, B> + ?Sized),
-    ) -> Result<Option<usize>> {
-        let index = self.unless_empty(input, |input, out| self.argmax_into(input, out))?;
+    pub fn argmax<T: Element>(&self, input: &(impl Data<T, B> + ?Sized)) -> Result<Option<usize>> {
+        let index = self.unless_empty(input, |out| self.argmax_into(input, out))?;
         Ok(index.map(|index: u64| index as usize))
     }
 
@@ -250,7 +239,7 @@ impl<B: Backend> Device<B> {
     /// Those of [`mean_into`](Self::mean_into), and [`Error::IndexOverflow`] if `I` is too narrow.
     pub fn argmax_into<T: Element, I: Index>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         out: &mut (impl Output<I, B> + ?Sized),
     ) -> Result<()> {
         self.reduce_into(input, op::argmax::<I>(), out)
@@ -310,10 +299,13 @@ impl<B: Backend> Device<B> {
         segments: impl Into<Segments<'a, B>>,
         out: &mut (impl Output<T::Sum, B> + ?Sized),
     ) -> Result<()> {
-        let terms = Terms::products(Array::of(a).within(segments.into())?, b.view().span)?;
-        let kernel = segmented::reduce_segments::<Plus<T::Sum>, Products<T>, B>();
+        let terms = Terms::products(Array::of(a), b.view().span)?.within(segments.into())?;
+        let kernel = match terms.array.layout.is_rows() {
+            true => segmented::reduce_segments::<Plus<T::Sum>, Products<T>, B>(),
+            false => strided::reduce_strided::<Plus<T::Sum>, Products<T>, B>(),
+        };
         let reducer = Reducer::new::<_, T::Sum>(Plus::<T::Sum>::new(), kernel);
-        // SAFETY: it is the segmented kernel for products of these elements.
+        // SAFETY: it is the kernel for this layout, and for products of these elements.
         unsafe { reducer.segments(self.runtime(), terms, span_mut(out)) }
     }
 
@@ -324,7 +316,7 @@ impl<B: Backend> Device<B> {
     /// [`Error::MissingPtx`] on a GPU that lacks the PTX of the crate that instantiates the operator.
     pub fn reduce_with<T: Element, O: ReduceKernel<T>>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         operator: O,
     ) -> Result<O::Total> {
         self.wait_for(|out| self.reduce_with_into(input, operator, out))
@@ -336,37 +328,66 @@ impl<B: Backend> Device<B> {
     /// Those of `reduce_with`, and [`Error::LengthMismatch`] unless `out` has one element.
     pub fn reduce_with_into<T: Element, O: ReduceKernel<T>>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         operator: O,
         out: &mut (impl Output<O::Total, B> + ?Sized),
     ) -> Result<()> {
         self.reduce_into(input, Custom(operator), out)
     }
 
-    /// A flat reduction for which no elements are an error, whatever the reduction itself would make of them.
-    fn reduce_some_into<T: Element, R: Reduction<T>>(
+    /// Enqueues a reduction to `out`, which has elements of the type of its results. With the name of an `operation`,
+    /// no elements are an error, whatever the reduction itself would make of them.
+    fn reduce_as<T: Element>(
         &self,
-        operation: &'static str,
-        input: &(impl Sequence<T, B> + ?Sized),
-        reduction: R,
-        out: &mut (impl Output<R::Output, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
+        how: impl Reduce<T, B>,
+        operation: Option<&'static str>,
+        mut out: SpanMut,
     ) -> Result<()> {
-        let reducer = Reducer {
-            of_nothing: OfNothing::Fault(operation),
-            ..reduction.reducer(R::flat::<B>())
+        let strict = |plan: Reducer| Reducer {
+            of_nothing: operation.map_or(plan.of_nothing, OfNothing::Fault),
+            ..plan
         };
-        // SAFETY: it is the reduction's flat kernel, for these types.
-        unsafe { reducer.flat(self.runtime(), Terms::elements(Array::of(input)), span_mut(out)) }
+        let was_fused = input.if_computed(|expression| {
+            let plan = strict(how.strided_plan());
+            let layout =
+                how.segments().unwrap_or(Segments::whole()).divide(expression.layout()?)?;
+            let Some(fusion) = plan.fusion.filter(|_| !layout.shape.is_ragged()) else {
+                return Ok(false);
+            };
+            // SAFETY: the plan has the strided kernel for these types, and the layout is the expression's.
+            unsafe { plan.fused(self.runtime(), (&expression, layout), fusion, out.reborrow()) }
+                .map(|()| true)
+        });
+        if was_fused.transpose()? == Some(true) {
+            return Ok(());
+        }
+        let input = self.in_memory(input)?;
+        let terms = Terms::elements(Array::of(&input));
+        let Some(segments) = how.segments() else {
+            // SAFETY: with no segments, the plan has the flat kernel for these types.
+            return unsafe { strict(how.plan(true)).flat(self.runtime(), terms, out) };
+        };
+        let terms = terms.within(segments)?;
+        // SAFETY: with segments, it has the kernel for their layout.
+        unsafe { how.plan(terms.array.layout.is_rows()).segments(self.runtime(), terms, out) }
     }
 
     /// Waits for what `reduce` makes of the elements that count, if there are any.
-    fn unless_empty<T: Element, V: Element>(
+    pub(super) fn unless_empty<T: Element, V: Element>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
-        reduce: impl FnOnce(&View<T, B>, &mut Buffer<V, B, Pinned>) -> Result<()>,
+        input: &(impl Data<T, B> + ?Sized),
+        reduce: impl FnOnce(&mut Buffer<V, B, Pinned>) -> Result<()>,
     ) -> Result<Option<V>> {
-        let input = input.as_counted().wait(self)?;
-        (!input.is_empty()).then(|| self.wait_for(|out| reduce(&input, out))).transpose()
+        let layout = layout_of(input)?;
+        let len = match layout.count {
+            Some(count) => self.wait_for(|slot| self.runtime().copy(count, span_mut(slot)))?,
+            None => layout.capacity as u64,
+        };
+        if len > layout.capacity as u64 {
+            return Err(Fault::CountTooLarge.into());
+        }
+        (len > 0).then(|| self.wait_for(reduce)).transpose()
     }
 }
 

@@ -1,20 +1,24 @@
-//! The plan of a reduction: flat in one launch, streamed in one for each chunk, and of segments in one or two.
+//! The plan of a reduction: flat in one launch, streamed in one for each chunk, and of segments or strided lines in a few.
 
 use crate::array::{Array, IndexType, Layout};
-use crate::runtime::{Call, Memory, Runtime, Span, SpanMut};
-use crate::{Error, Result};
+use crate::primitives::expression::Evaluator;
+use crate::runtime::{Call, Memory, Runtime, Span, SpanMut, Status};
+use crate::{Backend, Error, Result, Segments};
 use cuda_device::ext::{AnyArgument, Instance, LaunchConfig, Slice};
-use warpwright_kernels::algorithms::reduce::Results;
+use warpwright_kernels::algorithms::line_parts::LineParts;
 use warpwright_kernels::algorithms::reduce::flat::{self, Chunk};
 use warpwright_kernels::algorithms::reduce::segmented::{self, Parts, Pass};
+use warpwright_kernels::algorithms::reduce::{Results, strided};
 use warpwright_kernels::algorithms::tasks::Quota;
-use warpwright_kernels::array::{Erased, Products};
-use warpwright_kernels::operator::Aggregate;
+use warpwright_kernels::array::{Erased, Lines, Products};
+use warpwright_kernels::operator::{Aggregate, Fusion};
+use warpwright_kernels::tuning::strided::THREADS;
 
-/// An aggregate, and the instance of one of the two kernels for it.
+/// An aggregate, and the instance of one of the three kernels for it.
 pub struct Reducer {
     pub(crate) aggregate: Box<dyn AnyArgument>,
     pub(crate) kernel: Instance,
+    pub(crate) fusion: Option<Fusion>,
     pub(crate) total_size: usize,
     /// The size of a result as the kernel makes it. An index may be stored as half of that.
     pub(crate) result_size: usize,
@@ -49,6 +53,32 @@ impl<'a> Terms<'a> {
         Error::check_len("b", factors.len(), array.elements.len())?;
         Ok(Self { array, factors: Some(factors) })
     }
+
+    /// The same terms, divided into `segments`.
+    pub fn within<B: Backend>(self, segments: Segments<'a, B>) -> Result<Self> {
+        let array = self.array.within(segments)?;
+        let skipped = self.array.elements.len() - array.elements.len();
+        Ok(Self {
+            array,
+            factors: self.factors.map(|factors| factors.slice(skipped..)).transpose()?,
+        })
+    }
+}
+
+/// One launch of the strided kernel.
+struct LinePass {
+    lines: Lines,
+    parts: LineParts,
+    /// The totals that it reduces, in place of the terms.
+    earlier: Option<Memory>,
+}
+
+impl LinePass {
+    /// The launch that goes on from the `totals` of some `parts`.
+    fn after(totals: Memory, parts: LineParts) -> Self {
+        let lines = parts.totals();
+        Self { lines, parts: LineParts::of_totals(&lines), earlier: Some(totals) }
+    }
 }
 
 impl Reducer {
@@ -57,6 +87,7 @@ impl Reducer {
         Self {
             aggregate: Box::new(aggregate),
             kernel,
+            fusion: aggregate.fusion(),
             total_size: size_of::<A::Total>(),
             result_size: size_of::<A::Output>(),
             tree_len: flat::tree_len::<A::Total>,
@@ -119,14 +150,15 @@ impl Reducer {
             };
             let config = flat::config(terms.array.elements.bytes().len());
             // SAFETY: the launch is that of this chunk, and the caller vouches for the tree.
-            unsafe { self.launch(call, config, terms, &arguments) }
+            unsafe { self.launch(call, config, terms, None, &arguments) }
         })
     }
 
     /// Enqueues a reduction of each segment.
     ///
     /// # Safety
-    /// The kernel is the segmented one, for these terms and for the results that `out` holds.
+    /// The kernel is for these terms and for the results that `out` holds. It is the segmented one if the layout
+    /// [is rows](Layout::is_rows), and otherwise the strided one.
     pub(crate) unsafe fn segments(
         &self,
         runtime: &dyn Runtime,
@@ -135,14 +167,11 @@ impl Reducer {
     ) -> Result<()> {
         let Array { elements, layout } = terms.array;
         self.check(layout, out.len())?;
-        if let Some(staging) = layout.staging_unless_rows(runtime) {
-            // SAFETY: both arrays have the length that the layout was made for.
-            let read = |input| unsafe { staging.read(input) };
-            let (rows, factors) = (read(elements)?, terms.factors.map(read).transpose()?);
-            let array = Array { elements: rows.span(), layout: staging.rows() };
-            let terms = Terms { array, factors: factors.as_ref().map(Memory::span) };
-            // SAFETY: the copies have the types of the terms.
-            return unsafe { self.segments(runtime, terms, out) };
+        if !layout.is_rows() {
+            let lines = layout.lines();
+            let pass = LinePass { lines, parts: LineParts::of_elements(&lines), earlier: None };
+            // SAFETY: the layout was checked against both arrays, and `out` has a result for each line.
+            return unsafe { self.along_lines(runtime, terms, pass, out, Status::NONE) };
         }
         let (parts, most_parts) = Parts::new(layout.shape, elements.element_size());
         let (quota, config) = Quota::new(layout.shape, 16 / elements.element_size());
@@ -164,10 +193,79 @@ impl Reducer {
                     results: self.lend_results(&mut call, out.reborrow())?,
                 };
                 // SAFETY: the passes run in turn, with the quota, the parts and the launches of this layout.
-                unsafe { self.launch(call, config, terms, &arguments) }?;
+                unsafe { self.launch(call, config, terms, None, &arguments) }?;
             }
             Ok(())
         })
+    }
+
+    /// Enqueues a reduction of each segment of an expression, with no array in between.
+    ///
+    /// # Safety
+    /// The kernel is the strided one, for the expression's type and for the results that `out` holds. The `fusion` is
+    /// this reducer's. The `layout` divides the expression's own, and is not ragged.
+    pub(crate) unsafe fn fused(
+        &self,
+        runtime: &dyn Runtime,
+        (expression, layout): (&Evaluator, Layout),
+        fusion: Fusion,
+        mut out: SpanMut,
+    ) -> Result<()> {
+        self.check(layout, out.len())?;
+        runtime.watch(layout.depends_on_device(), |status| {
+            // SAFETY: the caller vouches for the layout and the fusion.
+            let (totals, parts) =
+                unsafe { expression.totals(runtime, layout, (fusion, self.total_size), status) }?;
+            let terms = Terms::elements(Array { elements: Span::EMPTY, layout });
+            // SAFETY: the totals are this aggregate's, so no terms are read.
+            unsafe {
+                self.along_lines(
+                    runtime,
+                    terms,
+                    LinePass::after(totals, parts),
+                    out.reborrow(),
+                    status,
+                )
+            }
+        })
+    }
+
+    /// Enqueues a `pass`, and then as many as it takes to leave one total for each line.
+    ///
+    /// # Safety
+    /// The kernel is the strided one, for these terms and for `out`, which has a result for each line. What the pass
+    /// reads has every place of its lines.
+    unsafe fn along_lines(
+        &self,
+        runtime: &dyn Runtime,
+        terms: Terms,
+        mut pass: LinePass,
+        mut out: SpanMut,
+        status: Status,
+    ) -> Result<()> {
+        let layout = terms.array.layout;
+        loop {
+            let (parts, is_last) = (pass.parts, pass.parts.parts == 1);
+            let mut totals = runtime
+                .scratch(if is_last { 0 } else { parts.lines * parts.parts }, self.total_size)?;
+            let mut call = runtime.begin()?;
+            let arguments = strided::Arguments::<Erased, _> {
+                parts,
+                earlier: call.read_optional(pass.earlier.as_ref().map(Memory::span))?,
+                part_totals: call.write(totals.span_mut())?,
+                along: layout.shape.along,
+                count: call.count(layout.count, status)?,
+                results: self.lend_results(&mut call, out.reborrow())?,
+            };
+            // SAFETY: the launch is that of the parts, and there is room for their totals.
+            unsafe {
+                self.launch(call, parts.config(THREADS), terms, Some(&pass.lines), &arguments)
+            }?;
+            if is_last {
+                return Ok(());
+            }
+            pass = LinePass::after(totals, parts);
+        }
     }
 
     fn lend_results<'a>(&self, call: &mut Call<'a>, out: SpanMut<'a>) -> Result<Results<Erased>> {
@@ -181,12 +279,13 @@ impl Reducer {
     /// Lends the terms as the kernel's loader, and launches it.
     ///
     /// # Safety
-    /// As for [`Call::launch`], for the kernel's last parameter.
+    /// As for [`Call::launch`], for the kernel's last parameter. Just the strided kernel takes `lines`.
     unsafe fn launch<'a>(
         &self,
         mut call: Call<'a>,
         config: LaunchConfig,
         terms: Terms<'a>,
+        lines: Option<&Lines>,
         arguments: &dyn AnyArgument,
     ) -> Result<()> {
         let a: Slice<Erased> = call.read(terms.array.elements)?;
@@ -194,7 +293,11 @@ impl Reducer {
             Some(b) => &Products { a, b },
             None => &a,
         };
-        // SAFETY: both kernels take the aggregate, the loader for these terms, and then their arguments.
-        unsafe { call.launch(&self.kernel, config, &[&*self.aggregate, loader, arguments]) }
+        let parameters: &[&dyn AnyArgument] = match lines {
+            Some(lines) => &[&*self.aggregate, loader, lines, arguments],
+            None => &[&*self.aggregate, loader, arguments],
+        };
+        // SAFETY: each kernel takes the aggregate, the loader for these terms, and then its own parameters.
+        unsafe { call.launch(&self.kernel, config, parameters) }
     }
 }

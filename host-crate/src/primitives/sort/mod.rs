@@ -10,7 +10,7 @@ use crate::array::{Array, Layout, Transform, index_type, span_mut};
 use crate::memory::{Length, Like};
 use crate::runtime::InOut;
 use crate::{
-    Backend, Buffer, Cuda, Device, Element, Error, Index, Input, Output, Result, Segments,
+    Backend, Buffer, Cuda, Data, Device, Element, Error, Index, Input, Output, Result, Segments,
     Sequence, SequenceMut,
 };
 use warpwright_kernels::algorithms::sort::{Keys, Pairs};
@@ -84,9 +84,10 @@ impl<B: Backend> Device<B> {
     /// [`Error::BadData`] for bad offsets or for a count that exceeds the buffer.
     pub fn sort<'a, K: Element, L: Length>(
         &self,
-        keys: &(impl Sequence<K, B, Length = L> + ?Sized),
+        keys: &(impl Data<K, B, Length = L> + ?Sized),
         how: impl Into<Sorting<'a, B>>,
     ) -> Result<Like<L, K, B>> {
+        let keys = &self.in_memory(keys)?;
         let how = how.into();
         self.produce_like::<L, K>(Array::of(keys).within(how.segments)?, |out| {
             self.sort_into(keys, how, out)
@@ -99,10 +100,11 @@ impl<B: Backend> Device<B> {
     /// Those of `sort`, and [`Error::LengthMismatch`] if `out` has another length.
     pub fn sort_into<'a, K: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
         how: impl Into<Sorting<'a, B>>,
         out: &mut (impl Output<K, B> + ?Sized),
     ) -> Result<()> {
+        let keys = &self.in_memory(keys)?;
         let how = how.into();
         let keys = Transform::one_to_one(Array::of(keys).within(how.segments)?, span_mut(out))?;
         self.sort_keys::<K>(keys, how.order)
@@ -137,10 +139,11 @@ impl<B: Backend> Device<B> {
     /// Those of [`sort`](Self::sort), and [`Error::LengthMismatch`] unless there is a value for each key.
     pub fn sort_pairs<'a, K: Element, V: Element, L: Length>(
         &self,
-        keys: &(impl Sequence<K, B, Length = L> + ?Sized),
+        keys: &(impl Data<K, B, Length = L> + ?Sized),
         values: &(impl Input<V, B> + ?Sized),
         how: impl Into<Sorting<'a, B>>,
     ) -> Result<KeysAndValues<L, K, V, B>> {
+        let keys = &self.in_memory(keys)?;
         let how = how.into();
         self.produce_pairs(keys, how, |out_keys, out_values| {
             self.sort_pairs_into(keys, values, how, out_keys, out_values)
@@ -153,12 +156,13 @@ impl<B: Backend> Device<B> {
     /// Those of `sort_pairs`, and [`Error::LengthMismatch`] if an output has another length.
     pub fn sort_pairs_into<'a, K: Element, V: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
         values: &(impl Input<V, B> + ?Sized),
         how: impl Into<Sorting<'a, B>>,
         out_keys: &mut (impl Output<K, B> + ?Sized),
         out_values: &mut (impl Output<V, B> + ?Sized),
     ) -> Result<()> {
+        let keys = &self.in_memory(keys)?;
         let keys = Transform::new(Array::of(keys), span_mut(out_keys));
         let values = InOut { input: Some(values.view().span), out: span_mut(out_values) };
         self.sort_keys_and_values::<K>(keys, values, how.into())
@@ -195,9 +199,10 @@ impl<B: Backend> Device<B> {
     /// the whole input.
     pub fn argsort<'a, I: Index, K: Element, L: Length>(
         &self,
-        keys: &(impl Sequence<K, B, Length = L> + ?Sized),
+        keys: &(impl Data<K, B, Length = L> + ?Sized),
         how: impl Into<Sorting<'a, B>>,
     ) -> Result<Like<L, I, B>> {
+        let keys = &self.in_memory(keys)?;
         let how = how.into();
         let input = Array::of(keys).within(how.segments)?;
         self.produce_like::<L, I>(input, |indices| self.argsort_into(keys, how, indices))
@@ -209,10 +214,11 @@ impl<B: Backend> Device<B> {
     /// Those of `argsort`, and [`Error::LengthMismatch`] if `indices` has another length.
     pub fn argsort_into<'a, I: Index, K: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
         how: impl Into<Sorting<'a, B>>,
         indices: &mut (impl Output<I, B> + ?Sized),
     ) -> Result<()> {
+        let keys = &self.in_memory(keys)?;
         let how = how.into();
         let Array { elements, layout } = Array::of(keys).within(how.segments)?;
         self.sort_positions::<I, K>(KeyArray::OnlyRead(elements), layout, how.order, indices)
@@ -224,9 +230,10 @@ impl<B: Backend> Device<B> {
     /// As for `argsort`.
     pub fn sort_with_indices<'a, I: Index, K: Element, L: Length>(
         &self,
-        keys: &(impl Sequence<K, B, Length = L> + ?Sized),
+        keys: &(impl Data<K, B, Length = L> + ?Sized),
         how: impl Into<Sorting<'a, B>>,
     ) -> Result<KeysAndValues<L, K, I, B>> {
+        let keys = &self.in_memory(keys)?;
         let how = how.into();
         self.produce_pairs(keys, how, |out, indices| {
             self.sort_with_indices_into(keys, how, out, indices)
@@ -239,11 +246,12 @@ impl<B: Backend> Device<B> {
     /// Those of `sort_with_indices`, and [`Error::LengthMismatch`] if an output has another length.
     pub fn sort_with_indices_into<'a, I: Index, K: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
         how: impl Into<Sorting<'a, B>>,
         out: &mut (impl Output<K, B> + ?Sized),
         indices: &mut (impl Output<I, B> + ?Sized),
     ) -> Result<()> {
+        let keys = &self.in_memory(keys)?;
         let how = how.into();
         let Transform { data, layout } =
             Transform::one_to_one(Array::of(keys).within(how.segments)?, span_mut(out))?;

@@ -2,8 +2,8 @@
 
 use crate::array::{Array, index_type};
 use crate::{
-    Backend, Counted, CountedView, Device, Element, Error, Index, Input, Order, Output, Result,
-    Runs, Sequence,
+    Backend, Counted, CountedView, Data, Device, Element, Error, Index, Input, Order, Output,
+    Result, Runs, Sequence,
 };
 
 /// # Distinct keys
@@ -15,10 +15,8 @@ impl<B: Backend> Device<B> {
     ///
     /// # Errors
     /// [`Error::BadData`] for a count that exceeds the buffer.
-    pub fn unique<K: Element>(
-        &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
-    ) -> Result<Counted<K, B>> {
+    pub fn unique<K: Element>(&self, keys: &(impl Data<K, B> + ?Sized)) -> Result<Counted<K, B>> {
+        let keys = &self.in_memory(keys)?;
         self.produce_counted(Array::of(keys).capacity(), |out, count| {
             self.unique_into(keys, out, count)
         })
@@ -31,10 +29,11 @@ impl<B: Backend> Device<B> {
     /// As for `unique_adjacent_into`.
     pub fn unique_into<K: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
         out: &mut (impl Output<K, B> + ?Sized),
         count: &mut (impl Output<u64, B> + ?Sized),
     ) -> Result<()> {
+        let keys = &self.in_memory(keys)?;
         self.with_sorted(keys.as_counted(), |sorted| self.unique_adjacent_into(&sorted, out, count))
     }
 
@@ -51,8 +50,9 @@ impl<B: Backend> Device<B> {
     /// Those of `unique`, and [`Error::IndexOverflow`] if `I` cannot count all the keys.
     pub fn unique_counts<I: Index, K: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
     ) -> Result<Runs<K, I, B>> {
+        let keys = &self.in_memory(keys)?;
         self.produce_runs(Array::of(keys).capacity(), |out_keys, counts, count| {
             self.unique_counts_into(keys, out_keys, counts, count)
         })
@@ -65,11 +65,12 @@ impl<B: Backend> Device<B> {
     /// As for `run_length_encode_into`.
     pub fn unique_counts_into<I: Index, K: Element>(
         &self,
-        keys: &(impl Sequence<K, B> + ?Sized),
+        keys: &(impl Data<K, B> + ?Sized),
         out_keys: &mut (impl Output<K, B> + ?Sized),
         counts: &mut (impl Output<I, B> + ?Sized),
         count: &mut (impl Output<u64, B> + ?Sized),
     ) -> Result<()> {
+        let keys = &self.in_memory(keys)?;
         Error::check_len("counts", counts.view().len(), out_keys.view().len())?;
         index_type::<I>().check_counts(Array::of(keys).capacity())?;
         self.with_sorted(keys.as_counted(), |sorted| {

@@ -7,8 +7,7 @@ use crate::array::{Array, Regular, index_type, span_mut};
 use crate::memory::sealed::Closed;
 use crate::memory::{Length, Like};
 use crate::{
-    Axis, Backend, Cuda, Device, Element, Error, Index, Order, Output, Result, Rows, Segments,
-    Sequence,
+    Axis, Backend, Cuda, Data, Device, Element, Error, Index, Order, Output, Result, Rows, Segments,
 };
 use plan::{Outputs, Selector};
 use ragged::RaggedSelector;
@@ -154,9 +153,10 @@ impl<B: Backend> Device<B> {
     /// - [`Error::BadData`] for bad offsets, or for a count that exceeds the buffer.
     pub fn top_k<'a, I: Index, T: Element, L: Length>(
         &self,
-        input: &(impl Sequence<T, B, Length = L> + ?Sized),
+        input: &(impl Data<T, B, Length = L> + ?Sized),
         top: impl IntoTop<'a, B>,
     ) -> Result<ValuesAndIndices<L, T, I, B>> {
+        let input = &self.in_memory(input)?;
         let TopWithin { k, segments, .. } = top.into();
         let array = Array::of(input).within(segments)?;
         let len = results_len(array, k)?;
@@ -180,11 +180,12 @@ impl<B: Backend> Device<B> {
     /// Those of `top_k`, and [`Error::LengthMismatch`] if an output has another length.
     pub fn top_k_into<'a, I: Index, T: Element>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         top: impl IntoTop<'a, B>,
         values: &mut (impl Output<T, B> + ?Sized),
         indices: &mut (impl Output<I, B> + ?Sized),
     ) -> Result<()> {
+        let input = &self.in_memory(input)?;
         let TopWithin { k, order, segments } = top.into();
         let selector = Selector::new::<T, B>(order, ragged_selector::<T, B, _>(top));
         let out = Outputs { keys: span_mut(values), indices: span_mut(indices) };

@@ -166,28 +166,24 @@ impl Selector {
             index.check_indexes(shape.along)
         }?;
         let Some(keep) = NonZero::new(k).filter(|_| len > 0) else { return Ok(()) };
+        if let Some(staging) = input.layout.staging_unless_rows(runtime) {
+            let Outputs { mut keys, mut indices } = out;
+            return staging.batches().try_for_each(|batch| {
+                // SAFETY: the layout was made for this input.
+                let rows = unsafe { batch.read(input.elements) }?;
+                let input = Array { elements: rows.span(), layout: batch.rows() };
+                let mut keys = batch.results(keys.reborrow(), k)?;
+                let mut indices = batch.results(indices.reborrow(), k)?;
+                let out = Outputs { keys: keys.rows(), indices: indices.rows() };
+                // SAFETY: the rows have the types of the arrays.
+                unsafe { self.run(runtime, input, k, index, out) }?;
+                // SAFETY: each output has `k` places for each segment.
+                [keys, indices].into_iter().try_for_each(|out| unsafe { out.finish() })
+            });
+        }
         if !shape.is_ragged() && k == shape.along {
             // SAFETY: whole rows are wanted, so the outputs are as long as the input.
             return unsafe { self.sorter.run(runtime, out.sorted_from(input)) };
-        }
-        if let Some(staging) = input.layout.staging_unless_rows(runtime) {
-            // SAFETY: the layout was made for this input.
-            let rows = unsafe { staging.read(input.elements) }?;
-            let input = Array { elements: rows.span(), layout: staging.rows() };
-            let (mut keys, mut indices) =
-                (staging.results(out.keys, k)?, staging.results(out.indices, k)?);
-            // SAFETY: the rows have the types of the arrays.
-            unsafe {
-                self.run(
-                    runtime,
-                    input,
-                    k,
-                    index,
-                    Outputs { keys: keys.rows(), indices: indices.rows() },
-                )
-            }?;
-            // SAFETY: each output has `k` places for each segment.
-            return [keys, indices].into_iter().try_for_each(|out| unsafe { out.finish() });
         }
 
         runtime.watch(input.layout.depends_on_device(), |status| {

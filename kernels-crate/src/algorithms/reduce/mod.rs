@@ -4,14 +4,16 @@
 //! pair with the next pair, and so on. Any aligned run of a power of two is a subtree. So the work can be cut up to
 //! suit the shape, and the bits of a float sum stay the same.
 //!
-//! There are two ways to cut it. In [`flat`] the whole grid works on one segment, and in [`segmented`] each warp
-//! takes its own. Both work for any [`Aggregate`], on the items of any [`Loader`](crate::array::Loader).
+//! There are three ways to cut it. In [`flat`] the whole grid works on one segment, in [`segmented`] each warp takes
+//! its own, and in [`strided`] each thread goes down a column. All work for any [`Aggregate`], on the items of any [`Loader`](crate::array::Loader).
 
 pub mod flat;
 pub mod segmented;
+pub mod strided;
 
 use crate::array::{Fault, Status};
-use crate::operator::{Aggregate, Items};
+use crate::collective::Prefix;
+use crate::operator::{Aggregate, Items, monoid};
 use bytemuck::Pod;
 use cuda_device::ext::SliceMut;
 
@@ -54,24 +56,30 @@ impl<U: Pod> Results<U> {
 
 /// What to load past the end of a segment. If the aggregate has no padding any value does, since it is never lifted.
 #[inline(always)]
-fn padding<A: Aggregate<T>, T: Pod>(aggregate: A) -> T {
+pub(crate) fn padding<A: Aggregate<T>, T: Pod>(aggregate: A) -> T {
     aggregate.padding().unwrap_or(T::zeroed())
 }
 
 /// The total of a thread's `items`. Those at an offset of `present` or more are [`padding`].
 #[inline(always)]
-fn total_of_items<A: Aggregate<T>, T>(
+pub(crate) fn total_of_items<A: Aggregate<T>, T>(
     aggregate: A,
     items: Items<impl Fn(usize, usize) -> T>,
     present: u32,
 ) -> A::Total {
-    if aggregate.padding().is_some() {
+    if aggregate.padding().is_some() || items.offset(items.rows - 1, items.slots - 1) < present {
         return aggregate.fold(items);
     }
-    let leaf = |row, slot| match items.offset(row, slot) < present {
-        true => aggregate.lift((items.get)(row, slot)),
-        false => aggregate.identity(),
-    };
-    let leaves = Items { rows: items.rows, slots: items.slots, first: items.first, get: leaf };
-    leaves.tree(|total| total, |earlier, later| aggregate.combine(earlier, later))
+    // This climbs the same tree depth first, so that few large totals are held at a time.
+    let mut counter = Prefix::<_, _, 8>::new(monoid(aggregate));
+    let mut total = aggregate.identity();
+    for i in 0..items.rows * items.slots {
+        let (row, slot) = (i / items.slots, i % items.slots);
+        let leaf = match items.offset(row, slot) < present {
+            true => aggregate.lift((items.get)(row, slot)),
+            false => aggregate.identity(),
+        };
+        total = counter.push(i as u32, leaf);
+    }
+    total
 }

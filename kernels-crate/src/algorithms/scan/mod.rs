@@ -2,22 +2,24 @@
 //!
 //! A scan reads the input once and writes the output once. A flat array, and any segment that is longer than a tile,
 //! is scanned by the blocks of [`tiles`]. A shorter segment takes a warp or some of its lanes, in [`short`].
+//! Lines whose elements are not adjacent are read twice, by [`strided`].
 //!
-//! Every step of either climbs some levels of [one binary tree](Prefix). So a segment has the same bits flat, as a
+//! Every step of each climbs some levels of [one binary tree](Prefix). So a segment has the same bits flat, as a
 //! row or between offsets, wherever it lies and whichever kernel takes it.
 
 pub mod short;
+pub mod strided;
 pub mod tiles;
 
 use super::schedule::Limits;
 use super::tiling::Tiling;
-use crate::array::{Layout, Shape, Strides};
+use crate::array::{Layout, Shape};
 use crate::collective::{Combine, Monoid, Prefix, staged};
 use crate::operator::Aggregate;
 use bytemuck::Pod;
 use cuda_device::ext::{Slice, SliceMut};
 
-/// What each kernel of a scan take.
+/// What the kernels of a scan of adjacent elements take.
 #[repr(C)]
 pub struct Arguments<T, U> {
     /// The elements. They may be those of `out`, if the two types have one size.
@@ -37,7 +39,7 @@ impl<T, U> Arguments<T, U> {
     #[inline(always)]
     pub fn known_flat(self) -> Self {
         let shape = Shape::rows(1, self.layout.capacity);
-        Self { layout: Layout { shape, strides: Strides::dense(shape), ..self.layout }, ..self }
+        Self { layout: Layout { shape, gap: 0, ..self.layout }, ..self }
     }
 }
 

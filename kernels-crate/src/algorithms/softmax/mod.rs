@@ -7,10 +7,12 @@
 //!
 //! A row that fits in the registers of a block, or a ragged segment of one span, is read once and written once, by
 //! [`softmax`]. A longer one is read twice: [`softmax_measure`] finds the normaliser of each span, [`softmax_join`]
-//! that of each segment, and [`softmax_finish`] writes the results.
+//! that of each segment, and [`softmax_finish`] writes the results. Lines whose elements are not adjacent take the same
+//! steps in [`strided`].
 
 mod normaliser;
 mod span;
+pub mod strided;
 mod teams;
 
 pub use normaliser::{InverseTemperature, Linear, Log, Normaliser, Scale, is_usable_temperature};
@@ -28,10 +30,14 @@ use span::Span;
 ///
 /// # Safety
 /// The launch is the [`config`](Teams::config) of the problem's teams, and both buffers have the layout's elements.
-#[kernel(handle, instances::scales_and_floats!())]
+#[kernel(handle, instances::scales_and_results!())]
 #[launch_bounds(32 * MOST_SPANS, blocks::<T>(32 * MOST_SPANS))]
 #[launch_contract(domain = 1)]
-pub unsafe fn softmax<S: Scale, T: Float>(problem: Problem, input: &[T], out: DisjointSlice<T>) {
+pub unsafe fn softmax<S: Scale, T: Float, U: Float<Mean = T::Mean>>(
+    problem: Problem,
+    input: &[T],
+    out: DisjointSlice<U>,
+) {
     let Teams { lanes, spans_in_row, lead, .. } = problem.teams;
     let Some(place) = problem.own_span() else { return };
     let source = problem.source(place);
@@ -46,7 +52,7 @@ pub unsafe fn softmax<S: Scale, T: Float>(problem: Problem, input: &[T], out: Di
 
     let out = Region::from(out).skip(place.start);
     // SAFETY: `out` has the layout's elements too, and this launch gives each span to one team.
-    unsafe { span.store::<S>(out, of_span.greatest, of_segment, inverse) };
+    unsafe { span.store::<S, U>(out, of_span.greatest, of_segment, inverse) };
 }
 
 /// Joins the normalisers of a block's `warps`. Each thread calls it once.
@@ -135,15 +141,15 @@ pub unsafe fn softmax_join<S: Scale, R: Real>(
 ///
 /// # Safety
 /// The problem's teams are for long segments, and `input` and `out` have the layout's elements.
-#[kernel(handle, instances::scales_and_floats!())]
+#[kernel(handle, instances::scales_and_results!())]
 #[launch_bounds(THREADS, blocks::<T>(THREADS))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
-pub unsafe fn softmax_finish<S: Scale, T: Float>(
+pub unsafe fn softmax_finish<S: Scale, T: Float, U: Float<Mean = T::Mean>>(
     problem: Problem,
     input: &[T],
     of_spans: &[Normaliser<T::Mean>],
     roots: &[Normaliser<T::Mean>],
-    out: DisjointSlice<T>,
+    out: DisjointSlice<U>,
 ) {
     // The blocks go backward, since the end of the input is still in the cache.
     let number = warp_in_grid(thread::gridDim_x() - 1 - thread::blockIdx_x());
@@ -161,7 +167,7 @@ pub unsafe fn softmax_finish<S: Scale, T: Float>(
     }
     let out = Region::from(out).skip(place.start);
     // SAFETY: `out` has the layout's elements too, and each span has one warp.
-    unsafe { span.store::<S>(out, of_span.greatest, of_segment, inverse) };
+    unsafe { span.store::<S, U>(out, of_span.greatest, of_segment, inverse) };
 }
 
 /// The number that this warp has in the grid, if its block counts as number `block`.

@@ -3,6 +3,8 @@
 use crate::element::{Real, convert};
 use crate::math;
 use bytemuck::{Pod, Zeroable};
+use core::cell::Cell;
+use core::hint::select_unpredictable;
 
 /// The scale on which the probabilities are given. One instance for both scales would keep elements and weights
 /// in registers at once.
@@ -46,6 +48,15 @@ impl<R: Real> InverseTemperature<R> {
     #[inline(always)]
     pub fn weight(self, x: R, greatest: R) -> R {
         math::exp2((x - greatest) * (self.0 * convert(core::f64::consts::LOG2_E)))
+    }
+
+    /// The weight of an element below the `greatest`. One that equals it weighs nothing, and is counted among the
+    /// `ties`. +inf is neither, and so gives NaN.
+    #[inline(always)]
+    pub(super) fn weight_unless_tied(self, x: R, greatest: R, ties: &Cell<i32>) -> R {
+        let is_tie = x - greatest == R::zeroed();
+        ties.set(ties.get() + i32::from(is_tie));
+        select_unpredictable(is_tie, R::zeroed(), self.weight(x, greatest))
     }
 }
 

@@ -121,13 +121,8 @@ impl<T: Float> Span<T> {
             self.weigh(greatest, inverse);
             return Normaliser { greatest, sum: self.sum(|weight| weight) };
         }
-        // The greatest elements are counted, and the others are weighed. +inf is neither, and so gives NaN.
-        let ties = Cell::new(0i32);
-        let below = self.sum(|x| {
-            let is_tie = x - greatest == Zeroable::zeroed();
-            ties.set(ties.get() + i32::from(is_tie));
-            select_unpredictable(is_tie, Zeroable::zeroed(), inverse.weight(x, greatest))
-        });
+        let ties = Cell::new(0);
+        let below = self.sum(|x| inverse.weight_unless_tied(x, greatest, &ties));
         let ties = warp::all_reduce(ties.get(), self.team, i32::wrapping_add);
         Normaliser { greatest, sum: below + convert(ties - 1) }
     }
@@ -150,21 +145,26 @@ impl<T: Float> Span<T> {
     /// # Safety
     /// `out` starts with the span's elements, and they are this team's alone.
     #[inline(always)]
-    pub unsafe fn store<S: Scale>(
+    pub unsafe fn store<S: Scale, U: Float<Mean = T::Mean>>(
         &self,
-        out: Region<T>,
+        out: Region<U>,
         greatest: T::Mean,
         segment: Normaliser<T::Mean>,
         inverse: InverseTemperature<T::Mean>,
     ) {
         let factor = segment.factor(greatest, inverse);
         let logarithm = segment.logarithm(inverse);
+        let result =
+            |i: usize| if S::IS_LOG { logarithm(self.items[i]) } else { self.items[i] * factor };
+        if size_of::<U>() > size_of::<T>() {
+            // SAFETY: `out` starts with the span's elements, which are this team's alone.
+            return unsafe { self.store_wider(out, result) };
+        }
+        // A result that is no wider than an element has its type.
+        let out = out.cast::<T>();
         let mut results: Packed<T> = Zeroable::zeroed();
         for (load, vector) in results[..Self::LOADS].iter_mut().enumerate() {
-            *vector = narrow(|lane| {
-                let item = self.items[load * Self::LANES + lane];
-                if S::IS_LOG { logarithm(item) } else { item * factor }
-            });
+            *vector = narrow(|lane| result(load * Self::LANES + lane));
         }
         if !self.is_whole_at(out) {
             // SAFETY: `out` starts with the span's elements, which are this team's alone.
@@ -173,6 +173,28 @@ impl<T: Float> Span<T> {
         for (load, &vector) in results[..Self::LOADS].iter().enumerate() {
             // SAFETY: the span is whole and aligned, so this vector is aligned, within it, and this lane's own.
             unsafe { out.skip(self.position(load) as usize).write_vector(vector) };
+        }
+    }
+
+    /// Writes the `result` of each item in a type that is twice as wide. Each vector of the input makes two.
+    ///
+    /// # Safety
+    /// As for [`store`](Self::store).
+    #[inline(always)]
+    unsafe fn store_wider<U: Float<Mean = T::Mean>>(
+        &self,
+        out: Region<U>,
+        result: impl Fn(usize) -> T::Mean,
+    ) {
+        let lanes = Vector::<U>::LANES;
+        for half in 0..2 * Self::LOADS {
+            let position = self.position(half / 2) + (half % 2 * lanes) as u32;
+            let left = self.len.saturating_sub(position) as usize;
+            if left > 0 {
+                let vector = narrow::<U>(|lane| result(half * lanes + lane));
+                // SAFETY: each lane has its own vectors, and writes only the elements that are left.
+                unsafe { out.skip(position as usize).write_lanes(vector, lanes.min(left)) };
+            }
         }
     }
 

@@ -1,7 +1,11 @@
-//! Elementary functions for softmax and for normal random numbers, built from basic arithmetic.
+//! Elementary functions built from basic arithmetic.
 //!
 //! Each function reduces its argument to a small range, and evaluates a short polynomial there. The
 //! results have the same bits on every device, and are accurate to a few units in the last place.
+
+mod full_range;
+
+pub use full_range::{ceil, exp, floor, log, maximum, minimum, round, tanh, truncate};
 
 use crate::element::{Real, convert};
 use core::f64::consts::{LN_2, PI, SQRT_2};
@@ -14,7 +18,7 @@ fn series<R: Real>(x: R, [for_f32, for_f64]: [usize; 2], coefficient: impl Fn(us
     (0..terms).rev().fold(R::zeroed(), |sum, i| sum.fused(x, convert(coefficient(i))))
 }
 
-/// Entry `n` is `1 / n!`. These are the coefficients of the Taylor series of the sine and cosine.
+/// Entry `n` is `1 / n!`. These are the coefficients of the Taylor series of `exp`, `sin` and `cos`.
 const INVERSE_FACTORIALS: [f64; 18] = {
     let mut table = [1.0; 18];
     let mut factorial = 1.0;
@@ -74,6 +78,12 @@ pub fn exp2<R: Real>(x: R) -> R {
 /// Computes the natural logarithm of `x`, which must be a positive, normal number.
 #[inline(always)]
 pub fn ln<R: Real>(x: R) -> R {
+    ln_scaled(x, 0)
+}
+
+/// Computes the natural logarithm of `x * 2^scale`, where `x` is a positive, normal number.
+#[inline(always)]
+fn ln_scaled<R: Real>(x: R, scale: i32) -> R {
     // Split `x` into `m * 2^exponent`, with `m` between `sqrt(2) / 2` and `sqrt(2)`. Then `ln(m) =
     // 2 atanh(z)` for `z = (m - 1) / (m + 1)`, and the series of `atanh` converges quickly.
     let bits = convert::<R, f64>(x).to_bits();
@@ -82,7 +92,7 @@ pub fn ln<R: Real>(x: R) -> R {
     let one: R = convert(1.0f32);
     let z = (m - one) / (m + one);
     let ln_m = z * series(z * z, [5, 11], |i| 2.0 / (2 * i + 1) as f64);
-    convert::<i32, R>(exponent as i32).fused(convert(LN_2), ln_m)
+    convert::<i32, R>(exponent as i32 + scale).fused(convert(LN_2), ln_m)
 }
 
 /// Computes `ln(1 + x)` for an `x` that is not negative. The result keeps its relative precision

@@ -1,0 +1,231 @@
+//! From a graph to the steps of a machine with one accumulator and a few slots.
+//!
+//! Of a step's two sides, the one with the longer chain is computed first. The other then seldom has to wait in a slot
+//! for long (after Sethi and Ullman, "The generation of optimal code for arithmetic expressions", 1970).
+//!
+//! A graph that needs too many operands, steps or slots is split into stages. Each stage but the last stores one value
+//! in scratch, which later stages take as an operand.
+
+use super::formula::Instruction;
+use super::graph::{Graph, Value};
+use warpwright_kernels::algorithms::expression::{Operation, Step};
+use warpwright_kernels::element::ElementType;
+use warpwright_kernels::tuning::expression::{MOST_OPERANDS, MOST_STEPS};
+
+/// The program of one launch. Values are named by their places in the graph.
+pub(super) struct Stage {
+    /// The value that it leaves in the accumulator.
+    pub result: usize,
+    /// The values that start in the first slots: sources, and the results of earlier stages.
+    pub operands: Vec<usize>,
+    pub steps: Vec<Step>,
+    /// The number of slots that it uses.
+    pub slots: usize,
+}
+
+/// The stages that compute a graph's last value, in order, with at most so many slots each.
+pub(super) fn stages(graph: &Graph, most_slots: usize) -> Vec<Stage> {
+    let is_stored = vec![false; graph.values.len()];
+    let mut splitter = Splitter { graph, most_slots, is_stored, stages: Vec::new() };
+    let result = graph.values.len() - 1;
+    let last = Compiler::compile(&splitter, result).unwrap_or_else(|| {
+        // Going up from the sources makes each stage as long as it can be.
+        (0..result).for_each(|value| drop(splitter.make_fit(value)));
+        splitter.make_fit(result)
+    });
+    splitter.stages.push(last);
+    splitter.stages
+}
+
+struct Splitter<'a> {
+    graph: &'a Graph<'a>,
+    most_slots: usize,
+    /// Which values are the results of the stages so far.
+    is_stored: Vec<bool>,
+    stages: Vec<Stage>,
+}
+
+impl Splitter<'_> {
+    /// The program for a value, after storing as many of its sides as it takes.
+    fn make_fit(&mut self, value: usize) -> Stage {
+        loop {
+            if let Some(stage) = Compiler::compile(self, value) {
+                return stage;
+            }
+            let side = self.graph.sides(value).filter(|&side| self.needs_steps(side));
+            let side =
+                side.max_by_key(|&side| self.graph.heights[side]).expect("one step always fits");
+            let stage = self.make_fit(side);
+            self.stages.push(stage);
+            self.is_stored[side] = true;
+        }
+    }
+
+    fn needs_steps(&self, value: usize) -> bool {
+        matches!(self.graph.values[value], Value::Step { .. }) && !self.is_stored[value]
+    }
+}
+
+/// A value of the stage that is being compiled.
+struct Live {
+    value: usize,
+    /// How many steps have yet to take it.
+    uses: usize,
+    slot: Option<u8>,
+}
+
+/// The state of the machine after the steps so far. A method gives `None` if the stage does not fit.
+struct Compiler<'a> {
+    splitter: &'a Splitter<'a>,
+    lives: Vec<Live>,
+    accumulator: Option<usize>,
+    stage: Stage,
+}
+
+impl<'a> Compiler<'a> {
+    fn compile(splitter: &'a Splitter<'a>, result: usize) -> Option<Stage> {
+        let stage = Stage { result, operands: Vec::new(), steps: Vec::new(), slots: 0 };
+        let mut compiler = Self { splitter, lives: Vec::new(), accumulator: None, stage };
+        compiler.count_use(result)?;
+        compiler.bring_to_accumulator(result)?;
+        Some(compiler.stage)
+    }
+
+    /// Counts a use of a value. At its first, the value's own sides are counted, or an operand gets its slot.
+    fn count_use(&mut self, value: usize) -> Option<()> {
+        if let Some(live) = self.lives.iter_mut().find(|live| live.value == value) {
+            live.uses += 1;
+            return Some(());
+        }
+        // A step has at most one scalar that is not loaded by another step. This also bounds the recursion.
+        (self.lives.len() < 2 * MOST_STEPS + MOST_OPERANDS).then_some(())?;
+        self.lives.push(Live { value, uses: 1, slot: None });
+        if self.splitter.needs_steps(value) {
+            return self.splitter.graph.sides(value).try_for_each(|side| self.count_use(side));
+        }
+        if self.scalar(value).is_none() {
+            (self.stage.operands.len() < MOST_OPERANDS).then_some(())?;
+            self.stage.operands.push(value);
+            self.give_slot(value)?;
+        }
+        Some(())
+    }
+
+    /// Puts a value in the accumulator, as one of its uses.
+    fn bring_to_accumulator(&mut self, value: usize) -> Option<()> {
+        if self.accumulator == Some(value) {
+            self.use_up(value);
+            return Some(());
+        }
+        if self.is_ready(value) {
+            self.emit(plain(Operation::Load), Some(value))?;
+        } else {
+            self.compute(value)?;
+            self.use_up(value);
+            if self.live(value).uses > 0 {
+                let slot = self.give_slot(value)?;
+                self.push(plain(Operation::Keep), slot, 0)?;
+            }
+        }
+        self.accumulator = Some(value);
+        Some(())
+    }
+
+    /// Emits the steps that make a value, for the first time.
+    fn compute(&mut self, value: usize) -> Option<()> {
+        let Value::Step { mut instruction, mut left, mut right } =
+            self.splitter.graph.values[value]
+        else {
+            unreachable!("scalars and operands are always ready")
+        };
+        if let Some(right) = right.as_mut().filter(|right| !self.is_ready(**right)) {
+            let heights = &self.splitter.graph.heights;
+            if heights[left] >= heights[*right] {
+                self.make_ready(left)?;
+            }
+            match mirrored(instruction.operation).filter(|_| self.is_ready(left)) {
+                Some(operation) => {
+                    (instruction.operation, left, *right) = (operation, *right, left)
+                }
+                None => self.make_ready(*right)?,
+            }
+        }
+        self.bring_to_accumulator(left)?;
+        self.emit(instruction, right)
+    }
+
+    /// Puts a value in a slot, unless a step can take it already.
+    fn make_ready(&mut self, value: usize) -> Option<()> {
+        if self.is_ready(value) {
+            return Some(());
+        }
+        self.live(value).uses += 1;
+        self.bring_to_accumulator(value)
+    }
+
+    /// Emits a step, whose right side is ready.
+    fn emit(&mut self, instruction: Instruction, right: Option<usize>) -> Option<()> {
+        let Some(right) = right else { return self.push(instruction, Step::NO_SLOT, 0) };
+        let (slot, scalar) = (self.live(right).slot, self.scalar(right));
+        self.use_up(right);
+        self.push(instruction, slot.unwrap_or(Step::NO_SLOT), scalar.unwrap_or(0))
+    }
+
+    fn push(
+        &mut self,
+        Instruction { operation, native, element }: Instruction,
+        slot: u8,
+        scalar: u64,
+    ) -> Option<()> {
+        self.stage.steps.push(Step { operation, native, element, slot, scalar });
+        (self.stage.steps.len() <= MOST_STEPS).then_some(())
+    }
+
+    /// Gives a value the first slot that is free.
+    fn give_slot(&mut self, value: usize) -> Option<u8> {
+        let is_free = |slot: &u8| self.lives.iter().all(|live| live.slot != Some(*slot));
+        let slot = (0..self.splitter.most_slots as u8).find(is_free)?;
+        self.stage.slots = self.stage.slots.max(usize::from(slot) + 1);
+        self.live(value).slot = Some(slot);
+        Some(slot)
+    }
+
+    /// Counts off one use of a value. After the last, its slot is free.
+    fn use_up(&mut self, value: usize) {
+        let live = self.live(value);
+        live.uses -= 1;
+        live.slot = live.slot.filter(|_| live.uses > 0);
+    }
+
+    /// Whether a step can take the value as its right side.
+    fn is_ready(&self, value: usize) -> bool {
+        self.scalar(value).is_some()
+            || self.lives.iter().any(|live| live.value == value && live.slot.is_some())
+    }
+
+    fn scalar(&self, value: usize) -> Option<u64> {
+        if let Value::Scalar(bits) = self.splitter.graph.values[value] { Some(bits) } else { None }
+    }
+
+    fn live(&mut self, value: usize) -> &mut Live {
+        self.lives.iter_mut().find(|live| live.value == value).expect("each value has been counted")
+    }
+}
+
+/// An instruction that moves whole words, and so has no type.
+fn plain(operation: Operation) -> Instruction {
+    Instruction { operation, native: ElementType::U32, element: ElementType::U32 }
+}
+
+/// The operation that gives the same result with its sides swapped, if there is one.
+fn mirrored(operation: Operation) -> Option<Operation> {
+    use Operation::*;
+    match operation {
+        And | Or | Xor | Add | Multiply | Min | Max | Equal | NotEqual => Some(operation),
+        Less => Some(Greater),
+        AtMost => Some(AtLeast),
+        Greater => Some(Less),
+        AtLeast => Some(AtMost),
+        _ => None,
+    }
+}

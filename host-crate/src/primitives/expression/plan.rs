@@ -1,0 +1,295 @@
+//! The plans that store, reduce or select the values of an expression: one launch for each stage.
+
+use super::compile::{Stage, stages};
+use super::formula::Formula;
+use super::graph::{Graph, Value};
+use crate::array::Layout;
+use crate::memory::Untyped;
+use crate::runtime::{Call, Memory, Runtime, Span, SpanMut, Status};
+use crate::{Backend, Dims, Error, Result};
+use cuda_device::ext::{Instance, LaunchConfig};
+use std::collections::HashMap;
+use warpwright_kernels::algorithms::expression::{
+    self, Compaction, Domain, Operand, Operation, Program,
+};
+use warpwright_kernels::algorithms::line_parts::LineParts;
+use warpwright_kernels::array::{Lines, Walk};
+use warpwright_kernels::element::{ElementType, Kind};
+use warpwright_kernels::operator::{Fused, Fusion};
+use warpwright_kernels::tuning::expression::{MOST_OPERANDS, MOST_SHARED_BYTES, THREADS};
+
+/// The kernels that interpret a program.
+#[derive(Clone, Copy)]
+enum Kernel {
+    Store,
+    Totals,
+    Selection,
+}
+
+/// A formula, with all that it takes to run it.
+#[derive(Clone)]
+pub struct Evaluator<'a> {
+    pub(crate) formula: Formula<'a>,
+    /// One `u64` on the device, or `None` if all positions count.
+    pub(crate) count: Option<Span<'a>>,
+    /// The instance of a kernel, for words of 64 bits or not.
+    instance: fn(Kernel, bool) -> Instance,
+}
+
+/// What each kernel is launched with, besides its own arguments.
+struct Launch<'a> {
+    call: Call<'a>,
+    kernel: Instance,
+    config: LaunchConfig,
+    program: Program,
+    domain: Domain,
+}
+
+impl<'a> Evaluator<'a> {
+    pub(crate) fn new<B: Backend>(formula: Formula<'a>, count: Option<Span<'a>>) -> Self {
+        let instance = |kernel, is_wide| match (kernel, is_wide) {
+            (Kernel::Store, false) => expression::evaluate::<u32, B>(),
+            (Kernel::Store, true) => expression::evaluate::<u64, B>(),
+            (Kernel::Totals, false) => expression::evaluate_totals::<u32, B>(),
+            (Kernel::Totals, true) => expression::evaluate_totals::<u64, B>(),
+            (Kernel::Selection, false) => expression::evaluate_selection::<u32, B>(),
+            (Kernel::Selection, true) => expression::evaluate_selection::<u64, B>(),
+        };
+        Self { formula, count, instance }
+    }
+
+    /// The shape of the result.
+    pub(crate) fn shape(&self) -> Result<Dims> {
+        Graph::new(&self.formula).shape()
+    }
+
+    /// The layout that the result would have if it were stored.
+    pub(crate) fn layout(&self) -> Result<Layout<'a>> {
+        Ok(Layout { count: self.count, ..Layout::rows(1, self.shape()?.len()) })
+    }
+
+    /// An array of this type and its count, as an expression that has this one's shape.
+    pub(crate) fn beside(&self, array: Untyped<'a>, element_type: ElementType) -> Result<Self> {
+        let formula = Formula::array("input", array.elements, self.shape()?, element_type)?;
+        Ok(Self { formula, count: array.count, ..*self })
+    }
+
+    /// Enqueues [`store`](Self::store) to new scratch, whose elements have this `size`.
+    ///
+    /// # Panics
+    /// If the formula's values are narrower.
+    pub(crate) fn to_scratch(&self, runtime: &dyn Runtime, size: usize) -> Result<Memory> {
+        assert!(size.is_power_of_two() && size <= self.formula.element_type.size());
+        let mut scratch = runtime.scratch(self.shape()?.len(), size)?;
+        // SAFETY: scratch is aligned for any element, and the size is that of one.
+        unsafe { self.store(runtime, scratch.span_mut()) }.map(|()| scratch)
+    }
+
+    /// Enqueues the evaluation of each position that counts.
+    ///
+    /// # Safety
+    /// `out` has [elements](crate::Element) that are no wider than the formula's values. They get the low bytes.
+    pub(super) unsafe fn store(&self, runtime: &dyn Runtime, mut out: SpanMut) -> Result<()> {
+        let formula = self.formula.clone().encoded();
+        let program = Compiled::new(self, runtime, &formula)?;
+        Error::check_len("out", out.len(), program.shape.len())?;
+        runtime.watch(self.count.is_some(), |status| {
+            let stored = program.run_earlier_stages(status)?;
+            // SAFETY: `out` has an element for each position, no wider than the formula's words.
+            unsafe { program.store(program.last(), &stored, out.reborrow(), status) }
+        })
+    }
+
+    /// Enqueues the totals of the parts of each segment of the result, and gives them with those parts.
+    ///
+    /// # Safety
+    /// The `layout` divides the [result's](Self::layout), and is not ragged. The fusion is that of an aggregate of the
+    /// formula's type, whose totals have `total_size` bytes.
+    pub(crate) unsafe fn totals(
+        &self,
+        runtime: &dyn Runtime,
+        layout: Layout,
+        (fusion, total_size): (Fusion, usize),
+        status: Status,
+    ) -> Result<(Memory, LineParts)> {
+        let formula = for_fusion(self.formula.clone(), fusion);
+        let program = Compiled::new(self, runtime, &formula)?;
+        let lines = layout.lines();
+        let team = LineParts::team_for(&lines).max(Domain::LEAST_TEAM);
+        let parts = LineParts::new(&lines, layout.shape.along, team, 1);
+        let mut totals = runtime.scratch(parts.lines.saturating_mul(parts.parts), total_size)?;
+        let stored = program.run_earlier_stages(status)?;
+
+        let Launch { mut call, kernel, config, program, domain } =
+            program.prepare(Kernel::Totals, program.last(), &stored, (lines, parts), status)?;
+        let lent = call.write::<u8>(totals.span_mut())?;
+        // SAFETY: the launch was prepared for this kernel, and the scratch has a total for each part.
+        unsafe { call.launch(&kernel, config, &[&program, &domain, &fusion, &lent]) }?;
+        Ok((totals, parts))
+    }
+
+    /// The same, for a selection of its values where `mask` is set. The two broadcast together.
+    pub(crate) fn keeping(self, mask: Formula<'a>) -> Self {
+        // This step is never run. It makes the compiler leave the value in the accumulator, and the mask at hand.
+        Self { formula: self.formula.encoded().binary(Operation::Load, mask), ..self }
+    }
+
+    /// Enqueues the selection.
+    ///
+    /// # Safety
+    /// This is the result of [`keeping`](Self::keeping), and `out` has elements of the values' type.
+    pub(crate) unsafe fn select(
+        &self,
+        runtime: &dyn Runtime,
+        mut out: SpanMut,
+        kept: SpanMut,
+    ) -> Result<()> {
+        let mut kept = kept.slot("count")?;
+        let compiled = Compiled::new(self, runtime, &self.formula)?;
+        let (whole, size) = (compiled.as_one_line(), out.element_size() as u32);
+        let blocks = whole.1.config(THREADS).grid[0] as usize;
+        let mut look_back = runtime.look_back_scratch(expression::look_back_len(blocks))?;
+        runtime.watch(self.count.is_some() || out.len() < compiled.shape.len(), |status| {
+            let stored = compiled.run_earlier_stages(status)?;
+            let Launch { mut call, kernel, config, mut program, domain } =
+                compiled.prepare(Kernel::Selection, compiled.last(), &stored, whole, status)?;
+            program.step_count -= 1;
+            let compaction = Compaction {
+                look_back: call.atomics(look_back.span_mut())?,
+                out: call.write(out.reborrow())?,
+                kept: call.write(kept.reborrow())?,
+                size,
+            };
+            // SAFETY: the launch was prepared for this kernel and for one line, and so was the look-back.
+            unsafe { call.launch(&kernel, config, &[&program, &domain, &compaction]) }
+        })
+    }
+}
+
+/// The values of a formula, as the fused aggregate takes them.
+fn for_fusion(formula: Formula, fusion: Fusion) -> Formula {
+    let element = formula.element_type;
+    let spare_bits = 8 * (fusion.native.size().saturating_sub(element.size())) as u64;
+    match fusion.aggregate {
+        // A ranking expects a narrow element at the top of its word.
+        Fused::Highest if spare_bits > 0 => {
+            formula.encoded().with_word(Operation::ShiftLeft, spare_bits)
+        }
+        Fused::Highest | Fused::Truth => formula.encoded(),
+        // A narrow integer is oriented as its own bits, with zeros above them.
+        Fused::FirstBest if element.kind() == Kind::Signed && spare_bits > 0 => {
+            formula.with_word(Operation::And, u64::from(u32::MAX) >> spare_bits)
+        }
+        _ => formula.cast(fusion.native),
+    }
+}
+
+/// The stages of one formula.
+struct Compiled<'a> {
+    evaluator: &'a Evaluator<'a>,
+    runtime: &'a dyn Runtime,
+    graph: Graph<'a>,
+    shape: Dims,
+    stages: Vec<Stage>,
+    word_size: usize,
+}
+
+/// The results of earlier stages, by their places in the graph.
+type Stored = HashMap<usize, Memory>;
+
+impl<'a> Compiled<'a> {
+    fn new(
+        evaluator: &'a Evaluator<'a>,
+        runtime: &'a dyn Runtime,
+        formula: &Formula<'a>,
+    ) -> Result<Self> {
+        let (graph, word_size) = (Graph::new(formula), if formula.is_wide { 8 } else { 4 });
+        let stages = stages(&graph, MOST_SHARED_BYTES / expression::slot_bytes(word_size));
+        Ok(Self { evaluator, runtime, shape: graph.shape()?, graph, stages, word_size })
+    }
+
+    fn last(&self) -> &Stage {
+        self.stages.last().expect("there is a stage for the result")
+    }
+
+    /// All positions as one line, with a warp for each part.
+    fn as_one_line(&self) -> (Lines, LineParts) {
+        let line = Lines::dense(1, self.shape.len(), false);
+        (line, LineParts::new(&line, self.shape.len(), 32, 1))
+    }
+
+    /// Enqueues all stages but the last, and gives the results that it takes.
+    fn run_earlier_stages(&self, status: Status) -> Result<Stored> {
+        let mut stored = Stored::new();
+        for (number, stage) in self.stages[..self.stages.len() - 1].iter().enumerate() {
+            let mut words = self.runtime.scratch(self.shape.len(), self.word_size)?;
+            // SAFETY: the scratch has a word for each position.
+            unsafe { self.store(stage, &stored, words.span_mut(), status) }?;
+            stored.insert(stage.result, words);
+            let later = &self.stages[number + 1..];
+            stored.retain(|value, _| later.iter().any(|stage| stage.operands.contains(value)));
+        }
+        Ok(stored)
+    }
+
+    /// # Safety
+    /// `out` has an element for each position, no wider than a word.
+    unsafe fn store(
+        &self,
+        stage: &Stage,
+        stored: &Stored,
+        out: SpanMut,
+        status: Status,
+    ) -> Result<()> {
+        let Launch { mut call, kernel, config, program, domain } =
+            self.prepare(Kernel::Store, stage, stored, self.as_one_line(), status)?;
+        let size = out.element_size() as u32;
+        let out = call.write::<u8>(out)?;
+        // SAFETY: the launch was prepared for this kernel and for one line, and the caller vouches for `out`.
+        unsafe { call.launch(&kernel, config, &[&program, &domain, &out, &size]) }
+    }
+
+    /// Begins a launch of one stage, on some lines of the result, and lends its operands.
+    fn prepare<'call>(
+        &'call self,
+        kernel: Kernel,
+        stage: &Stage,
+        stored: &'call Stored,
+        (lines, parts): (Lines, LineParts),
+        status: Status<'call>,
+    ) -> Result<Launch<'call>> {
+        let mut call = self.runtime.begin()?;
+        let unused =
+            Operand { bytes: None, size: self.word_size as u32, walk: Walk::straight(1, 1) };
+        let mut operands = [unused; MOST_OPERANDS];
+        for (operand, value) in operands.iter_mut().zip(&stage.operands) {
+            let (elements, dims) = match self.graph.values[*value] {
+                Value::Source(number) => {
+                    (self.graph.sources[number].elements, self.graph.sources[number].dims)
+                }
+                _ => (Some(stored[value].span()), self.shape),
+            };
+            *operand = Operand {
+                bytes: call.read_optional(elements)?,
+                size: elements.map_or(self.word_size, Span::element_size) as u32,
+                walk: dims.broadcast_to(self.shape.shape())?.walk(),
+            };
+        }
+        let program = Program {
+            operand_count: stage.operands.len() as u32,
+            step_count: stage.steps.len() as u32,
+            operands,
+            steps: std::array::from_fn(|number| stage.steps[number.min(stage.steps.len() - 1)]),
+        };
+        let count = call.count(self.evaluator.count, status)?;
+        Ok(Launch {
+            call,
+            kernel: (self.evaluator.instance)(kernel, self.word_size == 8),
+            config: parts
+                .config(THREADS)
+                .with_shared_bytes(stage.slots * expression::slot_bytes(self.word_size)),
+            program,
+            domain: Domain { lines, parts, along: lines.along.indices(), count },
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! Elementwise expressions that are built at run time, and evaluated by an interpreter.
+//!
+//! The host compiles an expression to a short [`Program`] for a machine with one accumulator. A thread copies its 16
+//! elements of every operand to shared memory, and then runs each step on all 16. Decoding a step then costs little, and
+//! a program of a few dozen steps runs at the speed of memory. Each operand is read once, and nothing else is.
+//!
+//! Three kernels share the interpreter, and differ in what becomes of the values: [`evaluate`] stores them,
+//! [`evaluate_totals`] reduces them, and [`evaluate_selection`] keeps some. Each has an instance for words of 32 bits,
+//! and one for programs that have a 64-bit value anywhere.
+
+mod machine;
+mod operands;
+mod program;
+mod selection;
+mod slots;
+mod totals;
+
+pub use program::{Operand, Operation, Program, Step};
+pub use selection::{Compaction, evaluate_selection, look_back_len};
+pub use slots::slot_bytes;
+pub use totals::evaluate_totals;
+
+use super::line_parts::{LineParts, Share};
+use crate::array::{Count, Lines, Walk};
+use crate::element::{Element, Native, Word};
+use crate::instances;
+use crate::tuning::expression::{MOST_SHARED_BYTES, THREADS, blocks};
+use crate::tuning::strided::RUN;
+use cuda_device::ext::{Region, SliceMut, Vector};
+use cuda_device::{kernel, launch_bounds, launch_contract, thread};
+use operands::{is_quad_aligned, with_size};
+
+/// The adjacent elements that a thread moves at once.
+const QUAD: usize = 4;
+/// The quads that a thread holds. Between two of them lie those of the other lanes of its team.
+const ROWS: usize = RUN / QUAD;
+
+/// One word for each of a thread's elements.
+type Values<W> = [[W; QUAD]; ROWS];
+
+/// The positions of an expression's result, and how the threads share them out.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Domain {
+    /// The lines that are reduced apart. Their places are positions in the result.
+    pub lines: Lines,
+    /// A team of at least [`LEAST_TEAM`](Self::LEAST_TEAM) for each part, with one run for each lane.
+    pub parts: LineParts,
+    /// The length of each line.
+    pub along: usize,
+    /// How many positions count, line after line.
+    pub count: Count,
+}
+
+impl Domain {
+    /// A team has a lane for each of a thread's rows, to [reduce](evaluate_totals) them with few shuffles.
+    pub const LEAST_TEAM: usize = ROWS;
+
+    /// The share of this thread if its block counts as number `block`, and its positions.
+    #[inline(always)]
+    fn tile(&self, block: u32) -> (Share, Tile<'_>) {
+        let (parts, along) = (self.parts, self.along);
+        let share = parts.share(block, THREADS);
+        let counted = self.count.of(parts.lines * along).saturating_sub(share.line * along);
+        let tile = Tile {
+            along: &self.lines.along,
+            line_start: self.lines.starts.locate(share.line).index,
+            line_len: if share.exists { counted.min(along) } else { 0 },
+            first: share.part * parts.part_len() + share.member as usize * QUAD,
+            row_step: parts.team as usize * QUAD,
+        };
+        (share, tile)
+    }
+}
+
+/// The positions that one thread takes, in one line.
+struct Tile<'a> {
+    along: &'a Walk,
+    line_start: usize,
+    line_len: usize,
+    /// Where its first quad starts in the line.
+    first: usize,
+    /// From one of its quads to the next.
+    row_step: usize,
+}
+
+impl Tile<'_> {
+    /// Where a row's quad starts in the line.
+    #[inline(always)]
+    fn first_of(&self, row: usize) -> usize {
+        self.first + row * self.row_step
+    }
+
+    /// How many of the positions of a row's quad the line has.
+    #[inline(always)]
+    fn len_of(&self, row: usize) -> usize {
+        self.line_len.saturating_sub(self.first_of(row)).min(QUAD)
+    }
+
+    /// Whether the line has all the quads, and its positions are adjacent in the result.
+    #[inline(always)]
+    fn is_whole(&self) -> bool {
+        (self.len_of(ROWS - 1) == QUAD) & self.along.is_straight() & (self.along.stride() == 1)
+    }
+
+    /// The program's value at each position. Past the end of the line it means nothing.
+    ///
+    /// # Safety
+    /// The program is one that the host compiled for this domain and for words of type `W`, and the launch has its
+    /// slots.
+    #[inline(always)]
+    unsafe fn evaluate<W: Word>(&self, program: &Program) -> Values<W> {
+        // SAFETY: such a program's operands have every position, and it reads only slots that have been written.
+        unsafe {
+            operands::load::<W>(program, self);
+            machine::run(program)
+        }
+    }
+}
+
+/// Writes the program's value at each position that counts. An element of `out` is the low `size` bytes of a word.
+///
+/// # Safety
+/// The program is one that the host compiled for the domain and for words of type `W`. The launch is that of the
+/// domain's parts, with the program's slots. The domain is one line, and `out` has an aligned element for each position.
+#[kernel(handle, instances::words!())]
+#[launch_bounds(THREADS, blocks(size_of::<W>()))]
+#[launch_contract(domain = 1, block = (THREADS, 1, 1), dynamic_shared_range = (0, MOST_SHARED_BYTES))]
+pub unsafe fn evaluate<W: Word>(
+    #[grid_constant] program: &Program,
+    #[grid_constant] domain: &Domain,
+    out: SliceMut<u8>,
+    size: u32,
+) {
+    let (_, tile) = domain.tile(thread::blockIdx_x());
+    if tile.len_of(0) == 0 {
+        return;
+    }
+    // SAFETY: the caller vouches for the program and the launch.
+    let values = unsafe { tile.evaluate::<W>(program) };
+    with_size!(size, W, |K| {
+        for (row, quad) in values.iter().enumerate() {
+            let out = out.region().cast::<K>().skip(tile.first_of(row));
+            // SAFETY: `out` has each position of the line, and no other thread has this quad.
+            unsafe { store_quad(out, quad.map(Native::to), tile.len_of(row)) };
+        }
+    });
+}
+
+/// Writes the first `len` elements of a quad to the front of `out`.
+///
+/// # Safety
+/// `out` has that many, and no other thread uses them.
+#[inline(always)]
+unsafe fn store_quad<K: Element>(out: Region<K>, quad: [K; QUAD], len: usize) {
+    let vector = |first: usize| {
+        Vector::from_fn(|lane| quad.get(first + lane).copied().unwrap_or(K::zeroed()))
+    };
+    // SAFETY: each arm writes just the first `len` elements, and the wide ones are aligned.
+    unsafe {
+        match size_of::<K>() {
+            _ if len < QUAD || !is_quad_aligned(out) => {
+                (0..QUAD).filter(|&i| i < len).for_each(|i| out.write(i, quad[i]))
+            }
+            1 => out.write_as(0, bytemuck::cast::<_, Vector<u32>>(vector(0)).get(0)),
+            2 => out.write_as(0, bytemuck::cast::<_, Vector<u64>>(vector(0)).get(0)),
+            4 => out.write_vector(vector(0)),
+            _ => [0, 2].into_iter().for_each(|first| out.skip(first).write_vector(vector(first))),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Bringing a thread's elements of every operand into its slots.
+//!
+//! The copies are asynchronous and pass through no register. So those of all operands are in flight at once, however
+//! many there are.
+
+use super::program::{Operand, Program};
+use super::slots::Slot;
+use super::{QUAD, ROWS, Tile};
+use crate::array::Walk;
+use crate::element::{Element, Word, convert};
+use crate::tuning::expression::MOST_OPERANDS;
+use cuda_device::ext::{Region, Vector, opaque, wait_for_copies};
+
+/// Evaluates `$body` with `$K` as the unsigned integer of `$size` bytes, which is no wider than `$W`.
+macro_rules! with_size {
+    ($size:expr, $W:ty, |$K:ident| $body:expr) => {
+        match $size {
+            1 => {
+                type $K = u8;
+                $body
+            }
+            2 => {
+                type $K = u16;
+                $body
+            }
+            8 if size_of::<$W>() == 8 => {
+                type $K = u64;
+                $body
+            }
+            _ => {
+                type $K = u32;
+                $body
+            }
+        }
+    };
+}
+pub(super) use with_size;
+
+/// Fills the operands' slots with this thread's `tile`, and with zeros past the end of its line.
+///
+/// # Safety
+/// Each operand has a place for every position of the tile, and is no wider than `W`. The launch has a slot for each.
+#[cfg_attr(target_arch = "nvptx64", inline(always))]
+#[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+pub(super) unsafe fn load<W: Word>(program: &Program, tile: &Tile) {
+    for number in 0..program.operand_count {
+        let operand = &program.operands[number as usize % MOST_OPERANDS];
+        // SAFETY: the caller vouches for the operand and its slot, which is not used before the wait.
+        unsafe { start_copies::<W>(operand, tile, Slot::new(number)) };
+    }
+    wait_for_copies();
+    for number in 0..program.operand_count {
+        with_size!(program.operands[number as usize % MOST_OPERANDS].size, W, |K| {
+            if size_of::<K>() < size_of::<W>() {
+                // SAFETY: the copies are over, and have filled each quad.
+                unsafe { Slot::<W>::new(number).unpack::<K>() };
+            }
+        });
+    }
+}
+
+/// # Safety
+/// As for [`load`], for one operand. The slot is left alone until the wait.
+#[inline(always)]
+unsafe fn start_copies<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>) {
+    let (walk, bytes) = (&operand.walk, operand.bytes.map(|bytes| bytes.region()));
+    // Most often the operand is a plain array, and the whole tile lies in it.
+    if let Some(bytes) =
+        bytes.filter(|_| tile.is_whole() && walk.is_straight() && walk.stride() == 1)
+    {
+        let first = walk.first().wrapping_add(tile.line_start).wrapping_add(tile.first);
+        let is_done = with_size!(operand.size, W, |K| {
+            let elements = bytes.cast::<K>().skip(first);
+            let is_aligned = is_quad_aligned(elements);
+            for row in (0..ROWS).filter(|_| is_aligned) {
+                // SAFETY: the quad is in the array, and rows lie a whole number of quads apart.
+                unsafe { copy_quad(elements.skip(row * tile.row_step), slot, row) };
+            }
+            is_aligned
+        });
+        if is_done {
+            return;
+        }
+    }
+
+    // The bound is hidden from LLVM, which would otherwise repeat all of this for each row.
+    for row in 0..opaque(ROWS as u32) as usize {
+        let (len, places) = (tile.len_of(row), places_of_quad(walk, tile, row));
+        let are_adjacent =
+            (1..QUAD).fold(len == QUAD, |all, i| all & (places[i] == places[0].wrapping_add(i)));
+        with_size!(operand.size, W, |K| match bytes.map(Region::cast::<K>) {
+            Some(array) if are_adjacent && is_quad_aligned(array.skip(places[0])) => {
+                // SAFETY: the quad is in the array, and is aligned.
+                unsafe { copy_quad(array.skip(places[0]), slot, row) }
+            }
+            // SAFETY: the first `len` places are in the array.
+            array => unsafe { copy_elements(array, places, len, slot, row) },
+        });
+    }
+}
+
+/// The places in an operand of a row's quad. Those past the end of the line mean nothing.
+#[inline(always)]
+fn places_of_quad(walk: &Walk, tile: &Tile, row: usize) -> [usize; QUAD] {
+    let (along, first, len) = (tile.along, tile.first_of(row), tile.len_of(row));
+    let mut places = [0usize; QUAD];
+    // The elements enter at the back, so that no register is picked by a number.
+    for i in 0..opaque(QUAD as u32) as usize {
+        let position = along.locate(first + i);
+        let place = walk.locate(tile.line_start.wrapping_add(position.index));
+        // Unless the quad turns a corner in the result or in the operand, its first place gives the others.
+        let is_straight = walk.is_straight() || (along.stride() == 1 && place.left >= len);
+        if i == 0 && position.left >= len && is_straight {
+            let stride = along.stride().wrapping_mul(walk.stride());
+            return core::array::from_fn(|i| place.index.wrapping_add(i.wrapping_mul(stride)));
+        }
+        places = [places[1], places[2], places[3], place.index];
+    }
+    places
+}
+
+/// Whether a quad at the front of `elements` can move in accesses of its own size, or of a vector's.
+#[inline(always)]
+pub(super) fn is_quad_aligned<K: Element>(elements: Region<K>) -> bool {
+    (elements.misalignment() as usize).is_multiple_of(QUAD)
+}
+
+/// Starts to copy the quad at the front of `elements` to a row of a slot.
+///
+/// # Safety
+/// The quad is there and [is aligned](is_quad_aligned). The row is left alone until the wait.
+#[inline(always)]
+unsafe fn copy_quad<K: Element, W: Word>(elements: Region<K>, slot: Slot<W>, row: usize) {
+    /// Copies the quad as `pieces` values of type `P`.
+    #[inline(always)]
+    unsafe fn copy_as<P: bytemuck::Pod, W: Word>(
+        from: Region<P>,
+        pieces: usize,
+        slot: Slot<W>,
+        row: usize,
+    ) {
+        for piece in 0..pieces {
+            let to = slot.memory.skip(Slot::<W>::place(row, piece * size_of::<P>())).cast();
+            // SAFETY: the piece is part of the quad on both sides, and is aligned on both.
+            unsafe { to.copy_element_async(0, from, piece) };
+        }
+    }
+    // SAFETY: each arm covers just the quad.
+    unsafe {
+        match size_of::<K>() {
+            1 => copy_as::<u32, W>(elements.cast(), 1, slot, row),
+            2 => copy_as::<u64, W>(elements.cast(), 1, slot, row),
+            size => copy_as::<Vector<K>, W>(elements.cast(), size / 4, slot, row),
+        }
+    }
+}
+
+/// Starts to copy the first `len` of some `places` to a row of a slot, with zeros after them. With no array, the
+/// places themselves are the elements.
+///
+/// # Safety
+/// An array has those places. The row is left alone until the wait.
+#[inline(always)]
+unsafe fn copy_elements<K: Element, W: Word>(
+    array: Option<Region<K>>,
+    places: [usize; QUAD],
+    len: usize,
+    slot: Slot<W>,
+    row: usize,
+) {
+    for (i, &place) in places.iter().enumerate() {
+        let to = slot.memory.skip(Slot::<W>::place(row, i * size_of::<K>())).cast::<K>();
+        // SAFETY: the target is this thread's own, and only the first `len` places are read.
+        unsafe {
+            match array {
+                _ if i >= len => to.write(0, K::zeroed()),
+                Some(array) => to.copy_element_async(0, array, place),
+                None => to.write(0, convert(place as u64)),
+            }
+        }
+    }
+}

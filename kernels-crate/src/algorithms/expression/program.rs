@@ -1,0 +1,104 @@
+//! What the host compiles an expression to.
+
+use crate::array::Walk;
+use crate::element::ElementType;
+use crate::tuning::expression::{MOST_OPERANDS, MOST_STEPS};
+use cuda_device::ext::Slice;
+
+/// What a step does. Its left side is the accumulator, which also gets the result.
+///
+/// A value lies in the low bits of a word. A narrow integer is extended to 32 bits, and a 16-bit float is held as an
+/// `f32`. A comparison gives a *mask*: a word of all ones, or of zeros. So a choice by mask needs only bitwise steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+#[allow(missing_docs)]
+pub enum Operation {
+    /// The right side as it is.
+    Load,
+    /// Writes the accumulator to the step's slot.
+    Keep,
+    And,
+    Or,
+    Xor,
+    Add,
+    Subtract,
+    Multiply,
+    /// Integers round toward zero, and give 0 if the divisor is 0.
+    Divide,
+    /// Of integers. It has the sign of the dividend, and is 0 if the divisor is 0.
+    Remainder,
+    /// A NaN wins, and -0 is below +0.
+    Min,
+    Max,
+    /// Of integers. A shift by the width or more leaves none of the bits.
+    ShiftLeft,
+    ShiftRight,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    Equal,
+    NotEqual,
+    /// [Converts](crate::element::convert) to the step's element type.
+    Cast,
+    /// From an `f32` to the bits of the nearest 16-bit float of the step's element type.
+    Encode,
+    /// From the bits of a 16-bit float of the step's element type to an `f32`.
+    Decode,
+    /// To the nearest whole number, with ties to even.
+    Round,
+    Floor,
+    Ceil,
+    Truncate,
+    Sqrt,
+    Exp,
+    Log,
+    Tanh,
+}
+
+/// One instruction.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Step {
+    /// What it does.
+    pub operation: Operation,
+    /// The [native](crate::element::Native) type of both sides.
+    pub native: ElementType,
+    /// The other type of a conversion.
+    pub element: ElementType,
+    /// The slot that holds the right side, or [`NO_SLOT`](Self::NO_SLOT).
+    pub slot: u8,
+    /// The right side, if no slot holds it.
+    pub scalar: u64,
+}
+
+impl Step {
+    /// Says that the right side is the scalar.
+    pub const NO_SLOT: u8 = u8::MAX;
+}
+
+/// An input of a program.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Operand {
+    /// The bytes of an array. With none, each element is its own place, which is how a program gets indices.
+    pub bytes: Option<Slice<u8>>,
+    /// The size of an element.
+    pub size: u32,
+    /// From a position in the result to a place in the array.
+    pub walk: Walk,
+}
+
+/// The operands and the steps. When the first step runs, slot `i` holds the bits of operand `i`, extended with zeros.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Program {
+    /// The number of operands.
+    pub operand_count: u32,
+    /// The number of steps.
+    pub step_count: u32,
+    /// The operands, and then any.
+    pub operands: [Operand; MOST_OPERANDS],
+    /// The steps, and then any.
+    pub steps: [Step; MOST_STEPS],
+}

@@ -1,0 +1,93 @@
+//! The interpreter's variables, which lie in shared memory.
+//!
+//! A step picks a variable by its number, and a register cannot be picked so. Each thread has its own part of every
+//! slot, so no barrier is ever needed.
+
+use super::{QUAD, ROWS, Values};
+use crate::element::{Element, Word, convert};
+use crate::tuning::expression::THREADS;
+use cuda_device::ext::{Region, Vector};
+use cuda_device::thread;
+
+/// The shared memory that one slot of a block takes, for words of `word_size` bytes.
+pub const fn slot_bytes(word_size: usize) -> usize {
+    THREADS * ROWS * QUAD * word_size
+}
+
+/// This thread's part of one slot, which holds its [`Values`].
+///
+/// The threads' vectors are interleaved, so that a warp's access spreads over all banks.
+#[derive(Clone, Copy)]
+pub(super) struct Slot<W> {
+    /// It starts at the thread's first vector.
+    pub memory: Region<u8>,
+    word: core::marker::PhantomData<W>,
+}
+
+impl<W: Word> Slot<W> {
+    /// The vectors that a quad of words takes.
+    const VECTORS: usize = QUAD / Vector::<W>::LANES;
+
+    #[inline(always)]
+    pub fn new(number: u32) -> Self {
+        let start =
+            number as usize * slot_bytes(size_of::<W>()) + 16 * thread::threadIdx_x() as usize;
+        Self { memory: Region::dynamic_shared().skip(start), word: core::marker::PhantomData }
+    }
+
+    /// Where a byte of a row's quad lies in the [`memory`](Self::memory).
+    #[inline(always)]
+    pub fn place(row: usize, byte: usize) -> usize {
+        (row * Self::VECTORS + byte / 16) * 16 * THREADS + byte % 16
+    }
+
+    /// # Safety
+    /// The launch has memory for the slot, and this thread has written it.
+    #[inline(always)]
+    pub unsafe fn read(self) -> Values<W> {
+        let lanes = Vector::<W>::LANES;
+        core::array::from_fn(|row| {
+            // SAFETY: the vector is this thread's own, aligned and written.
+            let read = |vector: usize| unsafe {
+                self.memory.skip(Self::place(row, 16 * vector)).cast::<W>().read_vector()
+            };
+            let vectors = [read(0), if Self::VECTORS > 1 { read(1) } else { Vector::ZERO }];
+            core::array::from_fn(|i| vectors[i / lanes].get(i % lanes))
+        })
+    }
+
+    /// # Safety
+    /// The launch has memory for the slot, and no copy to it is under way.
+    #[inline(always)]
+    pub unsafe fn write(self, values: Values<W>) {
+        for (row, quad) in values.iter().enumerate() {
+            for (vector, words) in quad.chunks_exact(Vector::<W>::LANES).enumerate() {
+                let words = Vector::from_fn(|lane| words[lane]);
+                // SAFETY: the vector is this thread's own, and is aligned.
+                unsafe { self.memory.write_as(Self::place(row, 16 * vector), words) };
+            }
+        }
+    }
+
+    /// Spreads out the elements of type `K` that are packed at the front of each quad, one to a word.
+    ///
+    /// # Safety
+    /// As for [`write`](Self::write). This thread has written those elements, which are narrower than a word.
+    #[inline(always)]
+    pub unsafe fn unpack<K: Element>(self) {
+        let values = core::array::from_fn(|row| {
+            let place = Self::place(row, 0);
+            // SAFETY: the quad is this thread's own and written. It starts a vector, so any of these is aligned.
+            let packed: Vector<K> = unsafe {
+                match size_of::<K>() {
+                    1 => bytemuck::cast([self.memory.read_as::<u32>(place), 0, 0, 0]),
+                    2 => bytemuck::cast([self.memory.read_as::<u64>(place), 0]),
+                    _ => self.memory.skip(place).cast().read_vector(),
+                }
+            };
+            core::array::from_fn(|i| convert(packed.get(i)))
+        });
+        // SAFETY: the caller vouches for the slot.
+        unsafe { self.write(values) };
+    }
+}

@@ -1,0 +1,145 @@
+//! A reduction of each line of a strided array, such as each column of a matrix.
+//!
+//! A thread loads a run of its line at a time, and keeps the totals of its runs as a binary counter keeps its bits. Its
+//! team then joins those into the total of a [part](crate::algorithms::line_parts). If a line has several parts, their
+//! totals are a shorter line, and the same kernel reduces that.
+
+use super::{Results, padding, total_of_items};
+use crate::algorithms::line_parts::LineParts;
+use crate::array::{Count, Lines, Loader, Products, Run};
+use crate::collective::{Prefix, pairwise, warp};
+use crate::element::{bf16, f16};
+use crate::instances;
+use crate::operator::*;
+use crate::tuning::strided::{MOST_RUNS, RUN, THREADS, reduce_blocks};
+use core::cell::Cell;
+use cuda_device::ext::{Region, Slice, SliceMut};
+use cuda_device::{kernel, launch_bounds, launch_contract, thread};
+
+/// What [`reduce_strided`] takes besides its input.
+#[repr(C)]
+pub struct Arguments<Total, U> {
+    /// How the lines are shared out.
+    pub parts: LineParts,
+    /// The totals of an earlier launch, which then take the place of the input.
+    pub earlier: Option<Slice<Total>>,
+    /// Room for the total of each part, if a line has more than one.
+    pub part_totals: SliceMut<Total>,
+    /// The number of the input's elements in each line.
+    pub along: usize,
+    /// How many of them count, line after line. Only a launch that reads totals can have a count on the device.
+    pub count: Count,
+    /// Where the result of each line goes, if it has one part.
+    pub results: Results<U>,
+}
+
+/// Reduces each part of each of the `lines`.
+///
+/// # Safety
+/// The parts and the launch are those for the lines. The earlier totals have every place of the lines, or if there are
+/// none, each of the input's arrays has. The arguments are as their fields say.
+#[kernel(handle, instances::reductions!())]
+#[launch_bounds(THREADS, reduce_blocks(size_of::<L::Element>() * L::ARRAYS, size_of::<A::Total>()))]
+#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+pub unsafe fn reduce_strided<A: Aggregate<L::Item>, L: Loader>(
+    aggregate: A,
+    input: L,
+    #[grid_constant] lines: &Lines,
+    arguments: Arguments<A::Total, A::Output>,
+) {
+    // SAFETY: the kernel's launch and arguments are passed on, and each thread gets here once.
+    unsafe { reduce_strided_body(aggregate, input, lines, arguments) }
+}
+
+/// The body of [`reduce_strided`], which the kernel of a user's operator shares.
+///
+/// # Safety
+/// As for `reduce_strided`. Each thread calls it once.
+#[inline(always)]
+pub unsafe fn reduce_strided_body<A: Aggregate<L::Item>, L: Loader>(
+    aggregate: A,
+    input: L,
+    lines: &Lines,
+    Arguments { parts, earlier, part_totals, along, count, results }: Arguments<
+        A::Total,
+        A::Output,
+    >,
+) {
+    let share = parts.share(thread::blockIdx_x(), THREADS);
+    let line_start = lines.starts.locate(share.line).index;
+    let line_len = if earlier.is_some() { lines.along.fastest().len } else { along };
+    let line_len = if share.exists { line_len } else { 0 };
+
+    // Total this thread's runs, and then the team's.
+    let first = share.part * parts.part_len() + (share.member * parts.runs) as usize * RUN;
+    let mut counter = Prefix::<_, _, { MOST_RUNS.ilog2() as usize }>::new(monoid(aggregate));
+    let mut total = aggregate.identity();
+    for number in 0..parts.runs {
+        let run = Run::new(line_start, line_len, first + number as usize * RUN, RUN);
+        // SAFETY: the run lies within its line, and the array that is read has every place of that.
+        let of_run = unsafe {
+            match earlier {
+                Some(totals) => total_of_totals(aggregate, totals.region(), lines, run),
+                None => total_of_elements(aggregate, input, lines, run),
+            }
+        };
+        total = counter.push(number, of_run);
+    }
+    let total =
+        warp::reduce_teams(total, parts.team, |earlier, later| aggregate.combine(earlier, later));
+
+    if !share.exists || share.member > 0 {
+        return;
+    }
+    if parts.parts > 1 {
+        // SAFETY: there is room for each part's total, and one lane of one team has this part.
+        return unsafe { part_totals.region().write(share.team, total) };
+    }
+    let len = count.of(parts.lines * along).saturating_sub(share.line * along).min(along);
+    results.check_len(len, count.status);
+    // SAFETY: the line has one part, and one lane of one team has that.
+    unsafe { results.write(share.line, aggregate.finish(total, len)) };
+}
+
+/// The total of a run of the input.
+///
+/// # Safety
+/// The run lies in one of the lines, whose places each of the input's arrays has.
+#[inline(always)]
+unsafe fn total_of_elements<A: Aggregate<L::Item>, L: Loader>(
+    aggregate: A,
+    input: L,
+    lines: &Lines,
+    run: Run,
+) -> A::Total {
+    let loaded = input.load(padding(aggregate), |array, padding| {
+        // SAFETY: the caller vouches for the places, and nothing writes an input.
+        unsafe { lines.read::<_, RUN>(Region::from(array), run, padding) }
+    });
+    let get = |_, slot| L::item(&loaded, |elements| elements[slot]);
+    total_of_items(aggregate, Items { rows: 1, slots: RUN, first: run.first, get }, run.len)
+}
+
+/// The total of a run of earlier `totals`.
+///
+/// # Safety
+/// The run lies in one of the lines, which have one axis, and whose places `totals` has.
+#[inline(always)]
+unsafe fn total_of_totals<A: Aggregate<T>, T>(
+    aggregate: A,
+    totals: Region<A::Total>,
+    lines: &Lines,
+    run: Run,
+) -> A::Total {
+    let place = Cell::new(run.line_start + run.first * lines.along.stride());
+    let leaf = |i: usize| {
+        let mut leaf = aggregate.identity();
+        if (i as u32) < run.len {
+            // SAFETY: the position is in the run, and an earlier launch wrote its total.
+            leaf = unsafe { totals.read(place.get()) };
+        }
+        place.set(place.get() + lines.along.stride());
+        leaf
+    };
+    pairwise(RUN, leaf, |earlier, later| aggregate.combine(earlier, later))
+}
