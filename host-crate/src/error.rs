@@ -81,6 +81,10 @@ pub enum Error {
     #[error("{len} elements do not make {rows} rows of {width}")]
     RowsMismatch { len: usize, rows: usize, width: usize },
 
+    /// Indices that each go with one line along an axis cannot be shared out among the lines.
+    #[error("{len} indices cannot be shared equally among the {lines} lines along the axis")]
+    UnevenIndices { len: usize, lines: usize },
+
     /// An array has too few axes to have this one.
     #[error("an array with {rank} axes has no axis {axis}. The first is number 0")]
     NoSuchAxis { axis: usize, rank: usize },

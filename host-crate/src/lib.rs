@@ -63,6 +63,7 @@
 //! | Running totals | [Scans](Device#scans) |
 //! | Filters and groups | [Selections](Device#selections), [runs](Device#runs-of-adjacent-equal-keys), [histograms](Device#histograms) |
 //! | Order | [Sorts](Device#sorts), [top-k](Device#top-k), [search](Device#search), [gather and scatter](Device#gather-and-scatter) |
+//! | Rows by index | [Takes](Device#indices-along-an-axis), [puts](Device#puts-along-an-axis), [sums](Device#sums-by-index) |
 //! | Matrices | [Softmax](Device#softmax), [transpose and product](Device#matrices), [`random`] |
 //! | Buffers, views and kinds of memory | [`memory`], [allocation](Device#allocation), [transfers](Device#transfers) |
 //! | Host data of any size | [`pipeline`] |
@@ -91,6 +92,7 @@ pub use memory::{
     ViewMut,
 };
 pub use primitives::histogram::Bins;
+pub use primitives::indexing::Addends;
 pub use primitives::op;
 pub use primitives::random;
 pub use primitives::search::{Search, SearchScope, SegmentedSearch, Side};

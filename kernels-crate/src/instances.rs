@@ -42,6 +42,23 @@ macro_rules! indices_and_widths {
 }
 pub(crate) use indices_and_widths;
 
+/// The type of the terms of a sum by index, and that of its results. Partial sums of narrow types are wider.
+macro_rules! terms_and_sums {
+    ($each:ident) => {
+        macro_rules! alike {
+            ($summand:ty) => {
+                $each!($summand, $summand);
+            };
+        }
+        $crate::instances::summands!(alike);
+        $each!(u32, u8);
+        $each!(u32, u16);
+        $each!(f32, f16);
+        $each!(f32, bf16);
+    };
+}
+pub(crate) use terms_and_sums;
+
 /// The source and the target of a cast. Only a float is converted differently for a signed target.
 macro_rules! casts {
     ($each:ident) => {

@@ -70,6 +70,16 @@ impl Axis {
         Self { strides: Some(strides), ..self }
     }
 
+    /// The same axis, of a new array.
+    pub(crate) fn without_gaps(self) -> Self {
+        Self { strides: None, ..self }
+    }
+
+    /// The number of elements in the array.
+    pub(crate) fn elements(self) -> usize {
+        self.lengths.iter().product()
+    }
+
     /// The shape and the strides, if they suit an input of `len` elements.
     pub(crate) fn place_in(self, len: usize) -> Result<(Shape, Strides)> {
         let [outer, along, inner] = self.lengths;
@@ -99,7 +109,7 @@ impl Axis {
 }
 
 /// Checks that no two elements share a place: each axis must step over all that the closer ones reach.
-pub(super) fn check_disjoint(shape: Shape, strides: Strides) -> Result<()> {
+pub(crate) fn check_disjoint(shape: Shape, strides: Strides) -> Result<()> {
     let mut axes =
         [(strides.outer, shape.outer), (strides.along, shape.along), (strides.inner, shape.inner)]
             .map(|(stride, len)| (stride.unsigned_abs(), len));

@@ -10,6 +10,7 @@ mod segments;
 mod staging;
 
 pub use axis::Axis;
+pub(crate) use axis::check_disjoint;
 pub use index::Index;
 pub(crate) use index::{IndexType, index_type};
 pub use results::Runs;

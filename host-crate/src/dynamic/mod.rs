@@ -71,6 +71,7 @@ macro_rules! with_width {
 mod aggregates;
 mod arrays;
 mod compactions;
+mod indexing;
 mod maps;
 mod orders;
 mod prepared;

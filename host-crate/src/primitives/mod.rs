@@ -7,6 +7,7 @@
 //! types of its arrays, which is why plans are `unsafe`.
 
 pub mod histogram;
+pub mod indexing;
 mod map;
 mod matrix;
 pub mod op;

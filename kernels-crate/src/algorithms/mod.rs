@@ -4,6 +4,7 @@
 //! through a handle, from a plan of the same name in `host-crate/src/primitives`.
 
 pub mod histogram;
+pub mod indexing;
 pub mod map;
 pub mod matmul;
 pub mod permute;

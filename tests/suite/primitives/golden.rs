@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use warpwright::Order::{Ascending, Descending};
 use warpwright::random::{Bits, Normal, Philox, Uniform};
 use warpwright::{
-    Backend, Bins, Buffer, Cpu, Device, Element, Float, Gpu, Is, Real, Rows, Segments, Sequence,
-    Side, Softmax, Top, bf16, f16, op,
+    Addends, Axis, Backend, Bins, Buffer, Cpu, Device, Element, Float, Gpu, Is, Real, Rows,
+    Segments, Sequence, Side, Softmax, Top, bf16, f16, op,
 };
 use warpwright_lessons::operators::{Add, Describe, Hash, MultipleOf, Scale};
 
@@ -65,6 +65,7 @@ fn run_all_cases<B: Backend>(device: &Device<B>) -> Result<BTreeMap<String, Stri
     run!(segmented_extremes, histograms for [f16, f32, i64]);
     run!(selections, runs, permutations, sorts, top_k, searches for [u8, f16, f32, i64]);
     run!(sums_by_key_of_type for [u8, u16, u32, u64]);
+    run!(sums_by_index for [bf16, f32]);
     run!(products, pipeline for [f32, f64]);
     cases.users_operators()?;
     Ok(cases.hashes)
@@ -406,6 +407,27 @@ impl<B: Backend> Cases<'_, B> {
         device.scatter_into(&input, &indices, &mut scattered)?;
         self.exact("scatter", scattered)?;
         self.exact("transpose", device.transpose(&input, Rows::new(67, 131))?)
+    }
+
+    fn sums_by_index<T: Element>(&mut self) -> Result<()> {
+        let (device, picks, width) = (self.device, 9001, 5);
+        let values = self.start::<T>("sums_by_index", Data::Mixed, picks * width)?;
+        let weights = self.input::<T::Wide>(Data::Mixed, 2, picks)?;
+        for places in [2, 1001] {
+            let mut random = SplitMix(2);
+            let indices: Vec<_> = (0..picks).map(|_| random.below(places as u64) as u32).collect();
+            let (indices, axis) = (device.upload(&indices)?, Axis::new(&[places, width], 0)?);
+            self.computed(&format!("{places}_plain"), device.add_at(&values, &indices, axis)?)?;
+            let mut totals = self.input(Data::Mixed, 3, places * width)?;
+            device.add_at_in_place(
+                Addends::weighted(&values, &weights),
+                &indices,
+                axis,
+                &mut totals,
+            )?;
+            self.computed(&format!("{places}_weighted"), totals)?;
+        }
+        Ok(())
     }
 
     fn histograms<T: Element>(&mut self) -> Result<()> {

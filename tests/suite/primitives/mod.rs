@@ -4,6 +4,7 @@ pub mod axes;
 pub mod float_order;
 pub mod golden;
 pub mod histograms;
+pub mod indexing;
 pub mod large;
 pub mod large_rows;
 pub mod large_sorts;
@@ -29,6 +30,7 @@ pub fn register(suite: &mut crate::support::Suite) {
     float_order::register(suite);
     golden::register(suite);
     histograms::register(suite);
+    indexing::register(suite);
     large::register(suite);
     large_rows::register(suite);
     large_sorts::register(suite);

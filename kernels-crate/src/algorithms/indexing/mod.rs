@@ -1,0 +1,160 @@
+//! Moves between two arrays, by indices along one axis.
+//!
+//! The *indexed* array has the axes (outer, along, inner), with any strides. The *picked* array has the axes (outer,
+//! picks, inner), with no gaps. An index says which *place* on the first one's middle axis goes with a pick. A *row*
+//! is the `inner` elements at one outer index and one place or pick.
+//!
+//! | Module | Direction | Where indices repeat |
+//! |---|---|---|
+//! | [`take`] | From the indexed array | Each gets a copy |
+//! | [`put`] | To the indexed array | The last one wins |
+//! | [`chains`], then [`add`] | To the indexed array | Their rows are added, in an order that never varies |
+//!
+//! The type of the indices is an argument, so the instances depend only on the elements.
+
+pub mod add;
+pub mod chains;
+pub mod put;
+pub mod take;
+pub mod teams;
+
+use crate::array::{Count, Fault, Shape, Strides};
+use cuda_device::ext::Slice;
+
+/// Indices of any of the four types.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Indices {
+    /// Their bits.
+    pub words: Slice<u32>,
+    /// Whether each has two words.
+    pub is_wide: bool,
+    /// Whether they can be negative.
+    pub is_signed: bool,
+    /// How many of them count.
+    pub count: Count,
+}
+
+impl Indices {
+    /// The number of indices that count.
+    #[inline(always)]
+    fn counted(&self) -> usize {
+        self.count.of(self.words.len() >> u32::from(self.is_wide))
+    }
+
+    /// The place that index `number` stands for, on an axis of `along` places. A negative index counts from the end.
+    /// One that is out of range gives `along` or more.
+    #[inline(always)]
+    fn place(&self, number: usize, along: usize) -> usize {
+        // A narrow index reads its one word twice. That costs less than a branch, which would keep the loads of
+        // several indices from overlapping.
+        let word = |i| u64::from(self.words.get(i).copied().unwrap_or(0));
+        let first = number << u32::from(self.is_wide);
+        let (low, high) = (word(first), word(first + usize::from(self.is_wide)));
+        let is_negative = self.is_signed & (high >> 31 == 1);
+        let extension = if is_negative { u32::MAX.into() } else { 0 };
+        let index = ((if self.is_wide { high } else { extension }) << 32 | low) as usize;
+        index.wrapping_add(if is_negative { along } else { 0 })
+    }
+
+    #[inline(always)]
+    fn report_out_of_range(&self) {
+        self.count.status.report(Fault::IndexOutOfRange);
+    }
+}
+
+/// The array whose middle axis the indices address.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Indexed {
+    /// The lengths of its axes.
+    pub shape: Shape,
+    /// Where its elements lie.
+    pub strides: Strides,
+}
+
+impl Indexed {
+    /// Where element (outer, place, inner) lies in the buffer.
+    #[inline(always)]
+    fn source(&self, outer: usize, place: usize, inner: usize) -> usize {
+        (self.strides.first)
+            .wrapping_add(step(outer, self.strides.outer))
+            .wrapping_add(step(place, self.strides.along))
+            .wrapping_add(step(inner, self.strides.inner))
+    }
+}
+
+/// How the elements of the picked array correspond to those of the indexed one.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Picks {
+    /// The indexed array.
+    pub indexed: Indexed,
+    /// The length of the picked array's middle axis.
+    pub len: usize,
+    /// One index for each pick, or one for each element of the picked array.
+    pub indices: Indices,
+    /// Whether each element has an index of its own.
+    pub is_elementwise: bool,
+}
+
+/// An element of the picked array.
+#[derive(Clone, Copy)]
+struct Picked {
+    /// Its number among all elements.
+    position: usize,
+    outer: usize,
+    pick: usize,
+    inner: usize,
+}
+
+impl Picks {
+    /// The element at a `position` of the picked array.
+    #[inline(always)]
+    fn element(&self, position: usize) -> Picked {
+        let (row, inner) = divide(position, self.indexed.shape.inner);
+        let (outer, pick) = divide(row, self.len);
+        Picked { position, outer, pick, inner }
+    }
+
+    /// The element after this one, which takes no division to find.
+    #[inline(always)]
+    fn next(&self, Picked { position, outer, pick, inner }: Picked) -> Picked {
+        let ends_row = inner + 1 == self.indexed.shape.inner;
+        let ends_picks = ends_row & (pick + 1 == self.len);
+        Picked {
+            position: position + 1,
+            outer: outer + usize::from(ends_picks),
+            pick: if ends_picks { 0 } else { pick + usize::from(ends_row) },
+            inner: if ends_row { 0 } else { inner + 1 },
+        }
+    }
+
+    /// The number of the index that an element goes by.
+    #[inline(always)]
+    fn index_of(&self, element: Picked) -> usize {
+        if self.is_elementwise { element.position } else { element.pick }
+    }
+
+    /// The [place](Indices::place) of index `number`.
+    #[inline(always)]
+    fn place(&self, number: usize) -> usize {
+        self.indices.place(number, self.indexed.shape.along)
+    }
+}
+
+/// The distance of so many `steps` along an axis. It wraps below zero.
+#[inline(always)]
+fn step(steps: usize, stride: isize) -> usize {
+    steps.wrapping_mul(stride as usize)
+}
+
+/// The quotient and the remainder. A GPU has no instruction for them, so the commonest cases are spared the work.
+#[inline(always)]
+fn divide(number: usize, divisor: usize) -> (usize, usize) {
+    match divisor {
+        _ if number < divisor => (0, number),
+        ..=1 => (number, 0),
+        _ => (number / divisor, number % divisor),
+    }
+}
