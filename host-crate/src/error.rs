@@ -115,6 +115,10 @@ pub enum Error {
     #[error("cannot multiply a matrix of {columns} columns by one of {rows} rows")]
     InnerMismatch { columns: usize, rows: usize },
 
+    /// Two batches of matrices do not broadcast against each other.
+    #[error("cannot multiply a batch of shape {a:?} by one of shape {b:?}: they do not broadcast")]
+    BatchMismatch { a: Vec<usize>, b: Vec<usize> },
+
     /// A softmax cannot divide by this.
     #[error(
         "the temperature is {0:e}, but must be positive and finite in the type that it is used in"

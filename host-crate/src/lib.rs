@@ -64,7 +64,7 @@
 //! | Filters and groups | [Selections](Device#selections), [runs](Device#runs-of-adjacent-equal-keys), [histograms](Device#histograms) |
 //! | Order | [Sorts](Device#sorts), [top-k](Device#top-k), [search](Device#search), [gather and scatter](Device#gather-and-scatter) |
 //! | Rows by index | [Takes](Device#indices-along-an-axis), [puts](Device#puts-along-an-axis), [sums](Device#sums-by-index) |
-//! | Matrices | [Softmax](Device#softmax), [transpose and product](Device#matrices), [`random`] |
+//! | Matrices | [Softmax](Device#softmax), [transpose](Device#matrices), [products](Device#matrix-products), [`random`] |
 //! | Buffers, views and kinds of memory | [`memory`], [allocation](Device#allocation), [transfers](Device#transfers) |
 //! | Host data of any size | [`pipeline`] |
 //! | An element type that you learn at run time | [`dynamic`] |
@@ -80,7 +80,7 @@ pub mod pipeline;
 mod primitives;
 mod runtime;
 
-pub use array::{Axis, Index, Rows, Runs, Segments};
+pub use array::{Axis, Index, Matrices, Rows, Runs, Segments};
 pub use cuda_device::ext::{Finding, FindingKind, LaunchConfig, LaunchError, profile};
 pub use cudarc;
 pub use device::{Cpu, Device, Gpu};

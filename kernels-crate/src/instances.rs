@@ -195,6 +195,22 @@ macro_rules! reals {
 }
 pub(crate) use reals;
 
+/// How each factor of a product is stored, and their type.
+macro_rules! storages_and_reals {
+    ($each:ident) => {
+        macro_rules! of_real {
+            ($real:ty) => {
+                $each!(ByRows, ByRows, $real);
+                $each!(ByRows, ByColumns, $real);
+                $each!(ByColumns, ByRows, $real);
+                $each!(ByColumns, ByColumns, $real);
+            };
+        }
+        $crate::instances::reals!(of_real);
+    };
+}
+pub(crate) use storages_and_reals;
+
 /// A distribution, and the type that is drawn from it. Random bits depend only on the width.
 macro_rules! distributions {
     ($each:ident) => {

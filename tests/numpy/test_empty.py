@@ -53,7 +53,9 @@ class Empty(Case):
 
         self.assert_writes_nothing((0, 0), *product((0, VAST), (VAST, 0)))
         self.assert_writes_nothing((VAST, 0), *product((VAST, 0), (0, 0)))
+        self.assert_writes_nothing((VAST, 0, 3), *product((VAST, 0, 0), (0, 3)))
         self.assert_refused("zeros, and the limit", *product((VAST, 0), (0, 3)), *NEVER)
+        self.assert_refused("zeros, and the limit", *product((VAST, 1, 0), (0, 3)), *NEVER)
         self.assert_refused("too large", *product((VAST, 0), (0, VAST)), *NEVER)
         self.assert_refused("0 columns by one of 2", *product((VAST, 0), (2, 0)), *NEVER)
 

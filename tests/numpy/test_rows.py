@@ -76,6 +76,13 @@ class Matrices(Case):
             ((2, 5), (5,)),
             ((5,), (5,)),
             ((2, 0), (0, 3)),
+            ((2, 3, 2), (2, 2)),
+            ((30, 4), (3, 4, 25)),
+            ((2, 1, 3, 4), (5, 4, 2)),
+            ((2, 1, 2, 1, 4), (3, 1, 4, 2)),
+            ((4,), (2, 3, 4, 5)),
+            ((2, 20, 40), (40,)),
+            ((0, 2, 3), (1, 3, 2)),
         ]
         for (left, right), other in itertools.product(shapes, [F4, F8, np.dtype("?")]):
             with self.subTest(left=left, right=right, other=other):
@@ -86,10 +93,12 @@ class Matrices(Case):
     def test_what_matmul_refuses(self):
         for cause, array in [
             ("3 columns by one of 2", np.ones((2, 3))),
-            ("3 axes", np.ones((1, 1, 1))),
+            ("no axes", np.ones(())),
             ("float32", np.eye(2, dtype="i4")),
         ]:
             self.assert_refused(cause, "matmul", self.save(array), "in.npy", "-o", "never.npy")
+        batches = self.save(np.ones((2, 1, 1))), self.save(np.ones((3, 1, 1)), "b.npy")
+        self.assert_refused("do not broadcast", "matmul", *batches, "-o", "never.npy")
 
     def test_random(self):
         uniform = self.written("random", "--shape", "300,200", "--seed", 5)

@@ -72,11 +72,7 @@ pub fn transpose<B: Backend>(device: &Device<B>, InOut { from, to }: &InOut) -> 
 pub fn matmul<B: Backend>(device: &Device<B>, a: &Path, b: &Path, output: &Path) -> Result<()> {
     let (a, b) = Array::open_both(a, b)?;
     for Array { name, shape, .. } in [&a, &b] {
-        ensure!(
-            matches!(shape.len(), 1 | 2),
-            "{name} has {} axes, and is neither a matrix nor a vector",
-            shape.len()
-        );
+        ensure!(!shape.is_empty(), "{name} has no axes, and is neither a matrix nor a vector");
     }
     let (element_type, is_empty) =
         (a.dtype.promote(b.dtype).element_type(), a.is_empty() || b.is_empty());

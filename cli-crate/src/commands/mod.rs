@@ -70,7 +70,7 @@ pub enum Command {
     Softmax(matrix::Softmax),
     /// Reverse the axes
     Transpose(InOut),
-    /// Multiply two matrices, in float32 or float64
+    /// Multiply two matrices or batches of them, in float32 or float64
     Matmul {
         /// FILE, FILE:NAME, or - for standard input
         a: PathBuf,

@@ -5,6 +5,7 @@
 
 mod axis;
 mod index;
+mod matrices;
 mod results;
 mod segments;
 mod staging;
@@ -13,6 +14,7 @@ pub use axis::Axis;
 pub(crate) use axis::check_disjoint;
 pub use index::Index;
 pub(crate) use index::{IndexType, index_type};
+pub use matrices::Matrices;
 pub use results::Runs;
 pub(crate) use segments::Regular;
 pub use segments::{Rows, Segments};

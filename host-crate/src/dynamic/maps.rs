@@ -288,29 +288,4 @@ impl<'a, B: Backend> Front<'a, B> {
             })
         }))
     }
-
-    /// The product of two matrices of `f32` or of `f64`: [`Device::matmul`](crate::Device::matmul).
-    ///
-    /// As in NumPy, a vector is a row on the left and a column on the right, and the result lacks that axis.
-    pub fn matmul(self, a: AnyView<'a, B>, b: AnyView<'a, B>) -> Result<Prepared<'a, 1, B>> {
-        check_type("b", b.element_type(), a.element_type())?;
-        let as_matrix = |argument, shape: &[usize], vector: fn(usize) -> Rows| match *shape {
-            [rows, width] => Ok(Rows::new(rows, width)),
-            [len] => Ok(vector(len)),
-            _ => Err(Error::WrongRank { argument, rank: shape.len(), expected: "1 or 2" }),
-        };
-        let left = as_matrix("a", a.shape(), |len| Rows::new(1, len))?;
-        let right = as_matrix("b", b.shape(), |len| Rows::new(len, 1))?;
-        if left.width != right.count {
-            return Err(Error::InnerMismatch { columns: left.width, rows: right.count });
-        }
-        let output = Description::new(
-            a.element_type(),
-            &[&a.shape()[..a.shape().len() - 1], &b.shape()[1..]].concat(),
-        );
-        with_one_of!(a.element_type(), "a", "f32 or f64", [F32: f32, F64: f64], |T| {
-            let (a, b) = (a.uncounted::<T>("a")?, b.uncounted("b")?);
-            Ok(self.prepare([output], move |device, [out]| device.matmul_into((&a, left), (&b, right), &mut out.cast())))
-        })
-    }
 }

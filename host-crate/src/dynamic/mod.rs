@@ -73,6 +73,7 @@ mod arrays;
 mod compactions;
 mod indexing;
 mod maps;
+mod matmul;
 mod orders;
 mod prepared;
 
@@ -80,6 +81,7 @@ pub use aggregates::{Operator, Reduction};
 pub use arrays::{AnyArray, AnyView, AnyViewMut, Description, Scalar};
 pub use compactions::Condition;
 pub use maps::{Distribution, Edges, Temperature};
+pub use matmul::Factor;
 pub use prepared::Prepared;
 pub use warpwright_kernels::element::{ElementType, Kind};
 #[doc(inline)]

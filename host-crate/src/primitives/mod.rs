@@ -9,6 +9,7 @@
 pub mod histogram;
 pub mod indexing;
 mod map;
+pub(crate) mod matmul;
 mod matrix;
 pub mod op;
 mod permute;

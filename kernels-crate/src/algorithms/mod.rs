@@ -3,6 +3,7 @@
 //! Each kernel is generic, and `instances.rs` lists the types that it is compiled for. The host launches it
 //! through a handle, from a plan of the same name in `host-crate/src/primitives`.
 
+mod division;
 pub mod histogram;
 pub mod indexing;
 pub mod map;
@@ -21,3 +22,5 @@ pub mod tasks;
 pub mod tiling;
 pub mod top_k;
 pub mod transpose;
+
+use division::divide;

@@ -1,6 +1,7 @@
 //! The primitives, a module for each family, and the promises that they all share.
 
 pub mod axes;
+pub mod batched_products;
 pub mod float_order;
 pub mod golden;
 pub mod histograms;
@@ -27,6 +28,7 @@ pub mod top_k;
 
 pub fn register(suite: &mut crate::support::Suite) {
     axes::register(suite);
+    batched_products::register(suite);
     float_order::register(suite);
     golden::register(suite);
     histograms::register(suite);

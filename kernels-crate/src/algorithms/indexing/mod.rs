@@ -18,6 +18,7 @@ pub mod put;
 pub mod take;
 pub mod teams;
 
+use super::divide;
 use crate::array::{Count, Fault, Shape, Strides};
 use cuda_device::ext::Slice;
 
@@ -147,14 +148,4 @@ impl Picks {
 #[inline(always)]
 fn step(steps: usize, stride: isize) -> usize {
     steps.wrapping_mul(stride as usize)
-}
-
-/// The quotient and the remainder. A GPU has no instruction for them, so the commonest cases are spared the work.
-#[inline(always)]
-fn divide(number: usize, divisor: usize) -> (usize, usize) {
-    match divisor {
-        _ if number < divisor => (0, number),
-        ..=1 => (number, 0),
-        _ => (number / divisor, number % divisor),
-    }
 }

@@ -1,0 +1,80 @@
+//! Matrix products.
+
+mod plan;
+mod shapes;
+
+pub(crate) use shapes::Shapes;
+
+use crate::array::span_mut;
+use crate::{Backend, Buffer, Device, Error, Input, Matrices, Output, Real, Result};
+use plan::{Factors, MatmulPlan};
+use warpwright_kernels::algorithms::matmul::tiles::{self, ByColumns, ByRows};
+use warpwright_kernels::algorithms::matmul::{direct, parts, vectors};
+
+/// # Matrix products
+impl<B: Backend> Device<B> {
+    /// The product of two matrices, each given with its shape: [`Rows`](crate::Rows), or for a batch or a transpose
+    /// [`Matrices`].
+    ///
+    /// Batches broadcast as in NumPy, so one matrix multiplies each of a batch. The products lie one after another.
+    ///
+    /// Each element is made of short chains of fused multiply-adds in full precision. The tree that joins them
+    /// depends on the inner dimension alone, so the bits are the same on every device, in every batch and for either
+    /// way that a factor is stored. It uses no tensor cores: for those, call cuBLAS.
+    ///
+    /// ```
+    /// # use warpwright::Rows;
+    /// # let device = warpwright::Cpu::new();
+    /// let (a, b) = ([1.0f32, 2.0, 3.0, 4.0], [10.0, 1.0]);
+    /// let product = device.matmul((&a, Rows::new(2, 2)), (&b, Rows::new(2, 1)))?;
+    /// assert_eq!(device.download(&product)?, [12.0, 34.0]);
+    /// let product = device.matmul((&a, Rows::new(2, 2).transposed()), (&b, Rows::new(2, 1)))?;
+    /// assert_eq!(device.download(&product)?, [13.0, 24.0]);
+    /// # Ok::<(), warpwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::RowsMismatch`] unless each input has the elements of its shape, [`Error::InnerMismatch`] unless
+    /// `a` has as many columns as `b` has rows, and [`Error::BatchMismatch`] unless their batches broadcast.
+    pub fn matmul<'a, T: Real>(
+        &self,
+        (a, a_shape): (&(impl Input<T, B> + ?Sized), impl Into<Matrices<'a>>),
+        (b, b_shape): (&(impl Input<T, B> + ?Sized), impl Into<Matrices<'a>>),
+    ) -> Result<Buffer<T, B>> {
+        let shapes =
+            Shapes::of_buffers((a.view().len(), a_shape.into()), (b.view().len(), b_shape.into()))?;
+        self.produce(shapes.out_len(), |out| self.matmul_into((a, shapes.a), (b, shapes.b), out))
+    }
+
+    /// Enqueues [`matmul`](Self::matmul).
+    ///
+    /// # Errors
+    /// Those of `matmul`, and [`Error::LengthMismatch`] unless `out` has the elements of the products.
+    pub fn matmul_into<'a, T: Real>(
+        &self,
+        (a, a_shape): (&(impl Input<T, B> + ?Sized), impl Into<Matrices<'a>>),
+        (b, b_shape): (&(impl Input<T, B> + ?Sized), impl Into<Matrices<'a>>),
+        out: &mut (impl Output<T, B> + ?Sized),
+    ) -> Result<()> {
+        let (factors, out) = (Factors { a: a.view().span, b: b.view().span }, span_mut(out));
+        let shapes = Shapes::of_buffers(
+            (factors.a.len(), a_shape.into()),
+            (factors.b.len(), b_shape.into()),
+        )?;
+        Error::check_len("out", out.len(), shapes.out_len())?;
+        let plan = MatmulPlan {
+            tiles: match (shapes.a.is_transposed, shapes.b.is_transposed) {
+                (false, false) => tiles::matmul::<ByRows, ByRows, T, B>(),
+                (false, true) => tiles::matmul::<ByRows, ByColumns, T, B>(),
+                (true, false) => tiles::matmul::<ByColumns, ByRows, T, B>(),
+                (true, true) => tiles::matmul::<ByColumns, ByColumns, T, B>(),
+            },
+            vectors: vectors::matmul_vectors::<T, B>(),
+            direct: direct::matmul_direct::<T, B>(),
+            make_panels: parts::make_panels::<T, B>(),
+            add_panels: parts::add_panels::<T, B>(),
+        };
+        // SAFETY: the instances are for these elements and shapes, and all three lengths have been checked.
+        unsafe { plan.run(self.runtime(), &shapes, factors, out) }
+    }
+}
