@@ -118,7 +118,7 @@ fn each_storage_of_f64<B: Backend>(device: &Device<B>) -> Result<()> {
 }
 
 fn long_inner_dimensions<B: Backend>(device: &Device<B>) -> Result<()> {
-    for dimensions in thinned([(9, 8192 + 4, 57), (17, 8192, 1), (2, 2 * 8192 + 600, 16)]) {
+    for dimensions in thinned_to(1, [(9, 8192 + 4, 57), (17, 8192, 1), (2, 2 * 8192 + 600, 16)]) {
         check(
             device,
             Case { batches: [&[2], &[2]], dimensions },

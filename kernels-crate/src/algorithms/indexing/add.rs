@@ -9,7 +9,7 @@ use super::{Indexed, divide, step};
 use crate::element::{Accumulator, Element, Kind, Native, Real, bf16, convert, f16};
 use crate::instances;
 use crate::tuning::indexing::{
-    BLOCKS_FOR_PARTIALS, CHAIN, CHAIN_LOADS, ENOUGH_ADDING_THREADS, MOST_TURNS, THREADS,
+    ADDING_THREADS, BLOCKS_FOR_PARTIALS, CHAIN, CHAIN_LOADS, ENOUGH_ADDING_THREADS, MOST_TURNS,
     adding_blocks,
 };
 use bytemuck::Zeroable;
@@ -78,7 +78,10 @@ impl Columns {
     /// The lists of later levels are mostly empty, so those get few blocks, which loop.
     pub fn config(self, level: usize, chains: usize, processors: usize) -> LaunchConfig {
         let most = if level == 0 { i32::MAX as usize } else { processors * BLOCKS_FOR_PARTIALS };
-        LaunchConfig::new(chains.saturating_mul(self.threads).div_ceil(THREADS).min(most), THREADS)
+        LaunchConfig::new(
+            chains.saturating_mul(self.threads).div_ceil(ADDING_THREADS).min(most),
+            ADDING_THREADS,
+        )
     }
 }
 
@@ -92,8 +95,8 @@ const MOST_LANES: usize = 16;
 /// [`Levels`](super::chains::Levels) ask for. The output has a separate place for each of its elements, and the
 /// `shares` were made for it and for these terms.
 #[kernel(handle, instances::terms_and_sums!())]
-#[launch_bounds(THREADS, adding_blocks(size_of::<S>()))]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[launch_bounds(ADDING_THREADS, adding_blocks(size_of::<S>()))]
+#[launch_contract(domain = 1, block = (ADDING_THREADS, 1, 1))]
 pub unsafe fn add_chains<S: Element, T: Element>(
     level: Level<S, T::Wide>,
     sums: Sums<T>,
@@ -133,7 +136,7 @@ pub unsafe fn add_chains<S: Element, T: Element>(
             }
             column += shares.threads * shares.at_a_time;
         }
-        task += thread::gridDim_x() as usize * THREADS;
+        task += thread::gridDim_x() as usize * ADDING_THREADS;
     }
 }
 
