@@ -68,7 +68,7 @@
 //! | Buffers, views and kinds of memory | [`memory`], [allocation](Device#allocation), [transfers](Device#transfers) |
 //! | Host data of any size | [`pipeline`] |
 //! | An element type that you learn at run time | [`dynamic`] |
-//! | An operator of your own | [`warpwright_kernels::custom`], and [`op::Custom`] |
+//! | An operator of your own | [`warpwright_kernels::custom`], [your own maps](Device#your-own-maps), and [`op::Custom`] |
 //! | What can go wrong | [`Error`], and [the errors of any call](Device#errors) |
 
 mod array;
@@ -93,6 +93,7 @@ pub use memory::{
 };
 pub use primitives::histogram::Bins;
 pub use primitives::indexing::Addends;
+pub use primitives::map_with::MapInputs;
 pub use primitives::op;
 pub use primitives::random;
 pub use primitives::search::{Search, SearchScope, SegmentedSearch, Side};

@@ -21,6 +21,22 @@ impl Map<u8> for Scale {
 
 instantiate!(map: Scale, u8);
 
+/// Fades from one signal to another, over this many samples.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Crossfade(pub f32);
+
+impl Map<(i16, f64, usize)> for Crossfade {
+    type Output = f32;
+
+    fn apply(self, (old, new, index): (i16, f64, usize)) -> f32 {
+        let share = (index as f32 / self.0).min(1.0);
+        (1.0 - share) * f32::from(old) + share * new as f32
+    }
+}
+
+instantiate!(map: Crossfade, (i16, f64, usize));
+
 /// Keeps the multiples of this.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

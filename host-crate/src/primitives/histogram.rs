@@ -283,7 +283,7 @@ impl HistogramPlan {
             (Edges::Listed(edges), EdgeSearch::InF64 { kernel, cast: Some(cast) }) => {
                 let mut converted = runtime.scratch(edges.len(), size_of::<f64>())?;
                 // SAFETY: the instance casts these edges to `f64`, and takes no operator.
-                unsafe { unary(runtime, cast, None, edges.into(), converted.span_mut()) }?;
+                unsafe { unary(runtime, cast, edges.into(), converted.span_mut()) }?;
                 count(kernel, Some(converted.span()), None)
             }
             (Edges::Listed(edges), EdgeSearch::InIntegers(exact)) => {

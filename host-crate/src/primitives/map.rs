@@ -10,7 +10,6 @@ use cuda_device::ext::{AnyArgument, Instance};
 use std::alloc::Layout;
 use warpwright_kernels::algorithms::map;
 use warpwright_kernels::array::Erased;
-use warpwright_kernels::custom::MapKernel;
 
 /// # Maps
 ///
@@ -101,8 +100,8 @@ impl<B: Backend> Device<B> {
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
         let kernel = map::square::<T::Summand, B>();
-        // SAFETY: it is a unary map with no operator, and a summand has the layout of its element.
-        unsafe { unary(self.runtime(), &kernel, None, Array::of(input), span_mut(out)) }
+        // SAFETY: it is a unary map, and a summand has the layout of its element.
+        unsafe { unary(self.runtime(), &kernel, Array::of(input), span_mut(out)) }
     }
 
     /// `len` copies of `value`.
@@ -177,42 +176,8 @@ impl<B: Backend> Device<B> {
         out: &mut (impl Output<To, B> + ?Sized),
     ) -> Result<()> {
         let kernel = map::cast::<From, From::CastTarget<To>, B>();
-        // SAFETY: it is a unary map with no operator, and the target has the layout of `To`.
-        unsafe { unary(self.runtime(), &kernel, None, Array::of(input), span_mut(out)) }
-    }
-
-    /// The result for each element, by [your own operator](warpwright_kernels::custom).
-    ///
-    /// # Errors
-    /// [`Error::MissingPtx`] on a GPU that lacks the PTX of the crate that instantiates the operator.
-    pub fn map_with<T: Element, O: MapKernel<T>, L: Length>(
-        &self,
-        input: &(impl Sequence<T, B, Length = L> + ?Sized),
-        operator: O,
-    ) -> Result<Like<L, O::Output, B>> {
-        self.produce_like::<L, _>(Array::of(input), |out| self.map_with_into(input, operator, out))
-    }
-
-    /// Enqueues [`map_with`](Self::map_with).
-    ///
-    /// # Errors
-    /// Those of `map_with`, and [`Error::LengthMismatch`] if the lengths differ.
-    pub fn map_with_into<T: Element, O: MapKernel<T>>(
-        &self,
-        input: &(impl Sequence<T, B> + ?Sized),
-        operator: O,
-        out: &mut (impl Output<O::Output, B> + ?Sized),
-    ) -> Result<()> {
-        // SAFETY: the trait promises a unary map that takes this operator, for these types.
-        unsafe {
-            unary(
-                self.runtime(),
-                &O::kernel::<B>(),
-                Some(&operator),
-                Array::of(input),
-                span_mut(out),
-            )
-        }
+        // SAFETY: it is a unary map, and the target has the layout of `To`.
+        unsafe { unary(self.runtime(), &kernel, Array::of(input), span_mut(out)) }
     }
 
     /// Enqueues a write of zeros to all bytes of `out`.
@@ -257,12 +222,10 @@ unsafe fn generate(
 /// The plan of a map with one input.
 ///
 /// # Safety
-/// The kernel is safe. It takes the `operator` if there is one, and then an input, a count and an output, with the
-/// elements of these arrays.
+/// The kernel is safe. It takes an input, a count and an output, with the elements of these arrays.
 pub(super) unsafe fn unary(
     runtime: &dyn Runtime,
     kernel: &Instance,
-    operator: Option<&dyn AnyArgument>,
     input: Array,
     mut out: SpanMut,
 ) -> Result<()> {
@@ -273,12 +236,8 @@ pub(super) unsafe fn unary(
         let elements = call.read::<Erased>(input.elements)?;
         let count = call.count(input.layout.count, status)?;
         let out = call.write::<Erased>(out.reborrow())?;
-        let arguments: &[&dyn AnyArgument] = match operator {
-            Some(operator) => &[operator, &elements, &count, &out],
-            None => &[&elements, &count, &out],
-        };
         // SAFETY: the caller vouches for the kernel's parameters.
-        unsafe { call.launch(kernel, config, arguments) }
+        unsafe { call.launch(kernel, config, &[&elements, &count, &out]) }
     })
 }
 

@@ -9,6 +9,7 @@
 pub mod histogram;
 pub mod indexing;
 mod map;
+pub mod map_with;
 pub(crate) mod matmul;
 mod matrix;
 pub mod op;

@@ -102,19 +102,3 @@ pub fn cast<From: Element, To: Element>(
         out.store(|lane| convert(input.get(lane)));
     }
 }
-
-/// The body of a map by any function, for [users' operators](crate::custom::Map).
-#[cuda_device::device]
-#[inline(always)]
-pub fn map_each<T: Element, U: Element>(
-    function: impl Fn(T) -> U,
-    input: &[T],
-    count: Count,
-    mut out: DisjointSlice<U, Vectors>,
-) {
-    out.truncate(count.of(out.len()));
-    if let Some(out) = out.thread_vector(thread::index_1d()) {
-        let input = out.load(input);
-        out.store(|lane| function(input.get(lane)));
-    }
-}

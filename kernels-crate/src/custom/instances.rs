@@ -97,7 +97,7 @@ pub unsafe trait SelectKernel<T>: Select<T> {
 /// Defines the kernels of one of your [operators](crate::custom), for one type of element.
 ///
 /// Write `instantiate!(KIND: Operator, Element)`, where the kind is `map`, `reduce`, `reduce_by_key`, `scan` or
-/// `select`. The crate must also depend on `warpwright-device`.
+/// `select`. A map's element may be [a tuple](crate::custom::Operands). The crate must also depend on `warpwright-device`.
 #[macro_export]
 macro_rules! instantiate {
     ($kind:ident: $operator:ty, $element:ty) => {
@@ -109,14 +109,14 @@ macro_rules! instantiate {
     (@map $operator:ty, $element:ty) => {
         #[kernel(handle, ($operator, $element))]
         #[launch_bounds(__tuning::map::THREADS)]
-        #[launch_contract(domain = 1, requires = (input.len() == out.len()))]
-        fn map_with<__O: __custom::Map<__T>, __T: __Element>(
+        #[launch_contract(domain = 1)]
+        fn map_with<__O: __custom::Map<__T>, __T: __custom::Operands>(
             operator: __O,
-            input: &[__T],
+            sources: [__custom::operands::Source; __custom::operands::MOST_OPERANDS],
             count: $crate::array::Count,
             out: DisjointSlice<__O::Output, ::cuda_device::ext::Vectors>,
         ) {
-            __algorithms::map::map_each(|element| operator.apply(element), input, count, out)
+            __custom::operands::map_each::<__T, __O>(operator, &sources, count, out)
         }
 
         // SAFETY: the handle is of the kernel above.

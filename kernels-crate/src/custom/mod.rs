@@ -26,14 +26,18 @@
 
 #[doc(hidden)]
 pub mod instances;
+#[doc(hidden)]
+pub mod operands;
 
 pub use instances::{MapKernel, ReduceByKeyKernel, ReduceKernel, ScanKernel, SelectKernel};
+pub use operands::Operands;
 
 use crate::element::Element;
 use crate::operator::Aggregate;
 use bytemuck::{Pod, Zeroable};
 
-/// A function of each element.
+/// A function of each element. If `T` is [a tuple](Operands), it is a function of several arrays' elements at one index,
+/// and of that index too if a member is a `usize`.
 pub trait Map<T>: Pod + Send + Sync {
     /// What it gives.
     type Output: Element;

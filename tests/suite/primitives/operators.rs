@@ -1,15 +1,17 @@
 //! Users' operators in map, reduce, scan and select.
 
 use crate::primitives::sorts::{offsets, ranges, upload_offsets};
+use crate::runtime::graphs::capture;
 use crate::support::*;
 use warpwright::op::Custom;
-use warpwright::{Ptx, Rows, Segments};
-use warpwright_lessons::operators::{Add, Describe, Hash, MultipleOf, Scale};
+use warpwright::{CountedView, Ptx, Rows, Segments};
+use warpwright_lessons::operators::{Add, Crossfade, Describe, Hash, MultipleOf, Scale};
 
 pub fn register(suite: &mut Suite) {
-    on_both!(suite: maps, order_is_kept, a_struct_in_one_pass, selections_feed_the_others);
+    on_both!(suite: maps, maps_of_several_inputs, order_is_kept, a_struct_in_one_pass, selections_feed_the_others);
     on_both!(suite: by_rows_and_segments, by_key, streamed);
     on_gpu!(suite: sums_have_the_cpus_bits, a_build_with_no_toolchain_names_the_fix);
+    alone_on_gpu!(suite: a_graph_captures_a_map);
 }
 
 fn hashes(input: &[u32]) -> Vec<u32> {
@@ -26,6 +28,42 @@ fn maps<B: Backend>(device: &Device<B>) -> Result<()> {
     let scaled = device.download(&device.map_with(&on_device.slice(1..)?, Scale(0.5))?)?;
     assert_eq!(scaled, Vec::from_iter(input[1..].iter().map(|&level| f32::from(level) / 2.0)));
     assert!(device.map_with_into(&on_device, Scale(0.5), &mut short).is_err());
+    Ok(())
+}
+
+fn maps_of_several_inputs<B: Backend>(device: &Device<B>) -> Result<()> {
+    let (old, new, fade) = (any_bits::<i16>(1, 1003), numbers::<f64>(2, 1003), Crossfade(700.0));
+    let (olds, news) = (device.upload(&old)?, device.upload(&new)?);
+    let faded = |old: i16, new: f64, index: usize| {
+        let share = (index as f32 / 700.0).min(1.0);
+        (1.0 - share) * f32::from(old) + share * new as f32
+    };
+    for (len, [a, b, to], first) in
+        [(0, [0; 3], 0), (1000, [0; 3], 0), (999, [1, 2, 3], 5), (2, [3, 1, 1], 1 << 32)]
+    {
+        let inputs = (&olds.slice(a..a + len)?, &news.slice(b..b + len)?, first..);
+        let found = written(device, to, len, |out| device.map_with_into(inputs, fade, out))?;
+        let expected: Vec<_> = (0..len).map(|i| faded(old[a + i], new[b + i], first + i)).collect();
+        assert_bits(&found, &expected, len);
+    }
+
+    let count = device.upload(&[2u64])?;
+    let counted = device.map_with((&CountedView::new(&olds, &count)?, &news, 0..), fade)?;
+    assert_bits(&device.download(&counted)?, &[0, 1].map(|i| faded(old[i], new[i], i)), "counted");
+    assert_error!(
+        device.map_with((&olds, &news.slice(1..)?, 0..), fade),
+        Error::LengthMismatch { argument: "inputs.1", len: 1002, expected: 1003 }
+    );
+    Ok(())
+}
+
+fn a_graph_captures_a_map(gpu: &Gpu) -> Result<()> {
+    let (old, mut new, mut out) = (gpu.fill(8i16, 3)?, gpu.zeros::<f64>(3)?, gpu.zeros(3)?);
+    let graph =
+        capture(gpu, || Ok(gpu.map_with_into((&old, &new, 0..), Crossfade(2.0), &mut out)?))?;
+    gpu.fill_into(2.0, &mut new)?;
+    graph.launch()?;
+    assert_eq!(gpu.download(&out)?, [8.0, 5.0, 2.0]);
     Ok(())
 }
 
