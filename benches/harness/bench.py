@@ -11,22 +11,25 @@ from statistics import median
 import torch
 
 import cases
+import moves
 import rows
 import shapes
 import sorts
 from native import DIST
 from timing import Timing, measure
 
+CASES = cases.CASES | sorts.CASES | rows.CASES | shapes.CASES | moves.CASES
 ROW = "{:<34} {:>10} {:>7} {:>10} {:>7} {:>6} {:>8}  {}"
 
 
 def timings(wanted: str) -> Iterator[Timing]:
     torch.set_default_device("cuda")
     with torch.cuda.stream(torch.cuda.Stream()):
-        for name, make in (cases.CASES | sorts.CASES | rows.CASES | shapes.CASES).items():
+        for name, make in CASES.items():
             if wanted in name:
                 torch.manual_seed(0)
                 yield measure(name, make())
+        yield from moves.timings(wanted)
     torch.cuda.empty_cache()
     # With no cache of compiled kernels, a first call costs what it does on a new machine.
     environment = {**os.environ, "CUDA_CACHE_DISABLE": "1"}

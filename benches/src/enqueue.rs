@@ -1,5 +1,7 @@
 //! Our enqueue-only calls behind one C function, so that the harness times them as it does the peers'.
 
+mod moves;
+
 use anyhow::{Result, bail};
 use std::ffi::{CStr, c_char, c_void};
 use warpwright::random::{Philox, Uniform};
@@ -148,6 +150,7 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
             (&t.input(1), t.rows(1)),
             &mut t.output(2),
         )?,
+        _ if moves::call(gpu, operation, t)? => {}
         _ => bail!("no operation `{operation}`"),
     }
     Ok(())

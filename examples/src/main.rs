@@ -1,6 +1,7 @@
-//! Three programs on the public API. Each checks its result against plain Rust, and times both.
+//! Programs on the public API. Each checks its result against plain Rust, and times both.
 
 mod equalise;
+mod experts;
 mod query;
 mod sampling;
 
@@ -17,6 +18,8 @@ enum Example {
     Sampling,
     /// Filter, group and sum a table, and take the top ten groups
     Query,
+    /// Send each token to its best two of 64 experts, and combine what they return
+    Experts,
     /// Equalise the histogram of a PNG
     Equalise { input: PathBuf, output: PathBuf },
 }
@@ -42,6 +45,7 @@ impl Example {
                 sampling::run(device, if is_large { (256, 131_072) } else { (16, 5000) })
             }
             Self::Query => query::run(device, if is_large { 100_000_000 } else { 100_000 }),
+            Self::Experts => experts::run(device, if is_large { (8192, 4096) } else { (300, 72) }),
             Self::Equalise { input, output } => equalise::run(device, input, output),
         }
     }
@@ -68,6 +72,11 @@ mod tests {
     fn sampling_and_the_query_agree_with_plain_rust() -> Result<()> {
         Example::Sampling.run(&Cpu::new(), false)?;
         Example::Query.run(&Cpu::new(), false)
+    }
+
+    #[test]
+    fn the_experts_agree_with_plain_rust() -> Result<()> {
+        Example::Experts.run(&Cpu::new(), false)
     }
 
     #[test]
