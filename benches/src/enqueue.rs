@@ -1,5 +1,6 @@
 //! Our enqueue-only calls behind one C function, so that the harness times them as it does the peers'.
 
+mod moves;
 mod tensors;
 
 use anyhow::Result;
@@ -150,6 +151,7 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
             (&t.input(1), t.rows(1)),
             &mut t.output(2),
         )?,
+        _ if moves::call(gpu, operation, t)? => {}
         _ => tensors::call(gpu, operation, t)?,
     }
     Ok(())

@@ -81,6 +81,10 @@ pub enum Error {
     #[error("{len} elements do not make {rows} rows of {width}")]
     RowsMismatch { len: usize, rows: usize, width: usize },
 
+    /// Indices that each go with one line along an axis cannot be shared out among the lines.
+    #[error("{len} indices cannot be shared equally among the {lines} lines along the axis")]
+    UnevenIndices { len: usize, lines: usize },
+
     /// An array has too few axes to have this one.
     #[error("an array with {rank} axes has no axis {axis}. The first is number 0")]
     NoSuchAxis { axis: usize, rank: usize },
@@ -88,6 +92,13 @@ pub enum Error {
     /// A list of axes has one twice.
     #[error("axis {axis} is named twice")]
     RepeatedAxis { axis: usize },
+
+    /// A view has more strides than a move by indices can follow.
+    #[error(
+        "to be indexed, the axes before this one must follow on from each other with no gaps, and so must those \
+         after it. Make the view `contiguous` first"
+    )]
+    UnmergedAxes,
 
     /// A view would not move along its axis.
     #[error("a step must be at least 1")]
@@ -122,6 +133,10 @@ pub enum Error {
     /// Two matrices have no product.
     #[error("cannot multiply a matrix of {columns} columns by one of {rows} rows")]
     InnerMismatch { columns: usize, rows: usize },
+
+    /// Two batches of matrices do not broadcast against each other.
+    #[error("cannot multiply a batch of shape {a:?} by one of shape {b:?}: they do not broadcast")]
+    BatchMismatch { a: Vec<usize>, b: Vec<usize> },
 
     /// A softmax cannot divide by this.
     #[error(

@@ -74,11 +74,12 @@
 //! | Running totals | [Scans](Device#scans) |
 //! | Filters and groups | [Selections](Device#selections), [runs](Device#runs-of-adjacent-equal-keys), [histograms](Device#histograms) |
 //! | Order | [Sorts](Device#sorts), [top-k](Device#top-k), [search](Device#search), [gather and scatter](Device#gather-and-scatter) |
-//! | Matrices | [Softmax](Device#softmax), [transpose and product](Device#matrices), [`random`] |
+//! | Rows by index | [Takes](Device#indices-along-an-axis), [puts](Device#puts-along-an-axis), [sums](Device#sums-by-index) |
+//! | Matrices | [Softmax](Device#softmax), [transpose](Device#matrices), [products](Device#matrix-products), [`random`] |
 //! | Buffers, views and kinds of memory | [`memory`], [allocation](Device#allocation), [transfers](Device#transfers) |
 //! | Host data of any size | [`pipeline`] |
 //! | An element type that you learn at run time | [`dynamic`] |
-//! | An operator of your own | [`warpwright_kernels::custom`], and [`op::Custom`] |
+//! | An operator of your own | [`warpwright_kernels::custom`], [your own maps](Device#your-own-maps), and [`op::Custom`] |
 //! | What can go wrong | [`Error`], and [the errors of any call](Device#errors) |
 
 mod array;
@@ -90,7 +91,7 @@ pub mod pipeline;
 mod primitives;
 mod runtime;
 
-pub use array::{Axis, Dims, Index, Rows, Runs, Segments};
+pub use array::{Axis, Dims, Index, Matrices, Rows, Runs, Segments};
 pub use cuda_device::ext::{Finding, FindingKind, LaunchConfig, LaunchError, profile};
 pub use cudarc;
 pub use device::{Cpu, Device, Gpu};
@@ -103,6 +104,8 @@ pub use memory::{
 };
 pub use primitives::expression::{Data, Expr, Mask};
 pub use primitives::histogram::Bins;
+pub use primitives::indexing::Addends;
+pub use primitives::map_with::MapInputs;
 pub use primitives::op;
 pub use primitives::random;
 pub use primitives::search::{Search, SearchScope, SegmentedSearch, Side};

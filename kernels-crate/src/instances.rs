@@ -51,6 +51,23 @@ macro_rules! indices_and_widths {
 }
 pub(crate) use indices_and_widths;
 
+/// The type of the terms of a sum by index, and that of its results. Partial sums of narrow types are wider.
+macro_rules! terms_and_sums {
+    ($each:ident) => {
+        macro_rules! alike {
+            ($summand:ty) => {
+                $each!($summand, $summand);
+            };
+        }
+        $crate::instances::summands!(alike);
+        $each!(u32, u8);
+        $each!(u32, u16);
+        $each!(f32, f16);
+        $each!(f32, bf16);
+    };
+}
+pub(crate) use terms_and_sums;
+
 /// The source and the target of a cast. Only a float is converted differently for a signed target.
 macro_rules! casts {
     ($each:ident) => {
@@ -208,6 +225,22 @@ macro_rules! reals {
     };
 }
 pub(crate) use reals;
+
+/// How each factor of a product is stored, and their type.
+macro_rules! storages_and_reals {
+    ($each:ident) => {
+        macro_rules! of_real {
+            ($real:ty) => {
+                $each!(ByRows, ByRows, $real);
+                $each!(ByRows, ByColumns, $real);
+                $each!(ByColumns, ByRows, $real);
+                $each!(ByColumns, ByColumns, $real);
+            };
+        }
+        $crate::instances::reals!(of_real);
+    };
+}
+pub(crate) use storages_and_reals;
 
 /// A distribution, and the type that is drawn from it. Random bits depend only on the width.
 macro_rules! distributions {

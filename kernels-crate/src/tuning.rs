@@ -30,6 +30,38 @@ pub mod expression {
     }
 }
 
+/// Takes, puts and sums by index. These numbers are estimates.
+pub mod indexing {
+    /// The threads of a block. They share nothing, so any multiple of a warp does about as well.
+    pub const THREADS: usize = 256;
+    /// The 16-byte loads that a thread has in flight when it copies a row. They share the wait for its index.
+    pub const ROW_LOADS: usize = 4;
+    /// The fewest threads that copy a row of as many vectors. Fewer would each have more loads in flight, but a warp's
+    /// accesses would lie further apart.
+    pub const LEAST_TEAM: usize = 4;
+    /// The shortest row that teams copy, if it is not whole vectors. A shorter one is mostly head and tail.
+    pub const LEAST_UNEVEN_ROW_BYTES: usize = 256;
+    /// The terms in a chain: a power of two. This **fixes bits**. Longer chains take fewer launches and less scratch,
+    /// and leave fewer threads where most indices are equal.
+    pub const CHAIN: usize = 64;
+    /// The threads of a block that adds up chains. Small blocks leave fewer of a multiprocessor's registers unused.
+    pub const ADDING_THREADS: usize = 128;
+    /// The terms of a chain that a thread has in flight. More hide more latency, at four registers each.
+    pub const CHAIN_LOADS: usize = 4;
+    /// The most vectors of a row that one thread adds up in turn. More spread the cost of finding its chain.
+    pub const MOST_TURNS: usize = 4;
+    /// About as many threads as keep the memory of a large GPU busy, if each has a full chain.
+    pub const ENOUGH_ADDING_THREADS: usize = 32 << 10;
+    /// The blocks for each multiprocessor that add up partial sums. More would be wasted on an empty list.
+    pub const BLOCKS_FOR_PARTIALS: usize = 7;
+
+    /// The blocks on one multiprocessor that add up chains, by the size of a term. This allows 72 registers, but the 16
+    /// sums of a vector of bytes need more.
+    pub const fn adding_blocks(term: usize) -> usize {
+        if term == 1 { 4 } else { 7 }
+    }
+}
+
 /// The kernels in which warps share out segments: [`tasks`](crate::algorithms::tasks).
 pub mod tasks {
     /// The threads of a block. Its warps never meet, so a small block leaves few idle when one has more to do.
@@ -412,7 +444,7 @@ pub mod matmul {
     pub const PANEL: usize = 16 * CHAIN;
     /// The panels that one launch adds into one: a power of two. More take fewer launches, and more registers.
     pub const ADDED_PANELS: usize = 16;
-    /// The most scratch for panels, unless one tile's height of rows needs more. Less takes more launches.
+    /// The most scratch for chains or panels, unless one tile's height of rows needs more. Less takes more launches.
     pub const PANEL_BYTES: usize = 256 << 20;
     /// The rows of a block's tile of the output. A larger tile reads the inputs fewer times, and wastes more work
     /// at the edges of a matrix.
@@ -428,6 +460,27 @@ pub mod matmul {
     pub const SLAB_DEPTH: usize = 4;
     /// The blocks on one multiprocessor. This allows 128 registers.
     pub const BLOCKS: usize = 2;
+
+    /// A matrix by a few vectors. These numbers are estimates.
+    pub mod vectors {
+        /// The rows of a block, a thread to each. Their slab takes a sixth of a multiprocessor's shared memory, so several
+        /// blocks can be copying while one multiplies.
+        pub const ROWS: usize = 64;
+        /// The most vectors. Each reads the slab again, and with more that would take longer than the copy.
+        pub const MOST_VECTORS: usize = 8;
+        /// The fewest rows, and the shortest. With less, a block has too little to copy at a time.
+        pub const LEAST_SIDE: usize = 16;
+    }
+
+    /// Products with a thread for each chain. These numbers are estimates.
+    pub mod direct {
+        /// The threads of a block. They share nothing, and small blocks spread a small product over more multiprocessors.
+        pub const THREADS: usize = 128;
+        /// The elements of each factor that a thread has in flight.
+        pub const LOADS: usize = 16;
+        /// The most elements in a product that is not thin. With more, a tile's padding costs less than these loads.
+        pub const MOST_ELEMENTS: usize = 512;
+    }
 }
 
 /// Random numbers.

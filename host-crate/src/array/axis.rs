@@ -4,6 +4,7 @@ use super::Dims;
 use super::dims::check_size;
 use crate::{Error, Result};
 use std::ops::Range;
+use warpwright_kernels::algorithms::indexing::Strides;
 use warpwright_kernels::array::{Extent, Lines, Shape, Walk};
 
 /// One axis of an array, or [several](Dims::axes). A primitive [`within`](crate::op::Sum::within) it works apart on
@@ -95,10 +96,7 @@ impl Axis {
 
     /// Where the elements of each line lie.
     pub(crate) fn lines(&self) -> Lines {
-        let extent = |axis: usize| Extent {
-            len: self.dims.shape()[axis],
-            stride: self.dims.strides()[axis],
-        };
+        let extent = |axis| self.extent(axis);
         Lines {
             starts: Walk::new(self.dims.first(), self.kept().map(extent)),
             along: Walk::new(0, self.spanned().map(extent)),
@@ -116,6 +114,29 @@ impl Axis {
             _ => starts.fastest().stride.try_into().ok().filter(|_| starts.is_straight()),
         };
         stride.filter(|_| is_adjacent(along) && is_adjacent(of_result) && self.shape().inner == 1)
+    }
+
+    /// The steps on the outer axis, this one and the inner axis, if the axes that each stands for merge into one.
+    pub(crate) fn three_strides(&self) -> Result<Strides> {
+        let dense = Strides::dense(self.shape());
+        let is_inner = |axis: &usize| self.along != 0 && self.along >> axis == 0;
+        let stride = |axes: Vec<usize>, of_one_element| {
+            let walk = Walk::new(0, axes.into_iter().map(|axis| self.extent(axis)));
+            let Extent { len, stride } = walk.fastest();
+            walk.is_straight()
+                .then_some(if len == 1 { of_one_element } else { stride })
+                .ok_or(Error::UnmergedAxes)
+        };
+        if self.dims.is_empty() {
+            return Ok(dense);
+        }
+        let (inner, outer) = self.kept().partition(is_inner);
+        Ok(Strides {
+            first: self.dims.first(),
+            outer: stride(outer, dense.outer)?,
+            along: stride(self.spanned().collect(), dense.along)?,
+            inner: stride(inner, dense.inner)?,
+        })
     }
 
     /// The same array in a buffer of its own, with each line as a row.
@@ -155,6 +176,10 @@ impl Axis {
     /// The same rows, in the buffer that starts with the first of them.
     pub(super) fn rebased(self) -> Self {
         Self { dims: self.dims.rebased(), ..self }
+    }
+
+    fn extent(&self, axis: usize) -> Extent {
+        Extent { len: self.dims.shape()[axis], stride: self.dims.strides()[axis] }
     }
 
     fn kept(&self) -> impl DoubleEndedIterator<Item = usize> {

@@ -6,6 +6,7 @@
 mod axis;
 mod dims;
 mod index;
+mod matrices;
 mod results;
 mod segments;
 mod staging;
@@ -14,6 +15,7 @@ pub use axis::Axis;
 pub use dims::Dims;
 pub use index::Index;
 pub(crate) use index::{IndexType, index_type};
+pub use matrices::Matrices;
 pub use results::Runs;
 pub(crate) use segments::Regular;
 pub use segments::{Rows, Segments};

@@ -71,7 +71,9 @@ macro_rules! with_width {
 mod aggregates;
 mod arrays;
 mod compactions;
+mod indexing;
 mod maps;
+mod matmul;
 mod orders;
 mod prepared;
 
@@ -79,6 +81,7 @@ pub use aggregates::{Operator, Reduction};
 pub use arrays::{AnyArray, AnyView, AnyViewMut, Description, Scalar};
 pub use compactions::Condition;
 pub use maps::{Distribution, Edges, Temperature};
+pub use matmul::Factor;
 pub use prepared::Prepared;
 pub use warpwright_kernels::element::{ElementType, Kind};
 #[doc(inline)]

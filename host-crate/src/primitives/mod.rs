@@ -8,7 +8,10 @@
 
 pub mod expression;
 pub mod histogram;
+pub mod indexing;
 mod map;
+pub mod map_with;
+pub(crate) mod matmul;
 mod matrix;
 pub mod op;
 mod permute;

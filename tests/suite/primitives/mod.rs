@@ -1,10 +1,12 @@
 //! The primitives, a module for each family, and the promises that they all share.
 
 pub mod axes;
+pub mod batched_products;
 pub mod expressions;
 pub mod float_order;
 pub mod golden;
 pub mod histograms;
+pub mod indexing;
 pub mod large;
 pub mod large_rows;
 pub mod large_sorts;
@@ -31,9 +33,11 @@ pub mod views;
 pub fn register(suite: &mut crate::support::Suite) {
     axes::register(suite);
     expressions::register(suite);
+    batched_products::register(suite);
     float_order::register(suite);
     golden::register(suite);
     histograms::register(suite);
+    indexing::register(suite);
     large::register(suite);
     large_rows::register(suite);
     large_sorts::register(suite);

@@ -278,6 +278,11 @@ fn bad_views<B: Backend>(device: &Device<B>) -> Result<()> {
         assert_error!(dims.broadcast_to(&[4, 3]), Error::CannotBroadcast { .. }).contains("[2, 3]")
     );
 
+    let (indices, twisted) =
+        (device.upload(&[1u32])?, Dims::new(&[2, 3])?.broadcast_to(&[2, 2, 3])?.reverse(2)?);
+    assert_error!(device.take(&input, &indices, twisted.axis(0)?), Error::UnmergedAxes);
+    assert_eq!(device.take(&input, &indices, twisted.axis(1)?)?.len(), 6);
+
     let copy = |view| device.contiguous(&input, view);
     assert_error!(
         copy(Dims::new(&[2, 4])?.slice(1, ..1)?),
