@@ -14,6 +14,7 @@ import cases
 import rows
 import shapes
 import sorts
+import tokens
 from native import DIST
 from timing import Timing, measure
 
@@ -23,7 +24,8 @@ ROW = "{:<34} {:>10} {:>7} {:>10} {:>7} {:>6} {:>8}  {}"
 def timings(wanted: str) -> Iterator[Timing]:
     torch.set_default_device("cuda")
     with torch.cuda.stream(torch.cuda.Stream()):
-        for name, make in (cases.CASES | sorts.CASES | rows.CASES | shapes.CASES).items():
+        families = cases, sorts, rows, shapes, tokens
+        for name, make in (case for family in families for case in family.CASES.items()):
             if wanted in name:
                 torch.manual_seed(0)
                 yield measure(name, make())

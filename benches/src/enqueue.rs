@@ -148,6 +148,12 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
             (&t.input(1), t.rows(1)),
             &mut t.output(2),
         )?,
+        "sample/top-p" | "sample/top-k" => {
+            let seeds = t.input::<u64>(1);
+            let how = warpwright::Sampling::with_seed(&seeds).temperature(0.8);
+            let how = if operation == "sample/top-p" { how.top_p(0.9) } else { how.top_k(50) };
+            gpu.sample_into::<i64, f32>(&t.input(0), t.rows(0), how, &mut t.output(2))?
+        }
         _ => bail!("no operation `{operation}`"),
     }
     Ok(())

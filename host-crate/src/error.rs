@@ -117,6 +117,18 @@ pub enum Error {
     )]
     BadTemperature(f64),
 
+    /// A number lies outside the range that has a meaning.
+    #[error("`{argument}` is {value}, but must be {expected}")]
+    BadValue { argument: &'static str, value: f64, expected: &'static str },
+
+    /// A size is beyond a limit of the primitive.
+    #[error("there are {count} {what}, but there can be at most {most}")]
+    TooMany { what: &'static str, count: usize, most: usize },
+
+    /// An array has ragged segments, where the primitive takes parts of one length.
+    #[error("`{argument}` has ragged segments, but must have rows")]
+    TakesNoOffsets { argument: &'static str },
+
     /// A kernel found bad data. On a GPU, the stream's next wait returns this, once.
     #[error("bad data on the device: {0}")]
     BadData(#[from] Fault),
@@ -190,6 +202,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn check_status(word: u32) -> Result<()> {
         Fault::from_word(word).map_or(Ok(()), |fault| Err(fault.into()))
+    }
+
+    pub(crate) fn check_at_most(what: &'static str, count: usize, most: usize) -> Result<()> {
+        if count <= most { Ok(()) } else { Err(Self::TooMany { what, count, most }) }
     }
 
     pub(crate) fn check_len(argument: &'static str, len: usize, expected: usize) -> Result<()> {

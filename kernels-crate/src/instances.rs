@@ -169,6 +169,14 @@ macro_rules! scales_and_reals {
 }
 pub(crate) use scales_and_reals;
 
+/// The types of logits.
+macro_rules! floats {
+    ($each:ident) => {
+        $crate::each_float!($each);
+    };
+}
+pub(crate) use floats;
+
 /// The types that matrices are multiplied in.
 macro_rules! reals {
     ($each:ident) => {

@@ -3,8 +3,8 @@
 //! The kernels of segments load and store runs of adjacent elements. For any other layout a plan copies its input to
 //! rows, runs on those, and copies its results to their places.
 
-use super::Layout;
 use super::axis::check_disjoint;
+use super::{Array, Layout};
 use crate::Result;
 use crate::runtime::{Memory, Runtime, Span, SpanMut};
 use cuda_device::ext::Instance;
@@ -73,6 +73,23 @@ impl Layout<'_> {
             shape: self.shape,
             strides: self.strides,
         })
+    }
+}
+
+impl<'a> Array<'a> {
+    /// The array itself if its segments are runs of adjacent elements, and otherwise a `copy` of it as rows.
+    ///
+    /// # Safety
+    /// It has [elements](crate::Element), and its layout was made for them.
+    pub unsafe fn in_rows(
+        self,
+        runtime: &dyn Runtime,
+        copy: &'a mut Option<Memory>,
+    ) -> Result<Self> {
+        let Some(staging) = self.layout.staging_unless_rows(runtime) else { return Ok(self) };
+        // SAFETY: the caller vouches for the elements and the layout.
+        let rows = copy.insert(unsafe { staging.read(self.elements) }?);
+        Ok(Self { elements: rows.span(), layout: staging.rows() })
     }
 }
 

@@ -74,6 +74,7 @@ mod compactions;
 mod maps;
 mod orders;
 mod prepared;
+mod samples;
 
 pub use aggregates::{Operator, Reduction};
 pub use arrays::{AnyArray, AnyView, AnyViewMut, Description, Scalar};

@@ -14,6 +14,7 @@ mod permute;
 pub mod random;
 pub(crate) mod reduce;
 mod runs;
+pub mod sample;
 mod scan;
 mod schedule;
 pub mod search;

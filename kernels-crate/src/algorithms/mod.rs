@@ -10,6 +10,7 @@ pub mod permute;
 pub mod random;
 pub mod reduce;
 pub mod runs;
+pub mod sample;
 pub mod scan;
 pub mod schedule;
 pub mod search;

@@ -38,6 +38,8 @@ pub enum Fault {
     BadOffsets,
     #[error("a temperature is not positive and finite")]
     BadTemperature,
+    #[error("a setting of the sampler is outside its range")]
+    BadSetting,
 }
 
 impl Fault {
@@ -52,6 +54,7 @@ impl Fault {
             EdgesOutOfOrder,
             BadOffsets,
             BadTemperature,
+            BadSetting,
         ];
         all.into_iter().find(|fault| *fault as u32 == word)
     }

@@ -7,10 +7,12 @@
 
 mod orders;
 mod samples;
+mod tokens;
 mod trees;
 
 pub use orders::*;
 pub use samples::*;
+pub use tokens::*;
 pub use trees::*;
 
 use std::hint::black_box;

@@ -16,6 +16,7 @@ pub mod properties;
 pub mod random;
 pub mod reductions;
 pub mod runs;
+pub mod sampling;
 pub mod scans;
 pub mod searches;
 pub mod segments;
@@ -41,6 +42,7 @@ pub fn register(suite: &mut crate::support::Suite) {
     random::register(suite);
     reductions::register(suite);
     runs::register(suite);
+    sampling::register(suite);
     scans::register(suite);
     searches::register(suite);
     segments::register(suite);
