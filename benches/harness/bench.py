@@ -11,6 +11,7 @@ from statistics import median
 import torch
 
 import cases
+import quantiles
 import rows
 import shapes
 import sorts
@@ -24,7 +25,7 @@ ROW = "{:<34} {:>10} {:>7} {:>10} {:>7} {:>6} {:>8}  {}"
 def timings(wanted: str) -> Iterator[Timing]:
     torch.set_default_device("cuda")
     with torch.cuda.stream(torch.cuda.Stream()):
-        families = cases, sorts, rows, shapes, tokens
+        families = cases, sorts, rows, shapes, quantiles, tokens
         for name, make in (case for family in families for case in family.CASES.items()):
             if wanted in name:
                 torch.manual_seed(0)

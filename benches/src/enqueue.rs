@@ -148,6 +148,7 @@ fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
             (&t.input(1), t.rows(1)),
             &mut t.output(2),
         )?,
+        "median/f32" => gpu.median_into::<f32>(&t.input(0), t.rows(0), &mut t.output(1))?,
         "sample/top-p" | "sample/top-k" => {
             let seeds = t.input::<u64>(1);
             let how = warpwright::Sampling::with_seed(&seeds).temperature(0.8);

@@ -64,6 +64,7 @@
 //! | Filters and groups | [Selections](Device#selections), [runs](Device#runs-of-adjacent-equal-keys), [histograms](Device#histograms) |
 //! | Order | [Sorts](Device#sorts), [top-k](Device#top-k), [search](Device#search), [gather and scatter](Device#gather-and-scatter) |
 //! | Matrices | [Softmax](Device#softmax), [transpose and product](Device#matrices), [`random`] |
+//! | Medians and percentiles | [Quantiles](Device#quantiles) |
 //! | From logits to tokens | [Sampling](Device#sampling-tokens) |
 //! | Buffers, views and kinds of memory | [`memory`], [allocation](Device#allocation), [transfers](Device#transfers) |
 //! | Host data of any size | [`pipeline`] |
@@ -93,6 +94,7 @@ pub use memory::{
 };
 pub use primitives::histogram::Bins;
 pub use primitives::op;
+pub use primitives::quantile::{self, Quantiles};
 pub use primitives::random;
 pub use primitives::sample::{Sampled, Sampling, Setting};
 pub use primitives::search::{Search, SearchScope, SegmentedSearch, Side};

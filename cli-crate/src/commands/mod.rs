@@ -7,6 +7,7 @@ mod info;
 mod map;
 mod matrix;
 mod number;
+mod quantile;
 mod reduce;
 mod scan;
 mod sort;
@@ -64,6 +65,8 @@ pub enum Command {
     Argsort(sort::Sort),
     /// Write the k largest elements in order, and their indices
     Topk(sort::TopK),
+    /// Print or write exact quantiles, such as the median
+    Quantile(quantile::Arguments),
     /// Write each distinct element, in rising order
     Unique(InOut),
     /// Write the softmax along the last axis
@@ -126,6 +129,7 @@ impl Command {
             Self::Sort(arguments) => sort::sort(device, arguments, false),
             Self::Argsort(arguments) => sort::sort(device, arguments, true),
             Self::Topk(arguments) => sort::top_k(device, arguments),
+            Self::Quantile(arguments) => quantile::run(device, arguments),
             Self::Unique(files) => sort::unique(device, files),
             Self::Softmax(arguments) => matrix::softmax(device, arguments),
             Self::Transpose(files) => matrix::transpose(device, files),

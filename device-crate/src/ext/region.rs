@@ -99,6 +99,16 @@ impl<T: Pod> Region<T> {
         unsafe { self.first.add(index).write(value) }
     }
 
+    /// The first `len` elements, as a slice.
+    ///
+    /// # Safety
+    /// There are so many, they have been written, and nothing writes them while the slice is in use.
+    #[inline(always)]
+    pub unsafe fn as_slice<'a>(self, len: usize) -> &'a [T] {
+        // SAFETY: the caller says that the elements are valid, and stay as they are.
+        unsafe { core::slice::from_raw_parts(self.first, len) }
+    }
+
     /// Reads a whole vector from the front, in one access.
     ///
     /// # Safety

@@ -74,6 +74,7 @@ mod compactions;
 mod maps;
 mod orders;
 mod prepared;
+mod quantiles;
 mod samples;
 
 pub use aggregates::{Operator, Reduction};
@@ -81,6 +82,7 @@ pub use arrays::{AnyArray, AnyView, AnyViewMut, Description, Scalar};
 pub use compactions::Condition;
 pub use maps::{Distribution, Edges, Temperature};
 pub use prepared::Prepared;
+pub use quantiles::QuantileMethod;
 pub use warpwright_kernels::element::{ElementType, Kind};
 #[doc(inline)]
 pub use warpwright_kernels::with_element;

@@ -11,6 +11,7 @@ mod map;
 mod matrix;
 pub mod op;
 mod permute;
+pub mod quantile;
 pub mod random;
 pub(crate) mod reduce;
 mod runs;

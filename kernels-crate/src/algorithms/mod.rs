@@ -7,6 +7,7 @@ pub mod histogram;
 pub mod map;
 pub mod matmul;
 pub mod permute;
+pub mod quantile;
 pub mod random;
 pub mod reduce;
 pub mod runs;

@@ -6,11 +6,13 @@
 #![allow(missing_docs)]
 
 mod orders;
+mod quantiles;
 mod samples;
 mod tokens;
 mod trees;
 
 pub use orders::*;
+pub use quantiles::*;
 pub use samples::*;
 pub use tokens::*;
 pub use trees::*;

@@ -66,6 +66,8 @@ fn run_all_cases<B: Backend>(device: &Device<B>) -> Result<BTreeMap<String, Stri
     run!(selections, runs, permutations, sorts, top_k, searches for [u8, f16, f32, i64]);
     run!(sums_by_key_of_type for [u8, u16, u32, u64]);
     run!(products, pipeline for [f32, f64]);
+    run!(quantiles for [f16, f32, f64, i64]);
+    run!(tokens for [bf16, f32]);
     cases.users_operators()?;
     Ok(cases.hashes)
 }
@@ -487,6 +489,37 @@ impl<B: Backend> Cases<'_, B> {
                 .device
                 .matmul((&a, Rows::new(rows, inner)), (&b, Rows::new(inner, columns)))?;
             self.computed(&format!("{rows}x{inner}x{columns}"), product)?;
+        }
+        Ok(())
+    }
+
+    fn quantiles<T: Element>(&mut self) -> Result<()> {
+        let (device, input) = (self.device, self.start::<T>("quantile", Data::Mixed, 70_000)?);
+        for width in [14, 7000, 70_000] {
+            let rows = Rows::new(70_000 / width, width);
+            let quantiles = warpwright::Quantiles::new(&[0.1, 0.77]).within(rows);
+            self.computed(&format!("linear/{width}"), device.quantile(&input, quantiles)?)?;
+            self.computed(&format!("median/{width}"), device.median(&input, rows)?)?;
+        }
+        Ok(())
+    }
+
+    fn tokens<T: Float>(&mut self) -> Result<()> {
+        let (device, rows) = (self.device, Rows::new(8, 3001));
+        let logits = self.start::<T>("sample", Data::Mixed, 8 * 3001)?;
+        let history =
+            device.upload(&(0..8 * 500).map(|i: u32| i * i % 1009).collect::<Vec<_>>())?;
+        let plain =
+            warpwright::Sampling::with_seed(0x0123_4567_89ab_cdef).offset(5).temperature(1.7);
+        let penalised = plain.history(&history, Rows::new(8, 500)).repetition_penalty(1.1);
+        for (name, how) in [
+            ("plain", plain),
+            ("top_p", plain.top_p(0.3)),
+            ("all", penalised.frequency_penalty(0.3).top_k(90).top_p(0.8).min_p(0.2)),
+        ] {
+            let sampled = device.sample_with_log_probs::<u32, T>(&logits, rows, how, 20)?;
+            self.exact(&format!("{name}/tokens"), sampled.tokens)?;
+            self.exact(&format!("{name}/top_log_probs"), sampled.top_log_probs)?;
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ pub mod operators;
 pub mod permutations;
 pub mod products;
 pub mod properties;
+pub mod quantiles;
 pub mod random;
 pub mod reductions;
 pub mod runs;
@@ -39,6 +40,7 @@ pub fn register(suite: &mut crate::support::Suite) {
     permutations::register(suite);
     products::register(suite);
     properties::register(suite);
+    quantiles::register(suite);
     random::register(suite);
     reductions::register(suite);
     runs::register(suite);
