@@ -26,6 +26,7 @@ pages! {
     overlap: "lessons/8-overlap.md",
     memory: "memory.md",
     primitives: "primitives.md",
+    sampling: "sampling.md",
     your_own_kernel: "your-own-kernel.md",
 }
 

@@ -18,7 +18,8 @@ pub use tokens::*;
 pub use trees::*;
 
 use std::hint::black_box;
-use warpwright::{bf16, f16};
+use warpwright::dynamic::Front;
+use warpwright::{Executor, bf16, f16};
 
 /// Nothing calls this. It makes this crate compile these generic functions, and the suite then reuses those instances.
 pub fn instantiate() {
@@ -36,6 +37,7 @@ pub fn instantiate() {
                 tree_sum::<$T> as _,
                 tree_scan::<$T> as _,
                 order_of::<$T> as _,
+                sorted_numbers::<$T> as _,
                 keys_with_ties::<$T> as _,
                 counts::<$T, f64> as _,
                 counts::<$T, $T> as _,
@@ -43,4 +45,7 @@ pub fn instantiate() {
         )*};
     }
     for_each!(u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64);
+
+    // The suite gets its other kernels for the CPU from the command, which has no sampler.
+    black_box(Front::<Executor>::sample_with_log_probs as *const ());
 }

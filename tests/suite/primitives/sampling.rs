@@ -325,7 +325,8 @@ fn a_token_does_not_depend_on_its_batch_or_layout<B: Backend>(device: &Device<B>
     assert_eq!(draw(how)?, draw(Sampling::with_seed(&seeds).top_p(0.7))?);
     assert_eq!(
         draw(how)?,
-        device.download(&device.sample_with_log_probs(&logits, rows, how, 1)?.tokens)?
+        device
+            .download(&device.sample_with_log_probs::<u32, f32>(&logits, rows, how, 1)?.tokens)?
     );
     assert_ne!(draw(how)?, draw(how.offset(1))?);
     assert_ne!(draw(how)?, draw(how.offset(1 << 32))?);

@@ -9,6 +9,7 @@ use crate::array::{Array, span_mut};
 use crate::runtime::SpanMut;
 use crate::{Backend, Buffer, Cuda, Device, Float, Index, Output, Result, Segments, Sequence};
 use plan::{Batch, LogProbOutputs, Sampler};
+use warpwright_kernels::algorithms::sample::FloatType;
 use warpwright_kernels::algorithms::sample::log_probs::top_log_probs;
 
 /// Tokens with their log-probabilities, as buffers or as the outputs of a call.
@@ -138,7 +139,7 @@ impl<B: Backend> Device<B> {
         out: Sampled<&mut (impl Output<I, B> + ?Sized), &mut (impl Output<f32, B> + ?Sized)>,
     ) -> Result<()> {
         let log_probs = LogProbOutputs {
-            kernel: top_log_probs::<T, B>(),
+            kernel: top_log_probs::<B>(),
             listed,
             of_drawn: span_mut(out.log_probs),
             top_tokens: span_mut(out.top_tokens),
@@ -157,7 +158,13 @@ impl<B: Backend> Device<B> {
         log_probs: Option<LogProbOutputs>,
     ) -> Result<()> {
         let history = how.history.map(|(tokens, parts)| tokens.within(parts)).transpose()?;
-        let batch = Batch { logits, settings: how.settings, mask: how.mask, history };
+        let batch = Batch {
+            logits,
+            float_type: FloatType::of::<T>(),
+            settings: how.settings,
+            mask: how.mask,
+            history,
+        };
         // SAFETY: the instances are for these logits, and the signatures of the callers fix the other types.
         unsafe { Sampler::new::<T, B>().run(self.runtime(), batch, tokens, log_probs) }
     }

@@ -8,13 +8,15 @@ use cuda_device::ext::Instance;
 use warpwright_kernels::algorithms::sample::history::{self, History};
 use warpwright_kernels::algorithms::sample::log_probs::{self, MAX_LISTED};
 use warpwright_kernels::algorithms::sample::spans::{self, SpanTotals, Summary};
-use warpwright_kernels::algorithms::sample::{Logits, MAX_VOCABULARY, TokenIds, draw};
-use warpwright_kernels::array::Erased;
+use warpwright_kernels::algorithms::sample::{
+    FloatType, Input, Logits, MAX_VOCABULARY, TokenIds, draw,
+};
 
 /// All that a sampler reads.
 #[derive(Clone, Copy)]
 pub(super) struct Batch<'a> {
     pub logits: Array<'a>,
+    pub float_type: FloatType,
     pub settings: Settings<'a>,
     pub mask: Option<Span<'a>>,
     pub history: Option<Array<'a>>,
@@ -75,9 +77,9 @@ impl<'a> Batch<'a> {
         call: &mut Call<'a>,
         seen: Option<&'a Seen>,
         status: Status<'a>,
-    ) -> Result<Logits<Erased>> {
+    ) -> Result<Logits> {
         Ok(Logits {
-            elements: call.read(self.logits.elements)?,
+            input: Input { bytes: call.read(self.logits.elements)?, float_type: self.float_type },
             layout: self.logits.layout.lend(call, status)?,
             mask: call.read_optional(self.mask)?,
             seen: call.read_optional(seen.map(|seen| seen.bitmaps.span()))?,
@@ -97,16 +99,16 @@ pub(super) struct Sampler {
 impl Sampler {
     pub fn new<T: Float, B: Backend>() -> Self {
         Self {
-            penalise: history::penalise_history::<T, B>(),
+            penalise: history::penalise_history::<B>(),
             summarise: spans::summarise_spans::<T, B>(),
-            draw: draw::draw_tokens::<T, B>(),
+            draw: draw::draw_tokens::<B>(),
         }
     }
 
     /// Checks the call, and enqueues it.
     ///
     /// # Safety
-    /// This plan and the kernel of the log-probabilities are for the type of the logits. The history and the outputs
+    /// This plan and the batch's `float_type` are for the type of the logits. The history and the outputs
     /// of tokens have [indices](crate::Index), the outputs of one type, and the other outputs have `f32`.
     pub unsafe fn run(
         &self,
@@ -214,7 +216,7 @@ impl Sampler {
             counts: call.atomics(counts.span_mut())?,
             scores: call.atomics(scores.span_mut())?,
         };
-        // SAFETY: the kernel is safe, and is the instance for these logits.
+        // SAFETY: the batch has the type of its logits, and the length of its history has been checked.
         unsafe {
             call.launch(&self.penalise, history::config(shape.outer), &[&logits, &history, &out])
         }?;

@@ -20,7 +20,7 @@ use crate::array::{Fault, Layout};
 use crate::element::{Collation, Element, convert};
 use crate::tuning::quantile::{BATCH, MAX_BLOCK_LEN, RAGGED_TEAM, SHORT_ITEMS};
 use core::hint::select_unpredictable;
-use cuda_device::ext::{Slice, SliceMut};
+use cuda_device::ext::{Slice, SliceMut, opaque};
 use interpolation::Position;
 
 /// A few lanes take the shortest ragged segments. The first list is for warps, and the second for blocks.
@@ -78,7 +78,9 @@ impl<K: Element> Problem<K> {
     /// Where a quantile lies among `len` sorted elements.
     #[inline(always)]
     fn position(&self, quantile: u32, len: usize) -> Position {
-        // Indexing by a number would move the whole argument to local memory.
+        // Indexing by a number would move the whole argument to local memory. The number is hidden, or LLVM would
+        // make a copy of the caller's loop for each of these choices.
+        let quantile = opaque(quantile);
         let pick = |found, i| select_unpredictable(i as u32 == quantile, self.shares[i], found);
         self.method.position((0..BATCH).fold(0.0, pick), len)
     }

@@ -11,9 +11,9 @@ use super::{NO_TOKEN, TokenIds};
 use crate::algorithms::random::philox;
 use crate::array::Fault;
 use crate::collective::{Scanned, thread_afresh};
-use crate::element::{Float, Real, bf16, f16};
+use crate::element::Real;
+use crate::math;
 use crate::tuning::sample::{ROW_BLOCKS, SPAN};
-use crate::{instances, math};
 use cuda_device::ext::LaunchConfig;
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
@@ -29,10 +29,10 @@ pub fn config(rows: usize) -> LaunchConfig {
 ///
 /// # Safety
 /// The summary is that of these logits, the launch is the [`config`] of their rows, and `out` has an id for each.
-#[kernel(handle, instances::floats!())]
+#[kernel(handle)]
 #[launch_bounds(THREADS, ROW_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
-pub unsafe fn draw_tokens<T: Float>(logits: Logits<T>, summary: Summary, out: TokenIds) {
+pub unsafe fn draw_tokens(logits: Logits, summary: Summary, out: TokenIds) {
     let row = logits.row(thread::blockIdx_x() as usize);
     let has_good_settings = logits.settings.are_good(row.number);
     // SAFETY: the summary is the right one, and every branch below is taken by the whole block.
@@ -58,7 +58,7 @@ pub unsafe fn draw_tokens<T: Float>(logits: Logits<T>, summary: Summary, out: To
 
 /// Draws from the tokens that top-k, top-p and min-p keep. `best` has the row's best score, which is finite.
 #[inline(always)]
-fn draw_kept<T: Float>(search: &mut Search<T>, best: Key) -> Key {
+fn draw_kept(search: &mut Search, best: Key) -> Key {
     let (row, settings) = (search.row, &search.row.logits.settings);
     let weigher = Weigher::new(best.score(), row.temperature());
 
@@ -100,7 +100,7 @@ fn draw_kept<T: Float>(search: &mut Search<T>, best: Key) -> Key {
 
 /// The floor of the tokens that are at least `min_p` times as likely as the `best`.
 #[inline(always)]
-fn min_p_floor<T: Float>(row: Row<T>, best: Key) -> Key {
+fn min_p_floor(row: Row, best: Key) -> Key {
     let min_p = row.logits.settings.min_p.get(row.number);
     Key::floor_at(match min_p >= f32::MIN_POSITIVE {
         true => row.temperature().fused(math::ln(min_p), best.score()),
@@ -110,7 +110,7 @@ fn min_p_floor<T: Float>(row: Row<T>, best: Key) -> Key {
 
 /// The random bits of one of a row's draws.
 #[inline(always)]
-fn roll_dice<T: Float>(row: Row<T>, round: u32) -> [u64; 2] {
+fn roll_dice(row: Row, round: u32) -> [u64; 2] {
     let (settings, number) = (&row.logits.settings, row.number);
     let [low, high] = bytemuck::cast(settings.offset.get(number));
     bytemuck::cast(philox([low, high, SEQUENCE, round], bytemuck::cast(settings.seed_of(number))))
@@ -119,8 +119,8 @@ fn roll_dice<T: Float>(row: Row<T>, round: u32) -> [u64; 2] {
 /// Draws a token that reaches `floor`, in proportion to its mass. One die picks one of the `piles`, and the other a
 /// token in that pile. The piles have the masses from that floor, and not all are empty.
 #[inline(always)]
-fn draw_from<T: Float>(
-    search: &mut Search<T>,
+fn draw_from(
+    search: &mut Search,
     floor: Key,
     weigher: Weigher,
     piles: Masses,
@@ -164,7 +164,7 @@ struct Masses {
 
 impl Masses {
     #[inline(always)]
-    fn new<T: Float>(search: &mut Search<T>, own: u64) -> Self {
+    fn new(search: &mut Search, own: u64) -> Self {
         Self { own, scanned: search.scan(own) }
     }
 

@@ -7,8 +7,7 @@
 use super::row::Logits;
 use super::settings::{PerRow, Settings};
 use crate::array::{Fault, Layout};
-use crate::element::{Float, Real, bf16, f16};
-use crate::instances;
+use crate::element::Real;
 use crate::tuning::sample::HISTORY_THREADS as THREADS;
 use core::ops::Range;
 use cuda_device::atomic::AtomicOrdering::Relaxed;
@@ -66,11 +65,14 @@ pub fn config(rows: usize) -> LaunchConfig {
     LaunchConfig::new(rows, THREADS)
 }
 
-/// Makes each row's bitmap, and the scores of the tokens in it. The history has fewer than 2^32 positions.
-#[kernel(handle, instances::floats!())]
+/// Makes each row's bitmap, and the scores of the tokens in it.
+///
+/// # Safety
+/// The logits are as their fields say. The history has fewer than 2^32 positions.
+#[kernel(handle)]
 #[launch_bounds(THREADS, 1)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
-pub fn penalise_history<T: Float>(logits: Logits<T>, history: History, out: Seen) {
+pub unsafe fn penalise_history(logits: Logits, history: History, out: Seen) {
     let (row, thread) = (logits.row(thread::blockIdx_x() as usize), thread::threadIdx_x() as usize);
     let words = logits.layout.shape.along.div_ceil(32);
     let bitmap = &out.bitmaps[row.number * words..][..words];

@@ -4,9 +4,8 @@ use super::row::{FULL_MASS, Logits, Weigher};
 use super::search::{Search, THREADS};
 use super::spans::Summary;
 use super::{NO_TOKEN, TokenIds};
-use crate::element::{Float, bf16, f16};
+use crate::math;
 use crate::tuning::sample::ROW_BLOCKS;
-use crate::{instances, math};
 use core::f32::consts::LN_2;
 use cuda_device::ext::{Slice, SliceMut};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
@@ -32,15 +31,10 @@ pub struct LogProbs {
 /// # Safety
 /// The summary is that of these logits, with the masses of all rows. The launch is the [`config`](super::draw::config)
 /// of the rows, and the outputs have their places for each.
-#[kernel(handle, instances::floats!())]
+#[kernel(handle)]
 #[launch_bounds(THREADS, ROW_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
-pub unsafe fn top_log_probs<T: Float>(
-    logits: Logits<T>,
-    summary: Summary,
-    drawn: Slice<u32>,
-    out: LogProbs,
-) {
+pub unsafe fn top_log_probs(logits: Logits, summary: Summary, drawn: Slice<u32>, out: LogProbs) {
     let (row, thread) = (logits.row(thread::blockIdx_x() as usize), thread::threadIdx_x());
     let drawn = drawn[row.number << u32::from(out.top_tokens.are_wide)];
     // A thread with no token of its own fills the place that has its number.

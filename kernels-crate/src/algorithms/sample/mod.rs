@@ -15,6 +15,7 @@
 
 pub mod draw;
 pub mod history;
+mod input;
 pub mod log_probs;
 mod row;
 mod search;
@@ -22,6 +23,7 @@ mod select;
 pub mod settings;
 pub mod spans;
 
+pub use input::{FloatType, Input};
 pub use row::{Logits, MAX_VOCABULARY};
 
 use cuda_device::ext::SliceMut;

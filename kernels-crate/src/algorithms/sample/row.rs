@@ -1,14 +1,15 @@
 //! The scores, the order and the masses of one row's tokens.
 
 use super::history::slot_of;
+use super::input::{FloatType, Input};
 use super::settings::Settings;
 use crate::array::Layout;
-use crate::element::{Float, convert};
+use crate::element::Float;
 use crate::math;
 use crate::tuning::sample::{GROUP, MASS_BITS, SPAN};
 use core::f32::consts::LOG2_E;
 use core::hint::select_unpredictable;
-use cuda_device::ext::{Slice, Vector, opaque};
+use cuda_device::ext::Slice;
 
 /// The most tokens in a row. Their masses add up to less than 2^64, and a pile of them has at most 512 groups.
 pub const MAX_VOCABULARY: usize = 1 << 22;
@@ -17,9 +18,9 @@ pub(super) const FULL_MASS: u64 = 1 << MASS_BITS;
 
 /// The logits of all rows, and all that changes their scores.
 #[repr(C)]
-pub struct Logits<T> {
+pub struct Logits {
     /// The whole input.
-    pub elements: Slice<T>,
+    pub input: Input,
     /// It has rows of adjacent elements.
     pub layout: Layout,
     /// A bit for each token that is allowed. Each row starts a new word.
@@ -32,12 +33,12 @@ pub struct Logits<T> {
     pub settings: Settings,
 }
 
-impl<T: Float> Logits<T> {
+impl Logits {
     #[inline(always)]
-    pub(super) fn row(&self, number: usize) -> Row<'_, T> {
+    pub(super) fn row(&self, number: usize) -> Row<'_> {
         let sources = self.layout.segments().row_sources(number);
         let len = sources.end.wrapping_sub(sources.start) as u32;
-        Row { logits: self, number, start: sources.start, len }
+        Row { logits: self, input: self.input, number, start: sources.start, len }
     }
 
     /// The spans of a row, if all of its tokens count.
@@ -49,8 +50,9 @@ impl<T: Float> Logits<T> {
 
 /// One row of [`Logits`].
 #[derive(Clone, Copy)]
-pub(super) struct Row<'a, T> {
-    pub logits: &'a Logits<T>,
+pub(super) struct Row<'a> {
+    pub logits: &'a Logits,
+    input: Input,
     pub number: usize,
     /// Where the row starts in the input.
     start: usize,
@@ -58,7 +60,13 @@ pub(super) struct Row<'a, T> {
     pub len: u32,
 }
 
-impl<T: Float> Row<'_, T> {
+impl Row<'_> {
+    /// The same row, for a kernel that is compiled for its type of logits.
+    #[inline(always)]
+    pub fn of_type<T: Float>(self) -> Self {
+        Self { input: Input { float_type: FloatType::of::<T>(), ..self.input }, ..self }
+    }
+
     /// The score of one token, which is -inf if it is masked or lies beyond the row.
     #[inline(always)]
     pub fn score(self, token: u32) -> f32 {
@@ -72,7 +80,7 @@ impl<T: Float> Row<'_, T> {
     /// The logit of a token in the row.
     #[inline(always)]
     pub fn logit(self, token: u32) -> f32 {
-        convert(self.logits.elements[self.start + token as usize])
+        self.input.get(self.start + token as usize)
     }
 
     /// The [scores](Self::score) of the tokens of a group.
@@ -85,7 +93,7 @@ impl<T: Float> Row<'_, T> {
         }
         let in_row = WHOLE_GROUP >> (first + GROUP as u32).saturating_sub(self.len);
         let (allowed, seen) = (self.allowed(first) & in_row, self.seen(first));
-        let mut scores = load_group(&self.logits.elements, self.start + first as usize);
+        let mut scores = self.input.group(self.start + first as usize);
 
         let seen_in_group = seen as u32 >> (first % 32) & WHOLE_GROUP;
         if seen_in_group != 0 {
@@ -106,7 +114,7 @@ impl<T: Float> Row<'_, T> {
     /// Starts to bring a group's logits into the cache.
     #[inline(always)]
     pub fn prefetch(self, group: u32) {
-        self.logits.elements.region().prefetch(self.start + group as usize * GROUP);
+        self.input.prefetch(self.start + group as usize * GROUP);
     }
 
     /// The top-k of this row, unless that keeps every token.
@@ -144,39 +152,6 @@ impl<T: Float> Row<'_, T> {
         // SAFETY: each token that has been seen has a slot, which has been written.
         unsafe { self.logits.penalised.region().read(slot_of(seen, token)) }
     }
-}
-
-/// Loads a group's logits from `start` on. Past the end of the input they are 0.
-///
-/// Rows need not be aligned, so it loads the aligned vectors around the group and shifts them into place. Only at the two
-/// ends of the input does it load single elements.
-#[inline(always)]
-fn load_group<T: Float>(elements: &Slice<T>, start: usize) -> [f32; GROUP] {
-    let lanes = Vector::<T>::LANES;
-    let region = elements.region();
-    let shift = region.skip(start).misalignment();
-    let reach = GROUP + if shift == 0 { 0 } else { lanes };
-    if start < shift as usize || start - shift as usize + reach > elements.len() {
-        let (rest, left) = (region.skip(start), opaque(region.skip(start).len().min(GROUP) as u32));
-        // SAFETY: only the elements that the input has left are read, and nothing writes them.
-        let read = |i: usize| convert(unsafe { rest.read(i) });
-        return core::array::from_fn(|i| if (i as u32) < left { read(i) } else { 0.0 });
-    }
-    let aligned = region.skip(start - shift as usize);
-    // SAFETY: only vectors within `reach` are read. They are aligned and in the input, which nothing writes.
-    let read = |vector: usize| unsafe { aligned.skip(vector * lanes).read_vector() };
-    // The widest floats have two to a vector. Narrower ones leave the rest of this array unused.
-    let mut vectors = [Vector::<T>::ZERO; GROUP / 2 + 1];
-    for (i, vector) in vectors[..GROUP / lanes].iter_mut().enumerate() {
-        *vector = read(i);
-    }
-    if shift != 0 {
-        vectors[GROUP / lanes] = read(GROUP / lanes);
-        for i in 0..GROUP / lanes {
-            vectors[i] = vectors[i].shifted_by_elements(vectors[i + 1], shift);
-        }
-    }
-    core::array::from_fn(|i| convert(vectors[i / lanes].get(i % lanes)))
 }
 
 /// A token and its score as one integer. A higher score has a higher key, and among equal scores a lower id has.

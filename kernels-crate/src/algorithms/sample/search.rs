@@ -6,7 +6,6 @@
 use super::row::{Key, Row, Weigher};
 use super::spans::{self, SpanTotals, Summary};
 use crate::collective::{Scanned, Scratch, block, thread_afresh, warp};
-use crate::element::Float;
 use crate::tuning::sample::{GROUP, LEADER_LOADS, MASS_BITS, SPAN};
 use cuda_device::ext::{Vector, shared};
 use cuda_device::thread;
@@ -19,18 +18,18 @@ const LANES: usize = Vector::<u16>::LANES;
 const BATCH: usize = THREADS * LEADER_LOADS * LANES;
 
 /// One block's search of one row. Each method is a collective of the whole block.
-pub(super) struct Search<'a, T> {
-    pub row: Row<'a, T>,
+pub(super) struct Search<'a> {
+    pub row: Row<'a>,
     summary: &'a Summary,
     scratch: Scratch<u64>,
 }
 
-impl<'a, T: Float> Search<'a, T> {
+impl<'a> Search<'a> {
     /// # Safety
     /// The block has [`THREADS`] threads, which all make one search and then the same calls on it. The summary is that
     /// of the row's logits.
     #[inline(always)]
-    pub unsafe fn new(row: Row<'a, T>, summary: &'a Summary) -> Self {
+    pub unsafe fn new(row: Row<'a>, summary: &'a Summary) -> Self {
         // SAFETY: only this search uses the memory, and all threads make the same calls on it.
         Self { row, summary, scratch: unsafe { Scratch::new(shared![u64; 32]) } }
     }
@@ -118,7 +117,7 @@ impl<'a, T: Float> Search<'a, T> {
 
     /// The first group of each batch.
     #[inline(always)]
-    pub fn batches(&self) -> impl Iterator<Item = u32> + use<T> {
+    pub fn batches(&self) -> impl Iterator<Item = u32> + use<> {
         (0..self.groups().div_ceil(BATCH as u32)).map(|batch| batch * BATCH as u32)
     }
 

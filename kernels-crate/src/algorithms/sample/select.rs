@@ -6,7 +6,6 @@
 use super::row::Key;
 use super::search::{Search, THREADS};
 use crate::collective::thread_afresh;
-use crate::element::Float;
 use cuda_device::ext::{Region, shared};
 use cuda_device::thread;
 
@@ -74,7 +73,7 @@ impl Gathered {
     }
 }
 
-impl<T: Float> Search<'_, T> {
+impl Search<'_> {
     /// The floor that keeps the first `k` tokens, or all that are possible if those are fewer. `k` is at least 1, and
     /// `best` has the row's best score.
     #[inline(always)]
@@ -116,9 +115,9 @@ impl<T: Float> Search<'_, T> {
             let narrow = |value: u64| u64::from(value as u16);
             bracket = Bracket { low: narrow(bracket.low), high: narrow(bracket.high), ..bracket };
             for batch in self.batches() {
-                // SAFETY: the bins were cleared before the barrier.
                 self.visit_leaders(batch, |_, leader| {
-                    _ = unsafe { bracket.count(leader.into(), bins) }
+                    // SAFETY: the bins were cleared before the barrier.
+                    unsafe { bracket.count(leader.into(), bins) };
                 });
             }
             thread::sync_threads();

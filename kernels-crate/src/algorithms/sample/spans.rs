@@ -52,13 +52,14 @@ pub fn config(rows: usize, vocabulary: usize) -> (u32, LaunchConfig) {
 /// unless it `weighs_all_rows`.
 ///
 /// # Safety
-/// The launch is the [`config`] of the rows. `spans` has their [`count`], which is below 2^31, and there are 32
+/// The logits have type `T`, and the launch is the [`config`] of their rows.
+/// `spans` has their [`count`], which is below 2^31, and there are 32
 /// `leaders` for each.
 #[kernel(handle, instances::floats!())]
 #[launch_bounds(THREADS, span_blocks(size_of::<T>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn summarise_spans<T: Float>(
-    logits: Logits<T>,
+    logits: Logits,
     spans_per_warp: u32,
     weighs_all_rows: bool,
     spans: SliceMut<SpanTotals>,
@@ -69,7 +70,7 @@ pub unsafe fn summarise_spans<T: Float>(
     if (warp / warps_in_row) as usize >= logits.layout.shape.outer {
         return;
     }
-    let row = logits.row((warp / warps_in_row) as usize);
+    let row = logits.row((warp / warps_in_row) as usize).of_type::<T>();
     let is_weighed = weighs_all_rows || row.temperature() > 0.0 && row.top_k().is_none();
     let weigher = is_weighed.then_some(Weigher::new(0.0, row.temperature()));
 
