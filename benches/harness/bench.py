@@ -12,14 +12,17 @@ import torch
 
 import cases
 import moves
+import quantiles
 import rows
 import shapes
 import sorts
 import tensors
+import tokens
 from native import DIST
 from timing import Timing, measure
 
-CASES = cases.CASES | sorts.CASES | rows.CASES | shapes.CASES | moves.CASES | tensors.CASES
+FAMILIES = cases, sorts, rows, shapes, tensors, moves, quantiles, tokens
+CASES = {name: make for family in FAMILIES for name, make in family.CASES.items()}
 ROW = "{:<34} {:>10} {:>7} {:>10} {:>7} {:>6} {:>8}  {}"
 
 
@@ -30,7 +33,10 @@ def timings(wanted: str) -> Iterator[Timing]:
             if wanted in name:
                 torch.manual_seed(0)
                 yield measure(name, make())
-        yield from moves.timings(wanted)
+        for name, job in (tensors.JOBS | moves.JOBS).items():
+            if wanted in name:
+                torch.manual_seed(0)
+                yield job()
     torch.cuda.empty_cache()
     # With no cache of compiled kernels, a first call costs what it does on a new machine.
     environment = {**os.environ, "CUDA_CACHE_DISABLE": "1"}

@@ -1,18 +1,16 @@
 """The cases of rows moved by index, of products with a transposed factor, and of expert routing."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import torch
 
 from cases import CALLS, assert_close, assert_equal
 from native import Ours
-from timing import ROUNDS, Case, Timing
+from timing import Case, Timing, on_the_hosts_clock
 
 TABLE_ROWS, PICKS, WIDTH = 32_768, 65_536, 4096
 TOKENS, EXPERTS, CHOICES = 8192, 64, 2
-JOBS_IN_A_ROUND = 20
 
 
 def take_rows() -> Case:
@@ -70,29 +68,17 @@ def matmul_transposed(rows: int, inner: int, columns: int) -> Case:
 
 
 def experts() -> Timing:
-    """The whole job on the host's clock, with new results and a wait each time."""
     tokens, logits = torch.randn(TOKENS, WIDTH, dtype=torch.bfloat16), torch.randn(TOKENS, EXPERTS)
-    owner_of_choice = torch.arange(TOKENS).repeat_interleave(CHOICES)
-    inputs = tokens, logits, owner_of_choice.int()
+    inputs = tokens, logits
 
     def route() -> torch.Tensor:
         scores, chosen = logits.topk(CHOICES)
         gates = scores.softmax(1)
         _, order = chosen.flatten().sort(stable=True)
-        owners = owner_of_choice[order]
+        owners = order // CHOICES
         rows = tokens.index_select(0, owners)
         weighted = rows * gates.flatten()[order, None].bfloat16()
         return torch.zeros_like(tokens).index_add_(0, owners, weighted)
-
-    def theirs(repeats: int) -> None:
-        for _ in range(repeats):
-            route()
-            torch.cuda.current_stream().synchronize()
-
-    def microseconds(side: Callable[[int], None]) -> float:
-        began = time.perf_counter()
-        side(JOBS_IN_A_ROUND)
-        return (time.perf_counter() - began) * 1e6 / JOBS_IN_A_ROUND
 
     # The experts change nothing and a token's gates add up to 1, so the tokens come back.
     combined = torch.zeros_like(tokens)
@@ -100,10 +86,7 @@ def experts() -> Timing:
     assert_equal(tokens, combined)
     torch.testing.assert_close(route(), tokens, rtol=2**-5, atol=1e-6)
 
-    sides: list[Callable[[int], None]] = [Ours("job/experts", *inputs), theirs]
-    rounds = [[microseconds(side) for side in sides] for _ in range(1 + ROUNDS)][1:]
-    our_times, their_times = (list(times) for times in zip(*rounds, strict=True))
-    return Timing("job/experts", our_times, "eager PyTorch", their_times)
+    return on_the_hosts_clock("job/experts", Ours("job/experts", *inputs), route)
 
 
 CASES: dict[str, Callable[[], Case]] = {
@@ -116,9 +99,4 @@ CASES: dict[str, Callable[[], Case]] = {
     "matmul-transposed/f32/1000000x384x1": partial(matmul_transposed, 1_000_000, 384, 1),
     "matmul-transposed/f32/1000000x384x8": partial(matmul_transposed, 1_000_000, 384, 8),
 }
-
-
-def timings(wanted: str) -> Iterator[Timing]:
-    if wanted in "job/experts":
-        torch.manual_seed(0)
-        yield experts()
+JOBS = {"job/experts": experts}

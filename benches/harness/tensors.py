@@ -9,7 +9,7 @@ from torch import Tensor
 from cases import CALLS, assert_close, assert_equal
 from native import Ours
 from rows import beside_a_copy
-from timing import Case
+from timing import Case, Timing, on_the_hosts_clock
 
 COLUMN = 1 << 27
 
@@ -95,7 +95,7 @@ def selection() -> Case:
     )
 
 
-def neighbours() -> Case:
+def neighbours() -> Timing:
     table, query = torch.randn(1_000_000, 384), torch.randn(384)
     cosines, words = torch.zeros(10), torch.zeros(10, dtype=torch.int64)
 
@@ -103,7 +103,9 @@ def neighbours() -> Case:
         return (torch.nn.functional.normalize(table) @ query).topk(10).indices
 
     call = Ours("job/neighbours", table, query, cosines, words)
-    return Case([call], "PyTorch", [[peer]], lambda: assert_equal(peer(), words))
+    call()
+    assert_equal(peer(), words)
+    return on_the_hosts_clock("job/neighbours", call, peer)
 
 
 SQUAT, TALL = (16_384, 4096), (1 << 20, 64)
@@ -124,5 +126,5 @@ CASES: dict[str, Callable[[], Case]] = {
     "axis0-softmax/f32/16384x4096": partial(down_columns, "softmax", SQUAT, torch.softmax),
     "axis0-softmax/f32/50001x1301": partial(down_columns, "softmax", (50_001, 1301), torch.softmax),
     "permute/f32/64x1024x1024": permute,
-    "job/neighbours": neighbours,
 }
+JOBS = {"job/neighbours": neighbours}

@@ -11,6 +11,7 @@ import torch
 from native import Ours
 
 ROUNDS = 9
+JOBS_IN_A_ROUND = 20
 Call = Callable[[], object]
 
 
@@ -72,3 +73,21 @@ def measure(name: str, case: Case) -> Timing:
     case.check()
     host_us = min(behind_a_delay(lambda: case.ours[0](10))[1] for _ in range(3)) / 10
     return Timing(name, ours, case.peer, min(forms, key=statistics.median), host_us)
+
+
+def on_the_hosts_clock(name: str, ours: Ours, job: Call) -> Timing:
+    """Times a whole job, with new results and a wait each time. Our call makes its own wait."""
+
+    def theirs(repeats: int) -> None:
+        for _ in range(repeats):
+            job()
+            torch.cuda.current_stream().synchronize()
+
+    def microseconds(side: Callable[[int], None]) -> float:
+        began = time.perf_counter()
+        side(JOBS_IN_A_ROUND)
+        return (time.perf_counter() - began) * 1e6 / JOBS_IN_A_ROUND
+
+    rounds = [(microseconds(ours), microseconds(theirs)) for _ in range(1 + ROUNDS)][1:]
+    our_times, their_times = (list(times) for times in zip(*rounds, strict=True))
+    return Timing(name, our_times, "eager PyTorch", their_times)

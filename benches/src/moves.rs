@@ -27,14 +27,12 @@ pub fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<bool> {
             (&t.input(1), t.rows(1).transposed()),
             &mut t.output(2),
         )?,
-        // This one allocates its results and waits. A fourth tensor gets a copy of the last one.
+        // This one allocates its results and waits. A third tensor gets a copy of the last one.
         "job/experts" => {
-            let (tokens, logits, owners) =
-                (t.input::<bf16>(0), t.input::<f32>(1), t.input::<u32>(2));
-            let combined =
-                routing::route(gpu, (&tokens, t.rows(0)), &logits, &owners, |rows, _| Ok(rows))?;
-            if t.0.len() > 3 {
-                gpu.copy_into(&combined, &mut t.output::<bf16>(3))?;
+            let (tokens, logits) = (t.input::<bf16>(0), t.input::<f32>(1));
+            let combined = routing::route(gpu, (&tokens, t.rows(0)), &logits, |rows, _| Ok(rows))?;
+            if t.0.len() > 2 {
+                gpu.copy_into(&combined, &mut t.output::<bf16>(2))?;
             }
             gpu.synchronize()?
         }

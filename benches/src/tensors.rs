@@ -59,7 +59,8 @@ pub fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
                 Top::largest(10),
                 &mut t.output(2),
                 &mut t.output(3),
-            )?
+            )?;
+            gpu.synchronize()?
         }
         _ => bail!("no operation `{operation}`"),
     }

@@ -76,6 +76,8 @@
 //! | Order | [Sorts](Device#sorts), [top-k](Device#top-k), [search](Device#search), [gather and scatter](Device#gather-and-scatter) |
 //! | Rows by index | [Takes](Device#indices-along-an-axis), [puts](Device#puts-along-an-axis), [sums](Device#sums-by-index) |
 //! | Matrices | [Softmax](Device#softmax), [transpose](Device#matrices), [products](Device#matrix-products), [`random`] |
+//! | Medians and percentiles | [Quantiles](Device#quantiles) |
+//! | From logits to tokens | [Sampling](Device#sampling-tokens) |
 //! | Buffers, views and kinds of memory | [`memory`], [allocation](Device#allocation), [transfers](Device#transfers) |
 //! | Host data of any size | [`pipeline`] |
 //! | An element type that you learn at run time | [`dynamic`] |
@@ -107,7 +109,9 @@ pub use primitives::histogram::Bins;
 pub use primitives::indexing::Addends;
 pub use primitives::map_with::MapInputs;
 pub use primitives::op;
+pub use primitives::quantile::{self, Quantiles};
 pub use primitives::random;
+pub use primitives::sample::{Sampled, Sampling, Setting};
 pub use primitives::search::{Search, SearchScope, SegmentedSearch, Side};
 pub use primitives::select::{IntoKeep, Is, Keep};
 pub use primitives::softmax::Softmax;

@@ -350,6 +350,45 @@ pub mod top_k {
     }
 }
 
+/// Quantiles. These numbers were chosen by counting registers and bytes, and are estimates.
+pub mod quantile {
+    /// The quantiles that share their launches. Each is a field of the kernels' argument.
+    pub const BATCH: usize = 8;
+    /// The keys in a lane that sorts a short segment. More take longer segments, and need more registers.
+    pub const SHORT_ITEMS: usize = 16;
+    /// The threads of a block that sorts short segments. Its warps share nothing.
+    pub const SHORT_THREADS: usize = 128;
+    /// The lanes that take one of the shortest ragged segments. More leave more lanes idle, and fewer put more segments
+    /// on a list.
+    pub const RAGGED_TEAM: usize = 2;
+    /// The bits that a step of a selection settles. With 11, three steps settle 32. More would take more counters.
+    pub const DIGIT_BITS: u32 = 11;
+    /// The threads of a block that selects.
+    pub const THREADS: usize = 256;
+    /// The 16-byte loads that each of those has in flight.
+    pub const LOADS: usize = 4;
+    /// The longest segment that one block takes. A lower limit would give the grid more segments, whose records would
+    /// outgrow their share of the scratch.
+    pub const MAX_BLOCK_LEN: usize = 1 << 16;
+    /// The blocks on one multiprocessor that take a segment each. This allows 80 registers.
+    pub const SEGMENT_BLOCKS: usize = 3;
+    /// The most of those blocks that are launched for each multiprocessor. More would be wasted on an empty list.
+    pub const MOST_BLOCKS: usize = 24;
+    /// The keys in a tile of a long segment. A longer tile adds its counts to a record less often, and a shorter one
+    /// spreads a segment further.
+    pub const TILE_LEN: usize = 1 << 15;
+    /// The survivors that a tile has room for. A segment can end in a nearly empty tile, so that is at most an eighth
+    /// of the input.
+    pub const SURVIVOR_ROOM: usize = TILE_LEN / 12;
+    /// What records may take beyond their share, so that a few long segments still get a whole batch.
+    pub const SPARE_RECORD_BYTES: usize = 256 << 10;
+
+    /// The blocks on one multiprocessor that count tiles.
+    pub const fn tile_blocks(key_size: usize) -> usize {
+        if key_size < 8 { 5 } else { 4 }
+    }
+}
+
 /// Softmax and log-softmax.
 pub mod softmax {
     /// The elements that share one greatest element. This **fixes bits**. A warp holds them all, so more would take
@@ -391,6 +430,33 @@ pub mod softmax {
     /// The blocks of a join on one multiprocessor. This allows 32 registers, or 48 for `f64`.
     pub const fn join_blocks<R>() -> usize {
         if size_of::<R>() < 8 { 8 } else { 5 }
+    }
+}
+
+/// The sampler of tokens. These numbers were chosen by counting registers and bytes, and are estimates.
+pub mod sample {
+    /// The adjacent tokens that share a leader, and that one thread holds. This **fixes bits**, through the span.
+    /// Smaller groups would spare a search some reads, and take more scratch.
+    pub const GROUP: usize = 16;
+    /// The tokens that one warp weighs against their own best score. This **fixes bits**.
+    pub const SPAN: usize = 32 * GROUP;
+    /// The bits after the point in a mass. This **fixes bits**. More would allow fewer tokens in a row.
+    pub const MASS_BITS: u32 = 40;
+    /// The threads of a block that summarises spans. Its warps never meet, and small blocks spread one row further.
+    pub const SPAN_THREADS: usize = 128;
+    /// The most spans that a warp summarises in turn. They share the work of finding the row and its settings, but more
+    /// make the last warps to finish stand out.
+    pub const MOST_SPANS: usize = 4;
+    /// The threads that count one row's history. They mostly wait for memory, so more finish sooner.
+    pub const HISTORY_THREADS: usize = 1024;
+    /// The vectors of leaders that a thread of a search has in flight. It keeps a bit for each leader in one word.
+    pub const LEADER_LOADS: usize = 4;
+    /// The blocks on one multiprocessor that search a row each. Two would leave too few registers.
+    pub const ROW_BLOCKS: usize = 1;
+
+    /// The blocks on one multiprocessor that summarise spans, by the size of a logit.
+    pub const fn span_blocks(logit: usize) -> usize {
+        if logit < 8 { 9 } else { 6 }
     }
 }
 

@@ -29,6 +29,9 @@ class Axes(Case):
                     self.assert_writes(result, command, name, "--axis", axis)
             least = np.sort(array, axis).take([0, 1], axis)
             self.assert_writes(least, "topk", name, "-k", 2, "--smallest", "--axis", axis)
+            thirds = np.quantile(array, [0.3, 0.7], axis, method="lower")
+            options = ["-q", "0.3,0.7", "--method", "lower", "--axis", axis]
+            self.assert_writes(thirds, "quantile", name, *options)
 
     def test_softmax(self):
         array = sample(F4, SHAPE)

@@ -8,6 +8,7 @@ mod map;
 mod matrix;
 mod number;
 mod parts;
+mod quantile;
 mod reduce;
 mod scan;
 mod sort;
@@ -73,6 +74,8 @@ pub enum Command {
     Argsort(sort::Sort),
     /// Write the k largest elements in order, and their indices
     Topk(sort::TopK),
+    /// Print or write exact quantiles, such as the median
+    Quantile(quantile::Arguments),
     /// Write each distinct element, in rising order
     Unique(InOut),
     /// Write the softmax along the last axis, or another
@@ -138,6 +141,7 @@ impl Command {
             Self::Sort(arguments) => sort::sort(device, arguments, false),
             Self::Argsort(arguments) => sort::sort(device, arguments, true),
             Self::Topk(arguments) => sort::top_k(device, arguments),
+            Self::Quantile(arguments) => quantile::run(device, arguments),
             Self::Unique(files) => sort::unique(device, files),
             Self::Softmax(arguments) => matrix::softmax(device, arguments),
             Self::Transpose(files) => matrix::transpose(device, files),

@@ -29,14 +29,13 @@ pub fn run<B: Backend>(device: &Device<B>, (count, width): (usize, usize)) -> Re
     let tokens = device.random::<Normal, bf16>(Philox::new(1), count * width)?;
     let logits = device.random::<Normal, f32>(Philox::new(2), count * EXPERTS)?;
     let scales = device.random::<Normal, bf16>(Philox::new(3), EXPERTS * width)?;
-    let owners: Vec<_> = (0..count as u32).flat_map(|token| [token; CHOICES]).collect();
-    let (owners, by_expert) = (device.upload(&owners)?, Axis::new(&[EXPERTS, width], 0)?);
+    let by_expert = Axis::new(&[EXPERTS, width], 0)?;
     let on_host = (device.download(&tokens)?, device.download(&logits)?, device.download(&scales)?);
 
     println!("{count} tokens of {width} features, each for {CHOICES} of {EXPERTS} experts");
     let layer = || {
         let tokens = (&tokens, Rows::new(count, width));
-        let combined = route(device, tokens, &logits, &owners, |rows, experts| {
+        let combined = route(device, tokens, &logits, |rows, experts| {
             device.multiply(&rows, &device.take(&scales, experts, by_expert)?)
         })?;
         device.synchronize()?;

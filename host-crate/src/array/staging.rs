@@ -3,7 +3,7 @@
 //! Sorts, selections by rank and histograms load and store runs of adjacent elements. For any other layout their plans
 //! copy the input to rows, run on those, and copy the results to their places.
 
-use super::{Axis, Dims, Layout};
+use super::{Array, Axis, Dims, Layout};
 use crate::Result;
 use crate::runtime::{Memory, Runtime, Span, SpanMut};
 use cuda_device::ext::Instance;
@@ -81,6 +81,23 @@ impl Layout<'_> {
     pub fn staging_unless_dense_rows<'a>(&self, runtime: &'a dyn Runtime) -> Option<Staging<'a>> {
         let (whole, transposer) = self.strided?;
         Some(Staging { runtime, transposer, whole, batch: None })
+    }
+}
+
+impl<'a> Array<'a> {
+    /// The array itself if its segments are runs of adjacent elements, and otherwise a `copy` of it as rows.
+    ///
+    /// # Safety
+    /// It has [elements](crate::Element), and its layout was made for them.
+    pub unsafe fn in_rows(
+        self,
+        runtime: &dyn Runtime,
+        copy: &'a mut Option<Memory>,
+    ) -> Result<Self> {
+        let Some(staging) = self.layout.staging_unless_rows(runtime) else { return Ok(self) };
+        // SAFETY: the caller vouches for the elements and the layout.
+        let rows = copy.insert(unsafe { staging.read(self.elements) }?);
+        Ok(Self { elements: rows.span(), layout: staging.rows() })
     }
 }
 

@@ -76,6 +76,8 @@ mod maps;
 mod matmul;
 mod orders;
 mod prepared;
+mod quantiles;
+mod samples;
 
 pub use aggregates::{Operator, Reduction};
 pub use arrays::{AnyArray, AnyView, AnyViewMut, Description, Scalar};
@@ -83,6 +85,7 @@ pub use compactions::Condition;
 pub use maps::{Distribution, Edges, Temperature};
 pub use matmul::Factor;
 pub use prepared::Prepared;
+pub use quantiles::QuantileMethod;
 pub use warpwright_kernels::element::{ElementType, Kind};
 #[doc(inline)]
 pub use warpwright_kernels::with_element;

@@ -6,15 +6,16 @@
 mod division;
 pub mod expression;
 pub mod histogram;
-pub mod histogram;
 pub mod indexing;
 pub mod line_parts;
 pub mod map;
 pub mod matmul;
 pub mod permute;
+pub mod quantile;
 pub mod random;
 pub mod reduce;
 pub mod runs;
+pub mod sample;
 pub mod scan;
 pub mod schedule;
 pub mod search;

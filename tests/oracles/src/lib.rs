@@ -6,15 +6,20 @@
 #![allow(missing_docs)]
 
 mod orders;
+mod quantiles;
 mod samples;
+mod tokens;
 mod trees;
 
 pub use orders::*;
+pub use quantiles::*;
 pub use samples::*;
+pub use tokens::*;
 pub use trees::*;
 
 use std::hint::black_box;
-use warpwright::{Cpu, Expr, bf16, f16};
+use warpwright::dynamic::Front;
+use warpwright::{Cpu, Executor, Expr, bf16, f16};
 
 /// Nothing calls this. It makes this crate compile these generic functions, and the suite then reuses those instances.
 pub fn instantiate() {
@@ -32,6 +37,7 @@ pub fn instantiate() {
                 tree_sum::<$T> as _,
                 tree_scan::<$T> as _,
                 order_of::<$T> as _,
+                sorted_numbers::<$T> as _,
                 keys_with_ties::<$T> as _,
                 counts::<$T, f64> as _,
                 counts::<$T, $T> as _,
@@ -39,6 +45,8 @@ pub fn instantiate() {
         )*};
     }
     for_each!(u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64);
-    // The command has no expressions, so the interpreter's kernels are compiled here.
+
+    // The suite gets its other kernels for the CPU from the command, which has no sampler and no expressions.
+    black_box(Front::<Executor>::sample_with_log_probs as *const ());
     black_box(Cpu::new().evaluate(&Expr::from(0u8)).is_ok());
 }

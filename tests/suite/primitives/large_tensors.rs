@@ -4,7 +4,7 @@ use crate::support::*;
 use warpwright::{Dims, Expr, Top, op};
 
 pub fn register(suite: &mut Suite) {
-    alone_on_gpu!(suite: a_sum_down_columns_does_not_stall, columns_past_32_bits, expressions_past_32_bits, top_k_in_batches);
+    alone_on_gpu!(suite: a_sum_down_columns_does_not_stall, columns_past_32_bits, expressions_past_32_bits, top_k_and_quantiles_in_batches);
 }
 
 const PAST: usize = (1 << 32) + 6;
@@ -58,7 +58,7 @@ fn expressions_past_32_bits(gpu: &Gpu) -> Result<()> {
     Ok(())
 }
 
-fn top_k_in_batches(gpu: &Gpu) -> Result<()> {
+fn top_k_and_quantiles_in_batches(gpu: &Gpu) -> Result<()> {
     let (dims, top) = (Dims::new(&[3, 30_011, 101])?, Top::largest(4));
     let input = gpu.upload(&any_bits::<u32>(1, dims.len()))?;
     let (_, found) = gpu.top_k::<u32, _, _>(&input, top.within(dims.axis(1)?))?;
@@ -66,6 +66,11 @@ fn top_k_in_batches(gpu: &Gpu) -> Result<()> {
     let (_, expected) =
         gpu.top_k::<u32, _, _>(&rows, top.within(warpwright::Rows::new(303, 30_011)))?;
     let expected = gpu.contiguous(&expected, Dims::new(&[3, 101, 4])?.permute(&[0, 2, 1])?)?;
+    assert_eq!(gpu.download(&found)?, gpu.download(&expected)?);
+
+    let quartiles = warpwright::Quantiles::new(&[0.25, 0.75]);
+    let found = gpu.quantile(&input, quartiles.within(dims.axis(1)?))?;
+    let expected = gpu.quantile(&rows, quartiles.within(warpwright::Rows::new(303, 30_011)))?;
     assert_eq!(gpu.download(&found)?, gpu.download(&expected)?);
     Ok(())
 }
