@@ -165,10 +165,10 @@ pub mod strided {
     /// The entries of the tree that a scan loads together. More save waits, and waste additions of the identity.
     pub const SIBLINGS_AT_ONCE: usize = 4;
 
-    /// The blocks of a reduction, by the bytes that it loads for a position and the size of a total.
-    pub const fn reduce_blocks(loaded: usize, total: usize) -> usize {
+    /// The blocks of a reduction of so many `arrays`, by the sizes of its types.
+    pub const fn reduce_blocks(element: usize, arrays: usize, total: usize) -> usize {
         match total {
-            ..=4 if loaded <= 4 => 4,
+            ..=4 if element <= 4 && arrays == 1 => 4,
             ..=16 => 2,
             _ => 1,
         }
@@ -424,7 +424,7 @@ pub mod softmax {
 
     /// The blocks for strided lines on one multiprocessor. Beside its run, a thread needs registers for addresses.
     pub const fn strided_blocks<T>() -> usize {
-        if size_of::<T>() < 8 { 3 } else { 2 }
+        if size_of::<T>() < 8 { 3 } else { 1 }
     }
 
     /// The blocks of a join on one multiprocessor. This allows 32 registers, or 48 for `f64`.

@@ -87,7 +87,7 @@ impl<'a> Layout<'a> {
         });
         Ok(kernels::Layout {
             shape: self.shape,
-            gap: row_stride.wrapping_sub(self.shape.along),
+            row_stride,
             offset_words: call.read(self.offsets.unwrap_or(Span::EMPTY))?,
             capacity: self.capacity,
             count: call.count(self.count, status)?,

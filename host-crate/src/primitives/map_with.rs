@@ -52,6 +52,14 @@ impl<T: Element, B: Backend, S: Sequence<T, B> + ?Sized> MapInputs<T, B> for &S 
     }
 }
 
+impl<T: Element, B: Backend, S: Sequence<T, B> + ?Sized> MapInputs<T, B> for &mut S {
+    type Length = S::Length;
+
+    fn describe(&self) -> Inputs<'_> {
+        Inputs { first: Array::of(&**self), later: Vec::new() }
+    }
+}
+
 impl<T: Element, B: Backend, S: Input<T, B> + ?Sized> LaterInput<T, B> for &S {
     fn describe(&self) -> Operand<'_> {
         Operand::Elements(self.view().span)

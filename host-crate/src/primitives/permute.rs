@@ -3,7 +3,7 @@
 use crate::array::{Array, IndexType, index_type, span_mut};
 use crate::memory::{Length, Like};
 use crate::runtime::{Call, Memory, Runtime, Span, SpanMut, Status};
-use crate::{Backend, Buffer, Device, Element, Error, Index, Input, Output, Result, Sequence};
+use crate::{Backend, Buffer, Data, Device, Element, Error, Index, Input, Output, Result};
 use cuda_device::ext::Instance;
 use warpwright_kernels::algorithms::{map, permute};
 use warpwright_kernels::array::Erased;
@@ -27,8 +27,9 @@ impl<B: Backend> Device<B> {
     pub fn gather<T: Element, I: Index, L: Length>(
         &self,
         source: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B, Length = L> + ?Sized),
+        indices: &(impl Data<I, B, Length = L> + ?Sized),
     ) -> Result<Like<L, T, B>> {
+        let indices = &self.in_memory(indices)?;
         self.produce_like::<L, T>(Array::of(indices), |out| self.gather_into(source, indices, out))
     }
 
@@ -40,9 +41,10 @@ impl<B: Backend> Device<B> {
     pub fn gather_into<T: Element, I: Index>(
         &self,
         source: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
+        let indices = &self.in_memory(indices)?;
         let kernel = permute::gather::<I::Bits, T::Bits, B>();
         // The kernel reads signed indices as their bits, so it must not be given what only a negative one reaches.
         let source = source.view();
@@ -65,7 +67,7 @@ impl<B: Backend> Device<B> {
     pub fn scatter<T: Element, I: Index>(
         &self,
         values: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         len: usize,
     ) -> Result<Buffer<T, B>> {
         let mut out = self.zeros(len)?;
@@ -81,9 +83,10 @@ impl<B: Backend> Device<B> {
     pub fn scatter_into<T: Element, I: Index>(
         &self,
         values: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
+        let indices = &self.in_memory(indices)?;
         let plan = Scatter {
             claim: permute::claim::<I::Bits, B>(),
             scatter: permute::scatter::<I::Bits, T::Bits, B>(),

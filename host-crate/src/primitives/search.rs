@@ -1,10 +1,10 @@
 //! Binary search: one launch, and no scratch.
 
 use crate::array::{Array, IndexType, Layout, Regular, index_type, span_mut};
-use crate::memory::{Length, Like, Sequence};
+use crate::memory::{Length, Like};
 use crate::runtime::{Runtime, SpanMut};
 use crate::{
-    Axis, Backend, Cuda, Device, Element, Error, Index, Input, Output, Result, Rows, Segments,
+    Axis, Backend, Cuda, Data, Device, Element, Error, Index, Input, Output, Result, Rows, Segments,
 };
 use cuda_device::ext::Instance;
 use warpwright_kernels::algorithms::map;
@@ -142,10 +142,11 @@ impl<B: Backend> Device<B> {
     /// - [`Error::BadData`] for bad offsets.
     pub fn search_sorted<'a, I: Index, K: Element, L: Length>(
         &self,
-        sorted: &(impl Sequence<K, B> + ?Sized),
-        queries: &(impl Sequence<K, B, Length = L> + ?Sized),
+        sorted: &(impl Data<K, B> + ?Sized),
+        queries: &(impl Data<K, B, Length = L> + ?Sized),
         how: impl Into<SegmentedSearch<'a, B>>,
     ) -> Result<Like<L, I, B>> {
+        let queries = &self.in_memory(queries)?;
         let how = how.into();
         self.produce_like::<L, I>(how.divide(Array::of(queries))?, |out| {
             self.search_sorted_into(sorted, queries, how, out)
@@ -159,11 +160,13 @@ impl<B: Backend> Device<B> {
     /// Those of `search_sorted`, and [`Error::LengthMismatch`] if `out` has another length.
     pub fn search_sorted_into<'a, I: Index, K: Element>(
         &self,
-        sorted: &(impl Sequence<K, B> + ?Sized),
-        queries: &(impl Sequence<K, B> + ?Sized),
+        sorted: &(impl Data<K, B> + ?Sized),
+        queries: &(impl Data<K, B> + ?Sized),
         how: impl Into<SegmentedSearch<'a, B>>,
         out: &mut (impl Output<I, B> + ?Sized),
     ) -> Result<()> {
+        let sorted = &self.in_memory(sorted)?;
+        let queries = &self.in_memory(queries)?;
         let how = how.into();
         let plan = SearchPlan {
             in_rows: search::search_sorted::<I::Bits, K::Bits, B>(),

@@ -78,9 +78,8 @@ impl Shape {
 pub struct Layout {
     /// What the host knows.
     pub shape: Shape,
-    /// The elements of the input between one row and the next. It wraps below zero if rows overlap. An output has
-    /// no gaps.
-    pub gap: usize,
+    /// The step from the start of one row of the input to that of the next. An output has no gaps.
+    pub row_stride: usize,
     /// The offsets as 32-bit words. They are aligned for their own type, and rows have none.
     pub offset_words: Slice<u32>,
     /// The number of positions, if all count.
@@ -100,7 +99,8 @@ impl Layout {
     /// The segments as if all elements counted, which spares reading the count.
     #[inline(always)]
     pub fn whole_segments(self) -> Segments {
-        Segments { shape: self.shape, gap: self.gap, offset_words: self.offset_words }
+        let gap = self.row_stride.wrapping_sub(self.shape.along);
+        Segments { shape: self.shape, gap, offset_words: self.offset_words }
     }
 
     /// Where to report bad data.
@@ -115,6 +115,7 @@ impl Layout {
 pub struct Segments {
     /// Its `len` is cut short by the count, and so are the rows that reach beyond that.
     pub shape: Shape,
+    /// The elements of the input between one row and the next. It wraps below zero if rows overlap.
     gap: usize,
     offset_words: Slice<u32>,
 }

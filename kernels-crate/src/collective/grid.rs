@@ -155,9 +155,8 @@ impl<'a, T: Pod, const THREADS: usize> Tree<'a, T, THREADS> {
     fn publish(family: &[DeviceAtomicU64], child: usize, total: T) {
         for word in 0..Self::WORDS_PER_TOTAL {
             let part = &bytemuck::bytes_of(&total)[Self::bytes_in(word)];
-            let mut bytes = PUBLISHED.to_le_bytes();
-            bytes[..part.len()].copy_from_slice(part);
-            Self::status(family, child, word).store(u64::from_le_bytes(bytes), Relaxed);
+            let bits = part.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            Self::status(family, child, word).store(PUBLISHED | bits, Relaxed);
         }
     }
 

@@ -22,16 +22,22 @@ pub struct Spread {
 }
 
 /// What the variance needs to know about a run.
+///
+/// The mean is held in two parts. As one number it would be rounded to the size of the elements, which may be far larger
+/// than their spread.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Moments<R> {
     len: R,
-    mean: R,
-    /// The sum of the squares of the deviations from that mean.
+    /// The run's first element.
+    pivot: R,
+    /// The run's mean, less the pivot.
+    offset: R,
+    /// The sum of the squares of the deviations from the mean.
     squares: R,
 }
 
-// SAFETY: it is three numbers of one type, with no padding.
+// SAFETY: it is four numbers of one type, with no padding.
 unsafe impl<R: Real> Zeroable for Moments<R> {}
 // SAFETY: any bits are valid for the numbers, and there is no padding.
 unsafe impl<R: Real> Pod for Moments<R> {}
@@ -46,14 +52,15 @@ impl<R: Real> Moments<R> {
         if self.len != later.len {
             share = later.len / len;
         }
-        // The mean of an empty run means nothing, and the square of a gap to it could overflow.
-        let is_either_empty = (self.len == R::zeroed()) | (later.len == R::zeroed());
-        let gap = later.mean - self.mean;
-        let spread = select_unpredictable(is_either_empty, R::zeroed(), gap);
+        // An empty run has no pivot, so it takes the other's. The gap is then harmless, since its weight is 0.
+        let pivot = select_unpredictable(self.len == R::zeroed(), later.pivot, self.pivot);
+        let later_pivot = select_unpredictable(later.len == R::zeroed(), pivot, later.pivot);
+        let gap = (later_pivot - pivot) + (later.offset - self.offset);
         Self {
             len,
-            mean: gap.fused(share, self.mean),
-            squares: (spread * share).fused(spread * self.len, self.squares + later.squares),
+            pivot,
+            offset: gap.fused(share, self.offset),
+            squares: (gap * share).fused(gap * self.len, self.squares + later.squares),
         }
     }
 }
@@ -71,8 +78,8 @@ impl<T: Element> Aggregate<T> for Spread {
     #[inline(always)]
     #[allow(clippy::eq_op)]
     fn lift(self, element: T) -> Self::Total {
-        let mean: T::Mean = convert(element);
-        Moments { len: convert(1.0f32), mean, squares: mean - mean }
+        let pivot: T::Mean = convert(element);
+        Moments { len: convert(1.0f32), pivot, offset: Zeroable::zeroed(), squares: pivot - pivot }
     }
 
     #[inline(always)]

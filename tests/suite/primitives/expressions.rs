@@ -384,6 +384,14 @@ fn selections<B: Backend>(device: &Device<B>) -> Result<()> {
         );
     }
     let (index, mut count) = (Expr::<u32, B>::index(&[5000])?, device.zeros(1)?);
+    let (matrix, is_last_column) =
+        (Expr::<u32, B>::index(&[2, 3])?, Expr::<u32, B>::index(&[3])?.eq(2));
+    assert_eq!(device.download(&device.select(&matrix, &is_last_column)?)?, [2, 5]);
+    assert_eq!(
+        device.download(device.partition(&matrix, &is_last_column)?.values())?,
+        [2, 5, 0, 1, 3, 4]
+    );
+
     let mut short = device.zeros(3)?;
     let outcome = device
         .select_into(&index, index.ge(4000), &mut short, &mut count)
@@ -400,6 +408,14 @@ fn other_primitives_evaluate_first<B: Backend>(device: &Device<B>) -> Result<()>
     let (input, offsets) = (device.upload(&[3u32, 1, 2, 1])?, device.upload(&[0u32, 1, 4])?);
     let tens = Expr::new(&input) * 10;
     assert_eq!(device.download(&device.sort(&tens, Order::Ascending)?)?, [10, 10, 20, 30]);
+    assert_eq!(device.download(&device.gather(&input, &(Expr::new(&input) - 1))?)?, [2, 3, 1, 3]);
+    assert_eq!(device.download(&device.median(&tens, Segments::whole())?)?, [15.0]);
+    let greedy = device.sample::<u32, _>(
+        &-tens.cast::<f32>(),
+        Rows::new(1, 4),
+        warpwright::Sampling::greedy(),
+    )?;
+    assert_eq!(device.download(&greedy)?, [1]);
     assert_eq!(device.download(&device.unique(&tens)?)?, [10, 20, 30]);
     assert_eq!(device.download(&device.inclusive_scan(&tens, op::Sum)?)?, [30, 40, 60, 70]);
     assert_eq!(

@@ -430,6 +430,10 @@ fn bad_calls_and_bad_data<B: Backend>(device: &Device<B>) -> Result<()> {
     for bad in [how.temperature(&floats), how.top_p(&floats), how.repetition_penalty(&floats)] {
         assert_error!(wait(bad), Error::BadData(Fault::BadSetting));
     }
+    // This penalty makes a score NaN, which on its own would only leave the row with no token.
+    let (nans, seen) = (device.fill(f32::NAN, 2)?, device.upload(&[0u32, 1])?);
+    let bad = how.history(&seen, Rows::new(2, 1)).presence_penalty(&nans);
+    assert_error!(wait(bad), Error::BadData(Fault::BadSetting));
     assert_error!(
         wait(how.history(&words, Segments::new(&words))),
         Error::BadData(Fault::BadOffsets)

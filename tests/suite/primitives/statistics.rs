@@ -45,18 +45,20 @@ fn variances<T: Sample<Mean: Sample>, B: Backend>(device: &Device<B>) -> Result<
 }
 
 fn nothing_cancels<B: Backend>(device: &Device<B>) -> Result<()> {
-    // The squares of these have no digit left for the spread. The last are too large to be squared at all.
-    for (centre, step) in [(1e4f32, 1.0 / 128.0), (-3e6, 1.0), (2f32.powi(66), 2f32.powi(50))] {
+    assert_eq!(
+        device.variance(&device.upload(&[1e7f32, 1e7 + 1.0, 1e7 + 1.0, 1e7 + 2.0])?, 0.0)?,
+        Some(0.5)
+    );
+    // These differ only in their last few digits. The last are too large to be squared at all.
+    for (centre, step) in [(1e4f32, 1.0 / 1024.0), (-1e7, 1.0), (2f32.powi(66), 2f32.powi(43))] {
         let values = Vec::from_iter(
-            any_bits::<i8>(1, 30_001).into_iter().map(|x| centre + step * f32::from(x)),
+            any_bits::<i8>(1, 30_001).into_iter().map(|x| centre + step * f32::from(x % 4)),
         );
-        let (found, expected) = (
-            device.variance(&device.upload(&values[..1001])?, 0.0)?,
-            exact_variance(&converted(&values[..1001])),
-        );
+        let expected = exact_variance(&converted(&values));
+        let found = f64::from(device.variance(&device.upload(&values)?, 0.0)?.unwrap());
         assert!(
-            (f64::from(found.unwrap()) / expected - 1.0).abs() < 1e-3,
-            "{centre}: {found:?}, not {expected}"
+            (found / expected - 1.0).abs() < tolerance::<f32>(),
+            "{centre}: {found}, not {expected}"
         );
     }
     assert_eq!(device.variance(&device.fill(1e30f32, 30_001)?, 1.0)?, Some(0.0));

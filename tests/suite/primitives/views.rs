@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use warpwright::op::Custom;
-use warpwright::{Bins, Dims, Expr, Order, Rows, Top, op};
+use warpwright::{Bins, Dims, Expr, Order, Rows, Sequence, Top, op};
 use warpwright_lessons::operators::Hash;
 
 pub fn register(suite: &mut Suite) {
@@ -282,6 +282,11 @@ fn bad_views<B: Backend>(device: &Device<B>) -> Result<()> {
         (device.upload(&[1u32])?, Dims::new(&[2, 3])?.broadcast_to(&[2, 2, 3])?.reverse(2)?);
     assert_error!(device.take(&input, &indices, twisted.axis(0)?), Error::UnmergedAxes);
     assert_eq!(device.take(&input, &indices, twisted.axis(1)?)?.len(), 6);
+
+    // A plain buffer can pose as one with a count, and then goes with any axis.
+    let (best, _) =
+        device.top_k::<u32, _, _>(&input.as_counted(), Top::largest(1).within(dims.axis(0)?))?;
+    assert_eq!(device.download(&best)?, [0.0; 3]);
 
     let copy = |view| device.contiguous(&input, view);
     assert_error!(

@@ -68,6 +68,15 @@ impl<'a> Evaluator<'a> {
         Ok(Layout { count: self.count, ..Layout::rows(1, self.shape()?.len()) })
     }
 
+    /// Repeats the values of a mask to fill this `shape`.
+    pub(crate) fn broadcast_to(&mut self, shape: Dims) -> Result<()> {
+        self.shape()?.broadcast_to(shape.shape())?;
+        // A formula has the shape of its sources, so it gets one more that changes no bit.
+        let zeros = Formula::index(shape, ElementType::U32).with_word(Operation::And, 0);
+        self.formula = self.formula.clone().binary(Operation::Or, zeros);
+        Ok(())
+    }
+
     /// An array of this type and its count, as an expression that has this one's shape.
     pub(crate) fn beside(&self, array: Untyped<'a>, element_type: ElementType) -> Result<Self> {
         let formula = Formula::array("input", array.elements, self.shape()?, element_type)?;

@@ -5,8 +5,8 @@ use crate::array::{Layout, span_mut};
 use crate::primitives::sort::{KeyArray, SortArrays, Sorter, ValueArray};
 use crate::runtime::{InOut, Memory, Runtime, Span, SpanMut, Status};
 use crate::{
-    Axis, Backend, Buffer, Cuda, Device, Element, Error, Index, Input, Order, Output, Result,
-    Sequence, View,
+    Axis, Backend, Buffer, Cuda, Data, Device, Element, Error, Index, Input, Order, Output, Result,
+    View,
 };
 use cuda_device::ext::Instance;
 use warpwright_kernels::algorithms::indexing::Strides;
@@ -66,7 +66,7 @@ impl<B: Backend> Device<B> {
     pub fn add_at<'a, T: Element, I: Index>(
         &self,
         addends: impl Into<Addends<'a, T, B>>,
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         axis: Axis,
     ) -> Result<Buffer<T, B>> {
         self.produce(axis.dims().len(), |out| {
@@ -82,10 +82,11 @@ impl<B: Backend> Device<B> {
     pub fn add_at_into<'a, T: Element, I: Index>(
         &self,
         addends: impl Into<Addends<'a, T, B>>,
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         axis: Axis,
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
+        let indices = &self.in_memory(indices)?;
         let target = Target { out: span_mut(out), is_in_place: false };
         self.add_to_target(addends.into(), Indices::list(indices), axis, target)
     }
@@ -98,10 +99,11 @@ impl<B: Backend> Device<B> {
     pub fn add_at_in_place<'a, T: Element, I: Index>(
         &self,
         addends: impl Into<Addends<'a, T, B>>,
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         axis: Axis,
         totals: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
+        let indices = &self.in_memory(indices)?;
         let target = Target { out: span_mut(totals), is_in_place: true };
         self.add_to_target(addends.into(), Indices::list(indices), axis, target)
     }

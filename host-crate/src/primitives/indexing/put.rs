@@ -3,7 +3,7 @@
 use super::{Indices, Picks};
 use crate::array::span_mut;
 use crate::runtime::{Runtime, Span, SpanMut, Status};
-use crate::{Axis, Backend, Buffer, Device, Element, Index, Input, Output, Result, Sequence};
+use crate::{Axis, Backend, Buffer, Data, Device, Element, Index, Input, Output, Result};
 use cuda_device::atomic::DeviceAtomicU64;
 use cuda_device::ext::Instance;
 use warpwright_kernels::algorithms::indexing::put;
@@ -31,7 +31,7 @@ impl<B: Backend> Device<B> {
     pub fn put<T: Element, I: Index>(
         &self,
         values: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         axis: Axis,
     ) -> Result<Buffer<T, B>> {
         let mut out = self.zeros(axis.dims().len())?;
@@ -47,10 +47,11 @@ impl<B: Backend> Device<B> {
     pub fn put_into<T: Element, I: Index>(
         &self,
         values: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         axis: Axis,
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
+        let indices = &self.in_memory(indices)?;
         self.put_at::<T>(values.view().span, Indices::list(indices), axis, span_mut(out))
     }
 
@@ -71,7 +72,7 @@ impl<B: Backend> Device<B> {
     pub fn put_along_axis<T: Element, I: Index>(
         &self,
         values: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         axis: Axis,
     ) -> Result<Buffer<T, B>> {
         let mut out = self.zeros(axis.dims().len())?;
@@ -87,10 +88,11 @@ impl<B: Backend> Device<B> {
     pub fn put_along_axis_into<T: Element, I: Index>(
         &self,
         values: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         axis: Axis,
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
+        let indices = &self.in_memory(indices)?;
         self.put_at::<T>(values.view().span, Indices::elementwise(indices), axis, span_mut(out))
     }
 

@@ -4,7 +4,7 @@ use super::{Indices, Picks};
 use crate::array::span_mut;
 use crate::memory::{Length, Like};
 use crate::runtime::{Runtime, Span, SpanMut};
-use crate::{Axis, Backend, Device, Element, Error, Index, Input, Output, Result, Sequence, View};
+use crate::{Axis, Backend, Data, Device, Element, Error, Index, Input, Output, Result, View};
 use cuda_device::ext::Instance;
 use warpwright_kernels::algorithms::indexing::take;
 use warpwright_kernels::algorithms::map;
@@ -38,9 +38,10 @@ impl<B: Backend> Device<B> {
     pub fn take<T: Element, I: Index, L: Length>(
         &self,
         source: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B, Length = L> + ?Sized),
+        indices: &(impl Data<I, B, Length = L> + ?Sized),
         axis: Axis,
     ) -> Result<Like<L, T, B>> {
+        let indices = &self.in_memory(indices)?;
         let source = source.view().span;
         let picks = Picks::new(Indices::list(indices), axis, source.len())?;
         let (shape, count) = (picks.indexed.shape, picks.indices.array.layout.count);
@@ -67,10 +68,11 @@ impl<B: Backend> Device<B> {
     pub fn take_into<T: Element, I: Index>(
         &self,
         source: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         axis: Axis,
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
+        let indices = &self.in_memory(indices)?;
         let source = source.view().span;
         let picks = Picks::new(Indices::list(indices), axis, source.len())?;
         self.take_picks::<T>(source, picks, span_mut(out))
@@ -95,9 +97,10 @@ impl<B: Backend> Device<B> {
     pub fn take_along_axis<T: Element, I: Index, L: Length>(
         &self,
         source: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B, Length = L> + ?Sized),
+        indices: &(impl Data<I, B, Length = L> + ?Sized),
         axis: Axis,
     ) -> Result<Like<L, T, B>> {
+        let indices = &self.in_memory(indices)?;
         self.produce_like::<L, T>(Indices::elementwise(indices).array, |out| {
             self.take_along_axis_into(source, indices, axis, out)
         })
@@ -111,10 +114,11 @@ impl<B: Backend> Device<B> {
     pub fn take_along_axis_into<T: Element, I: Index>(
         &self,
         source: &(impl Input<T, B> + ?Sized),
-        indices: &(impl Sequence<I, B> + ?Sized),
+        indices: &(impl Data<I, B> + ?Sized),
         axis: Axis,
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
+        let indices = &self.in_memory(indices)?;
         let source = source.view().span;
         let picks = Picks::new(Indices::elementwise(indices), axis, source.len())?;
         self.take_picks::<T>(source, picks, span_mut(out))

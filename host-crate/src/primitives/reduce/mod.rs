@@ -12,7 +12,6 @@ use crate::memory::Pinned;
 use crate::runtime::SpanMut;
 use crate::{
     Backend, Buffer, Data, Device, Element, Fault, Float, Index, Input, Output, Result, Segments,
-    Sequence,
 };
 use warpwright_kernels::algorithms::reduce::{flat, segmented, strided};
 use warpwright_kernels::array::Products;
@@ -252,7 +251,7 @@ impl<B: Backend> Device<B> {
     /// [`Error::LengthMismatch`] unless `b` has the length of `a`'s whole buffer.
     pub fn dot<T: Float>(
         &self,
-        a: &(impl Sequence<T, B> + ?Sized),
+        a: &(impl Data<T, B> + ?Sized),
         b: &(impl Input<T, B> + ?Sized),
     ) -> Result<T::Sum> {
         self.wait_for(|out| self.dot_into(a, b, out))
@@ -264,10 +263,11 @@ impl<B: Backend> Device<B> {
     /// Those of `dot`, and [`Error::LengthMismatch`] unless `out` has one element.
     pub fn dot_into<T: Float>(
         &self,
-        a: &(impl Sequence<T, B> + ?Sized),
+        a: &(impl Data<T, B> + ?Sized),
         b: &(impl Input<T, B> + ?Sized),
         out: &mut (impl Output<T::Sum, B> + ?Sized),
     ) -> Result<()> {
+        let a = &self.in_memory(a)?;
         let terms = Terms::products(Array::of(a), b.view().span)?;
         // SAFETY: it is the flat kernel for products of these elements.
         unsafe { flat_dot::<T, B>().flat(self.runtime(), terms, span_mut(out)) }
@@ -279,10 +279,11 @@ impl<B: Backend> Device<B> {
     /// Those of `dot` and of [`reduce`](Self::reduce).
     pub fn dot_within<'a, T: Float>(
         &self,
-        a: &(impl Sequence<T, B> + ?Sized),
+        a: &(impl Data<T, B> + ?Sized),
         b: &(impl Input<T, B> + ?Sized),
         segments: impl Into<Segments<'a, B>>,
     ) -> Result<Buffer<T::Sum, B>> {
+        let a = &self.in_memory(a)?;
         let segments = segments.into();
         let len = Array::of(a).within(segments)?.layout.shape.segments();
         self.produce(len, |out| self.dot_within_into(a, b, segments, out))
@@ -294,11 +295,12 @@ impl<B: Backend> Device<B> {
     /// Those of [`dot`](Self::dot) and of [`reduce_into`](Self::reduce_into).
     pub fn dot_within_into<'a, T: Float>(
         &self,
-        a: &(impl Sequence<T, B> + ?Sized),
+        a: &(impl Data<T, B> + ?Sized),
         b: &(impl Input<T, B> + ?Sized),
         segments: impl Into<Segments<'a, B>>,
         out: &mut (impl Output<T::Sum, B> + ?Sized),
     ) -> Result<()> {
+        let a = &self.in_memory(a)?;
         let terms = Terms::products(Array::of(a), b.view().span)?.within(segments.into())?;
         let kernel = match terms.array.layout.is_rows() {
             true => segmented::reduce_segments::<Plus<T::Sum>, Products<T>, B>(),

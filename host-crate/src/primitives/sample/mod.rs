@@ -7,7 +7,7 @@ pub use settings::{Sampling, Setting};
 
 use crate::array::{Array, span_mut};
 use crate::runtime::SpanMut;
-use crate::{Backend, Buffer, Cuda, Device, Float, Index, Output, Result, Segments, Sequence};
+use crate::{Backend, Buffer, Cuda, Data, Device, Float, Index, Output, Result, Segments};
 use plan::{Batch, LogProbOutputs, Sampler};
 use warpwright_kernels::algorithms::sample::FloatType;
 use warpwright_kernels::algorithms::sample::log_probs::top_log_probs;
@@ -65,10 +65,11 @@ impl<B: Backend> Device<B> {
     /// - [`BadData`](crate::Error::BadData) for a bad setting, count or offset of the history on the device.
     pub fn sample<'a, I: Index, T: Float>(
         &self,
-        logits: &(impl Sequence<T, B> + ?Sized),
+        logits: &(impl Data<T, B> + ?Sized),
         rows: impl Into<Segments<'a, B>>,
         how: Sampling<'_, B>,
     ) -> Result<Buffer<I, B>> {
+        let logits = &self.in_memory(logits)?;
         let rows = rows.into();
         let count = plan::count_rows(Array::of(logits).within(rows)?.layout, 0)?;
         self.produce(count, |tokens| self.sample_into(logits, rows, how, tokens))
@@ -80,11 +81,12 @@ impl<B: Backend> Device<B> {
     /// Those of `sample`, and [`LengthMismatch`](crate::Error::LengthMismatch) unless there is a token for each row.
     pub fn sample_into<'a, I: Index, T: Float>(
         &self,
-        logits: &(impl Sequence<T, B> + ?Sized),
+        logits: &(impl Data<T, B> + ?Sized),
         rows: impl Into<Segments<'a, B>>,
         how: Sampling<'_, B>,
         tokens: &mut (impl Output<I, B> + ?Sized),
     ) -> Result<()> {
+        let logits = &self.in_memory(logits)?;
         self.draw::<T>(Array::of(logits).within(rows.into())?, how, span_mut(tokens), None)
     }
 
@@ -105,11 +107,12 @@ impl<B: Backend> Device<B> {
     /// Those of `sample`, and [`TooMany`](crate::Error::TooMany) if over 512 tokens are to be listed.
     pub fn sample_with_log_probs<'a, I: Index, T: Float>(
         &self,
-        logits: &(impl Sequence<T, B> + ?Sized),
+        logits: &(impl Data<T, B> + ?Sized),
         rows: impl Into<Segments<'a, B>>,
         how: Sampling<'_, B>,
         listed: usize,
     ) -> Result<NewSampled<I, B>> {
+        let logits = &self.in_memory(logits)?;
         let rows = rows.into();
         let count = plan::count_rows(Array::of(logits).within(rows)?.layout, listed)?;
         let (mut tokens, mut log_probs) = (self.new_result(count)?, self.new_result(count)?);
@@ -132,12 +135,13 @@ impl<B: Backend> Device<B> {
     /// length.
     pub fn sample_with_log_probs_into<'a, I: Index, T: Float>(
         &self,
-        logits: &(impl Sequence<T, B> + ?Sized),
+        logits: &(impl Data<T, B> + ?Sized),
         rows: impl Into<Segments<'a, B>>,
         how: Sampling<'_, B>,
         listed: usize,
         out: Sampled<&mut (impl Output<I, B> + ?Sized), &mut (impl Output<f32, B> + ?Sized)>,
     ) -> Result<()> {
+        let logits = &self.in_memory(logits)?;
         let log_probs = LogProbOutputs {
             kernel: top_log_probs::<B>(),
             listed,

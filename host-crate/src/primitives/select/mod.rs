@@ -8,9 +8,7 @@ pub use keep::{IntoKeep, Is, Keep};
 use super::expression::{Form, Formula, layout_of};
 use crate::array::{Array, Transform, index_type, span_mut};
 use crate::runtime::Memory;
-use crate::{
-    Backend, Counted, Data, Device, Element, Index, Output, Result, Sequence, SequenceMut,
-};
+use crate::{Backend, Counted, Data, Device, Element, Index, Output, Result, SequenceMut};
 use keep::Test;
 use plan::Selector;
 use warpwright_kernels::algorithms::select::{self, Elements, Emit, Indices, RankRange};
@@ -135,8 +133,12 @@ impl<B: Backend> Device<B> {
         out: &mut (impl Output<T, B> + ?Sized),
         count: &mut (impl Output<u64, B> + ?Sized),
     ) -> Result<()> {
+        let mut test = keep.into_keep().0;
+        if let (Form::Computed(values), Test::Mask(mask)) = (input.form(), &mut test) {
+            mask.broadcast_to(values.shape()?)?;
+        }
         let input = self.in_memory(input)?;
-        self.with_selector::<Elements, T>(&keep.into_keep().0, |first| {
+        self.with_selector::<Elements, T>(&test, |first| {
             let rest = Selector { is_inverted: !first.is_inverted, appends: true, ..first };
             [first, rest].iter().try_for_each(|selector| {
                 let arrays = Transform::one_to_one(Array::of(&input), span_mut(out))?;
@@ -227,9 +229,10 @@ impl<B: Backend> Device<B> {
     /// [`Error::MissingPtx`] on a GPU that lacks the PTX of the crate that instantiates the test.
     pub fn select_with<T: Element>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         operator: impl SelectKernel<T>,
     ) -> Result<Counted<T, B>> {
+        let input = &self.in_memory(input)?;
         self.produce_counted(Array::of(input).capacity(), |out, count| {
             self.select_with_into(input, operator, out, count)
         })
@@ -241,11 +244,12 @@ impl<B: Backend> Device<B> {
     /// Those of `select_with` and of [`select_into`](Self::select_into).
     pub fn select_with_into<T: Element>(
         &self,
-        input: &(impl Sequence<T, B> + ?Sized),
+        input: &(impl Data<T, B> + ?Sized),
         operator: impl SelectKernel<T>,
         out: &mut (impl Output<T, B> + ?Sized),
         count: &mut (impl Output<u64, B> + ?Sized),
     ) -> Result<()> {
+        let input = &self.in_memory(input)?;
         let arrays = Transform::new(Array::of(input), span_mut(out));
         // SAFETY: the trait promises the kernel for this test and these elements.
         unsafe {

@@ -11,7 +11,7 @@ use std::num::NonZero;
 use warpwright_kernels::algorithms::sort::{Pairs, short};
 use warpwright_kernels::algorithms::top_k::leaders::{self, Grouping};
 use warpwright_kernels::algorithms::top_k::{Chosen, RadixSelect, block, grid};
-use warpwright_kernels::array::Erased;
+use warpwright_kernels::array::{Erased, Shape};
 use warpwright_kernels::element::Collation;
 use warpwright_kernels::tuning::top_k::WORTH_GROUPING;
 
@@ -329,7 +329,9 @@ pub(super) unsafe fn count_kept(
     out: SpanMut,
 ) -> Result<()> {
     let mut call = runtime.begin()?;
-    let layout = layout.lend(&mut call, Status::NONE)?;
+    // Only the lengths matter here, and not where the elements lie.
+    let shape = Shape { outer: layout.shape.segments(), inner: 1, ..layout.shape };
+    let layout = Layout { shape, strided: None, ..layout }.lend(&mut call, Status::NONE)?;
     let out = call.write::<u64>(out)?;
     // SAFETY: these are the kernel's parameters, and it is safe.
     unsafe { call.launch(kernel, LaunchConfig::new(1, 1), &[&layout, &k, &out]) }

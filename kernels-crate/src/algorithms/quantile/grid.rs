@@ -1,5 +1,5 @@
 //! Quantiles of long segments. Each step is a launch that counts, with a block for each tile, and a small one that
-//! narrows. They meet in a [`Record`] for each quantile of each segment.
+//! narrows. They meet in a record for each quantile of each segment.
 //!
 //! Once a bracket has a small share of the keys, each tile sets those aside as it counts them. Later steps read only
 //! these *survivors*. A tile that had no room for all of its own reads its keys again.

@@ -1,7 +1,7 @@
 //! Exact quantiles of each segment.
 //!
 //! A quantile lies between two neighbours in sorted order, and only those two have to be found. Some lanes of a warp
-//! sort a [`short`] segment in their registers. For a longer one, a [`radix`] selection narrows down the lower
+//! sort a [`short`] segment in their registers. For a longer one, a radix selection narrows down the lower
 //! neighbour 11 bits at a time, and notes the least key above it on the way. That takes one [`block`], or for a long
 //! segment the whole [`grid`], which usually reads its keys twice.
 //!

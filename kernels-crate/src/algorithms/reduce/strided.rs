@@ -39,7 +39,7 @@ pub struct Arguments<Total, U> {
 /// The parts and the launch are those for the lines. The earlier totals have every place of the lines, or if there are
 /// none, each of the input's arrays has. The arguments are as their fields say.
 #[kernel(handle, instances::reductions!())]
-#[launch_bounds(THREADS, reduce_blocks(size_of::<L::Element>() * L::ARRAYS, size_of::<A::Total>()))]
+#[launch_bounds(THREADS, reduce_blocks(size_of::<L::Element>(), L::ARRAYS, size_of::<A::Total>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn reduce_strided<A: Aggregate<L::Item>, L: Loader>(
     aggregate: A,

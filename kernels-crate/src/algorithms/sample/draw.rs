@@ -39,10 +39,11 @@ pub unsafe fn draw_tokens(logits: Logits, summary: Summary, out: TokenIds) {
     let mut search = unsafe { Search::new(row, &summary) };
     let best = search.best_span();
 
-    let token = if !best.score().is_finite() {
-        NO_TOKEN
-    } else if !has_good_settings {
+    // A bad penalty can leave a row with no token, so the settings come first. A row beyond the count has none to check.
+    let token = if !has_good_settings && row.len > 0 {
         logits.layout.status().report(Fault::BadSetting);
+        NO_TOKEN
+    } else if !best.score().is_finite() {
         NO_TOKEN
     } else if row.temperature() == 0.0 {
         let token = best.token() * SPAN as u32 + thread_afresh();

@@ -39,7 +39,7 @@ impl<T, U> Arguments<T, U> {
     #[inline(always)]
     pub fn known_flat(self) -> Self {
         let shape = Shape::rows(1, self.layout.capacity);
-        Self { layout: Layout { shape, gap: 0, ..self.layout }, ..self }
+        Self { layout: Layout { shape, row_stride: shape.along, ..self.layout }, ..self }
     }
 }
 
