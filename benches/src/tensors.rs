@@ -49,10 +49,10 @@ pub fn call(gpu: &Gpu, operation: &str, t: &Arguments) -> Result<()> {
             gpu.select_into(&(&x * &x), x.lt(0.5), &mut t.output(1), &mut t.output(2))?
         }
         "job/neighbours" => {
-            let squares = gpu.dot_within(&input, &input, rows)?;
+            let x = Expr::shaped(&input, &[rows.count, rows.width])?;
+            let squares = gpu.sum_within(&(&x * &x), rows)?;
             let lengths = Expr::shaped(&squares, &[rows.count, 1])?.sqrt().max(1e-12);
-            let unit =
-                gpu.evaluate(&(Expr::shaped(&input, &[rows.count, rows.width])? / lengths))?;
+            let unit = gpu.evaluate(&(x / lengths))?;
             let cosines = gpu.matmul((&unit, rows), (&t.input(1), Rows::new(rows.width, 1)))?;
             gpu.top_k_into::<i64, f32>(
                 &cosines,

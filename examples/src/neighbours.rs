@@ -13,9 +13,10 @@ fn normalise<B: Backend>(
     table: &Buffer<f32, B>,
     rows: Rows,
 ) -> Result<Buffer<f32, B>> {
-    let squares = device.dot_within(table, table, rows)?;
+    let x = Expr::shaped(table, &[rows.count, rows.width])?;
+    let squares = device.sum_within(&(&x * &x), rows)?;
     let lengths = Expr::shaped(&squares, &[rows.count, 1])?.sqrt().max(1e-12);
-    Ok(device.evaluate(&(Expr::shaped(table, &[rows.count, rows.width])? / lengths))?)
+    Ok(device.evaluate(&(x / lengths))?)
 }
 
 /// The rows that are nearest to row `word`, each with its cosine.

@@ -26,7 +26,12 @@ pub mod expression {
 
     /// The blocks, by the size of a word. A thread holds both sides of a step in registers.
     pub const fn blocks(word: usize) -> usize {
-        if word == 4 { 6 } else { 3 }
+        if word == 4 { 5 } else { 3 }
+    }
+
+    /// The blocks of the kernel that only stores its values, and so has little else to keep.
+    pub const fn storing_blocks(word: usize) -> usize {
+        if word == 4 { cuda_device::ext::blocks_for(5, 6) } else { blocks(word) }
     }
 }
 
@@ -152,7 +157,7 @@ pub mod strided {
     pub const THREADS: usize = 256;
     /// The loads that a thread has in flight, each of one element.
     pub const RUN: usize = 16;
-    /// The fewest runs that a thread reduces. With fewer, the totals would be a large share of the traffic.
+    /// The fewest runs that a thread reduces, for each word of a total. With fewer, the totals would be a large share of the traffic.
     pub const LEAST_RUNS: usize = 4;
     /// The most runs that a thread reduces. It holds a total for each doubling.
     pub const MOST_RUNS: usize = 16;

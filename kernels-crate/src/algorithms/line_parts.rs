@@ -61,21 +61,18 @@ impl LineParts {
         team.min(runs_in(lines))
     }
 
-    /// The parts in which to reduce the elements of some lines: as long as leaves a GPU enough threads.
-    pub fn of_elements(lines: &Lines) -> Self {
+    /// The parts in which to reduce the elements of some lines to totals of `total_size` bytes: as long as leaves a GPU
+    /// enough threads.
+    pub fn of_elements(lines: &Lines, total_size: usize) -> Self {
         let (count, team) = (lines.starts.indices(), Self::team_for(lines));
         let whole_line = runs_in(lines) / team;
+        let least = (LEAST_RUNS * total_size.div_ceil(4)).next_power_of_two().min(MOST_RUNS);
         let runs = match whole_line {
             // One launch is then enough.
             ..=MOST_RUNS if count * team >= ENOUGH_LINES => whole_line,
             _ => (count * runs_in(lines) / ENOUGH_THREADS).next_power_of_two(),
         };
-        Self::new(
-            lines,
-            lines.along.indices(),
-            team,
-            runs.clamp(LEAST_RUNS, MOST_RUNS).min(whole_line),
-        )
+        Self::new(lines, lines.along.indices(), team, runs.clamp(least, MOST_RUNS).min(whole_line))
     }
 
     /// The parts in which to reduce the [`totals`](Self::totals) of earlier ones. There are few, so a launch lasts
@@ -84,7 +81,9 @@ impl LineParts {
         let crowd =
             (ENOUGH_LINES / totals.starts.indices().max(1)).clamp(1, 32).next_power_of_two();
         let team = crowd.max(Self::team_for(totals)).min(runs_in(totals));
-        Self::new(totals, totals.along.indices(), team, (runs_in(totals) / team).min(LEAST_RUNS))
+        // A second run is quicker than a second launch, but a third is not.
+        let runs = if runs_in(totals) / team == 2 { 2 } else { 1 };
+        Self::new(totals, totals.along.indices(), team, runs)
     }
 
     /// The lines of an array that has a total for each part.

@@ -32,28 +32,35 @@ pub struct Walk {
     slowest: usize,
     /// The fastest axis comes first.
     axes: [Extent; MOST_AXES],
-    /// The [`reciprocal`] of each axis's length.
-    reciprocals: [u64; MOST_AXES],
+    /// For each axis but the slowest, what divides by its length.
+    multipliers: [u64; MOST_AXES],
+    /// The other half of each such [`Reciprocal`]. Kept apart, the two need no padding.
+    shifts: [u8; MOST_AXES],
 }
 
-/// A multiplier with which [`divide`] divides by `len`.
+/// Division by a constant, as a multiplication and a shift.
 ///
 /// A GPU has no instruction that divides integers, and the routine for 64 bits takes many registers (Granlund and
 /// Montgomery, "Division by invariant integers using multiplication", 1994).
-fn reciprocal(len: usize) -> u64 {
-    ((1u128 << (63 + ceiling_of_log2(len))) / len.max(1) as u128) as u64 + 1
+#[derive(Clone, Copy)]
+struct Reciprocal {
+    multiplier: u64,
+    shift: u8,
 }
 
-/// `index / len`, for two numbers below 2^63.
-#[inline(always)]
-fn divide(index: usize, len: usize, reciprocal: u64) -> usize {
-    let high_half = (u128::from((index as u64) << 1) * u128::from(reciprocal)) >> 64;
-    (high_half as u64 >> ceiling_of_log2(len)) as usize
-}
+impl Reciprocal {
+    /// For a `divisor` below 2^63. That of zero means nothing.
+    fn of(divisor: usize) -> Self {
+        let shift = divisor.next_power_of_two().ilog2() as u8;
+        Self { multiplier: ((1u128 << (63 + shift)) / divisor.max(1) as u128) as u64 + 1, shift }
+    }
 
-#[inline(always)]
-fn ceiling_of_log2(len: usize) -> u32 {
-    (usize::BITS - len.saturating_sub(1).leading_zeros()) % usize::BITS
+    /// The quotient of a number below 2^63.
+    #[inline(always)]
+    fn divide(self, dividend: usize) -> usize {
+        let high_half = (u128::from((dividend as u64) << 1) * u128::from(self.multiplier)) >> 64;
+        (high_half as usize).wrapping_shr(self.shift.into())
+    }
 }
 
 /// The place of one element, and what follows it.
@@ -69,8 +76,13 @@ impl Walk {
     /// The walk from `first` over at most [`MOST_AXES`] `axes`, of which the last varies fastest.
     pub fn new(first: usize, axes: impl DoubleEndedIterator<Item = Extent>) -> Self {
         let unused = Extent { len: 1, stride: 1 };
-        let mut walk =
-            Self { first, slowest: 0, axes: [unused; MOST_AXES], reciprocals: [0; MOST_AXES] };
+        let mut walk = Self {
+            first,
+            slowest: 0,
+            axes: [unused; MOST_AXES],
+            multipliers: [0; MOST_AXES],
+            shifts: [0; MOST_AXES],
+        };
         for axis in axes.rev().filter(|axis| axis.len != 1) {
             let faster = &mut walk.axes[walk.slowest];
             if faster.len == 1 {
@@ -78,7 +90,8 @@ impl Walk {
             } else if faster.stride.checked_mul(faster.len as isize) == Some(axis.stride) {
                 faster.len *= axis.len;
             } else {
-                walk.reciprocals[walk.slowest] = reciprocal(faster.len);
+                let Reciprocal { multiplier, shift } = Reciprocal::of(faster.len);
+                (walk.multipliers[walk.slowest], walk.shifts[walk.slowest]) = (multiplier, shift);
                 walk.slowest += 1;
                 walk.axes[walk.slowest] = axis;
             }
@@ -128,7 +141,9 @@ impl Walk {
         // LLVM would unroll this loop if it knew the bound, with a division in each copy.
         while number < opaque(self.slowest as u32) as usize {
             let Extent { len, stride } = self.axes[number % MOST_AXES];
-            let slower = divide(rest, len, self.reciprocals[number % MOST_AXES]);
+            let (multiplier, shift) =
+                (self.multipliers[number % MOST_AXES], self.shifts[number % MOST_AXES]);
+            let slower = Reciprocal { multiplier, shift }.divide(rest);
             let digit = rest.wrapping_sub(slower.wrapping_mul(len));
             place.index = place.index.wrapping_add(digit.wrapping_mul(stride as usize));
             if number == 0 {
@@ -216,6 +231,14 @@ impl Lines {
         elements
     }
 
+    /// Starts to bring the memory around element `i` of a run into the cache.
+    #[inline(always)]
+    pub fn prefetch<T: Pod>(&self, array: Region<T>, run: Run, i: usize) {
+        if i < run.len as usize {
+            array.prefetch(self.place_of(run, i).index);
+        }
+    }
+
     /// Stores a run.
     ///
     /// # Safety
@@ -282,7 +305,7 @@ mod tests {
             let multiples =
                 [1, 2, 1000, greatest / len].map(|times| len.saturating_mul(times).min(greatest));
             for index in near_powers().chain(multiples.into_iter().flat_map(|at| [at - 1, at])) {
-                assert_eq!(divide(index, len, reciprocal(len)), index / len, "{index} / {len}");
+                assert_eq!(Reciprocal::of(len).divide(index), index / len, "{index} / {len}");
             }
         }
     }

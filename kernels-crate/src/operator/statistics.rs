@@ -26,7 +26,7 @@ pub struct Spread {
 /// The mean is held in two parts. As one number it would be rounded to the size of the elements, which may be far larger
 /// than their spread.
 #[derive(Clone, Copy)]
-#[repr(C)]
+#[repr(C, align(16))]
 pub struct Moments<R> {
     len: R,
     /// The run's first element.

@@ -79,15 +79,21 @@ struct Compiler<'a> {
     splitter: &'a Splitter<'a>,
     lives: Vec<Live>,
     accumulator: Option<usize>,
+    /// The slot from which the next step has to fetch that value.
+    fetch: Option<u8>,
     stage: Stage,
 }
 
 impl<'a> Compiler<'a> {
     fn compile(splitter: &'a Splitter<'a>, result: usize) -> Option<Stage> {
         let stage = Stage { result, operands: Vec::new(), steps: Vec::new(), slots: 0 };
-        let mut compiler = Self { splitter, lives: Vec::new(), accumulator: None, stage };
+        let mut compiler =
+            Self { splitter, lives: Vec::new(), accumulator: None, fetch: None, stage };
         compiler.count_use(result)?;
         compiler.bring_to_accumulator(result)?;
+        if compiler.fetch.is_some() {
+            compiler.emit(plain(Operation::Hold), None)?;
+        }
         Some(compiler.stage)
     }
 
@@ -117,14 +123,17 @@ impl<'a> Compiler<'a> {
             self.use_up(value);
             return Some(());
         }
-        if self.is_ready(value) {
+        if self.scalar(value).is_some() {
             self.emit(plain(Operation::Load), Some(value))?;
+        } else if let Some(slot) = self.live(value).slot {
+            self.fetch = Some(slot);
+            self.use_up(value);
         } else {
             self.compute(value)?;
             self.use_up(value);
             if self.live(value).uses > 0 {
                 let slot = self.give_slot(value)?;
-                self.push(plain(Operation::Keep), slot, 0)?;
+                self.stage.steps.last_mut()?.keep = slot;
             }
         }
         self.accumulator = Some(value);
@@ -165,19 +174,14 @@ impl<'a> Compiler<'a> {
 
     /// Emits a step, whose right side is ready.
     fn emit(&mut self, instruction: Instruction, right: Option<usize>) -> Option<()> {
-        let Some(right) = right else { return self.push(instruction, Step::NO_SLOT, 0) };
-        let (slot, scalar) = (self.live(right).slot, self.scalar(right));
-        self.use_up(right);
-        self.push(instruction, slot.unwrap_or(Step::NO_SLOT), scalar.unwrap_or(0))
-    }
-
-    fn push(
-        &mut self,
-        Instruction { operation, native, element }: Instruction,
-        slot: u8,
-        scalar: u64,
-    ) -> Option<()> {
-        self.stage.steps.push(Step { operation, native, element, slot, scalar });
+        let mut step = Step::new(instruction.operation, instruction.native, instruction.element);
+        step.left = self.fetch.take().unwrap_or(Step::NO_SLOT);
+        if let Some(right) = right {
+            step.right = self.live(right).slot.unwrap_or(Step::NO_SLOT);
+            step.scalar = self.scalar(right).unwrap_or(0);
+            self.use_up(right);
+        }
+        self.stage.steps.push(step);
         (self.stage.steps.len() <= MOST_STEPS).then_some(())
     }
 

@@ -10,7 +10,7 @@ use crate::{Backend, Dims, Error, Result};
 use cuda_device::ext::{Instance, LaunchConfig};
 use std::collections::HashMap;
 use warpwright_kernels::algorithms::expression::{
-    self, Compaction, Domain, Operand, Operation, Program,
+    self, Compaction, Domain, MOST_TILES, Operand, Operation, Program,
 };
 use warpwright_kernels::algorithms::line_parts::LineParts;
 use warpwright_kernels::array::{Lines, Walk};
@@ -139,8 +139,8 @@ impl<'a> Evaluator<'a> {
 
     /// The same, for a selection of its values where `mask` is set. The two broadcast together.
     pub(crate) fn keeping(self, mask: Formula<'a>) -> Self {
-        // This step is never run. It makes the compiler leave the value in the accumulator, and the mask at hand.
-        Self { formula: self.formula.encoded().binary(Operation::Load, mask), ..self }
+        // This step leaves the value in the accumulator, and the mask at hand.
+        Self { formula: self.formula.encoded().binary(Operation::Hold, mask), ..self }
     }
 
     /// Enqueues the selection.
@@ -156,21 +156,32 @@ impl<'a> Evaluator<'a> {
         let mut kept = kept.slot("count")?;
         let compiled = Compiled::new(self, runtime, &self.formula)?;
         let (whole, size) = (compiled.as_one_line(), out.element_size() as u32);
-        let blocks = whole.1.config(THREADS).grid[0] as usize;
-        let mut look_back = runtime.look_back_scratch(expression::look_back_len(blocks))?;
+        let tiles = whole.1.config(THREADS).grid[0];
+        let mut look_back =
+            runtime.look_back_scratch(expression::look_back_len(tiles.min(MOST_TILES)))?;
         runtime.watch(self.count.is_some() || out.len() < compiled.shape.len(), |status| {
-            let stored = compiled.run_earlier_stages(status)?;
-            let Launch { mut call, kernel, config, mut program, domain } =
-                compiled.prepare(Kernel::Selection, compiled.last(), &stored, whole, status)?;
-            program.step_count -= 1;
-            let compaction = Compaction {
-                look_back: call.atomics(look_back.span_mut())?,
-                out: call.write(out.reborrow())?,
-                kept: call.write(kept.reborrow())?,
-                size,
-            };
-            // SAFETY: the launch was prepared for this kernel and for one line, and so was the look-back.
-            unsafe { call.launch(&kernel, config, &[&program, &domain, &compaction]) }
+            let (stored, mut earlier) = (compiled.run_earlier_stages(status)?, None);
+            for first_tile in (0..tiles).step_by(MOST_TILES as usize) {
+                // Each launch but the last hands its count to the next.
+                let is_last = tiles - first_tile <= MOST_TILES;
+                let mut so_far =
+                    (!is_last).then(|| runtime.scratch(1, size_of::<u64>())).transpose()?;
+                let Launch { mut call, kernel, mut config, program, domain } =
+                    compiled.prepare(Kernel::Selection, compiled.last(), &stored, whole, status)?;
+                config.grid[0] = MOST_TILES.min(tiles - first_tile);
+                let compaction = Compaction {
+                    look_back: call.atomics(look_back.span_mut())?,
+                    out: call.write(out.reborrow())?,
+                    earlier: call.read_optional(earlier.as_ref().map(Memory::span))?,
+                    kept: call.write(so_far.as_mut().map_or(kept.reborrow(), Memory::span_mut))?,
+                    size,
+                    first_tile,
+                };
+                // SAFETY: the launch was prepared for this kernel and for one line, and so was the look-back.
+                unsafe { call.launch(&kernel, config, &[&program, &domain, &compaction]) }?;
+                earlier = so_far;
+            }
+            Ok(())
         })
     }
 }

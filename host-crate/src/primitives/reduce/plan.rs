@@ -169,7 +169,11 @@ impl Reducer {
         self.check(layout, out.len())?;
         if !layout.is_rows() {
             let lines = layout.lines();
-            let pass = LinePass { lines, parts: LineParts::of_elements(&lines), earlier: None };
+            let pass = LinePass {
+                lines,
+                parts: LineParts::of_elements(&lines, self.total_size),
+                earlier: None,
+            };
             // SAFETY: the layout was checked against both arrays, and `out` has a result for each line.
             return unsafe { self.along_lines(runtime, terms, pass, out, Status::NONE) };
         }

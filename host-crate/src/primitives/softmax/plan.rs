@@ -189,9 +189,10 @@ impl SoftmaxPlan {
                 out: call.write(out)?,
                 of_spans: call.write(of_spans)?,
                 roots: call.read(roots)?,
+                runs: strided::runs(&routes.input),
                 pass,
             };
-            let config = strided::config(shape.outer, shape.along);
+            let config = strided::config(&routes.input, pass);
             // SAFETY: the launch is that of the lines, and each pass below is given the arrays that it uses.
             unsafe { call.launch(&self.strided, config, &[&problem, &routes, &arguments]) }
         };

@@ -2,13 +2,15 @@
 //!
 //! All threads run the same steps, so the branches never diverge. Each step works on all of a thread's values, which
 //! spreads the cost of fetching and decoding it.
+//!
+//! A *quick* operation takes an instruction or two, so even a move for each value would double its cost. It is compiled
+//! for all 16 values, once with a slot and once with a scalar. A *slow* one is compiled for only one row, to keep the
+//! kernel small.
 
 use super::program::{Operation, Program, Step};
 use super::slots::Slot;
 use super::{QUAD, ROWS, Values};
-use crate::element::{
-    Accumulator, Element, ElementType, Kind, Native, Real, Word, bf16, convert, f16,
-};
+use crate::element::{Accumulator, Element, ElementType, Native, Real, Word, bf16, convert, f16};
 use crate::tuning::expression::MOST_STEPS;
 use crate::{math, with_element};
 use bytemuck::{Zeroable, cast};
@@ -24,39 +26,47 @@ pub(super) unsafe fn run<W: Word>(program: &Program) -> Values<W> {
     let mut accumulator = Zeroable::zeroed();
     for number in 0..program.step_count {
         let step = program.steps[number as usize % MOST_STEPS];
-        if step.operation == Operation::Keep {
-            // SAFETY: the launch has the slot, and all copies are over.
-            unsafe { Slot::new(step.slot.into()).write(accumulator) };
-            continue;
-        }
         // SAFETY: the caller vouches for the slots that the program reads.
-        let sides = Sides { left: accumulator, right: unsafe { right_side(step) } };
-        let is_wide = size_of::<W>() == 8;
-        accumulator = match (step.operation, step.native) {
-            (Operation::Load, _) => sides.right,
-            (Operation::And, _) => sides.each(|a: W, b| a & b),
-            (Operation::Or, _) => sides.each(|a: W, b| a | b),
-            (Operation::Xor, _) => sides.each(|a: W, b| a ^ b),
-            (_, ElementType::F32) => sides.of_floats::<f32>(step),
-            (_, ElementType::I32) => sides.of_integers::<i32>(step),
-            (_, ElementType::F64) if is_wide => sides.of_floats::<f64>(step),
-            (_, ElementType::I64) if is_wide => sides.of_integers::<i64>(step),
-            (_, ElementType::U64) if is_wide => sides.of_integers::<u64>(step),
-            _ => sides.of_integers::<u32>(step),
+        let read = |slot: u8| unsafe { Slot::new(slot.into()).read() };
+        if step.left != Step::NO_SLOT {
+            accumulator = read(step.left);
+        }
+        accumulator = if step.is_slow {
+            // SAFETY: as for `read`.
+            row_by_row(step, accumulator, unsafe { right_side(step) })
+        } else if step.right == Step::NO_SLOT {
+            Sides { left: accumulator, right: [[step.scalar.to(); QUAD]; ROWS] }.quick::<true>(step)
+        } else {
+            Sides { left: accumulator, right: read(step.right) }.quick::<false>(step)
         };
+        if step.keep != Step::NO_SLOT {
+            // SAFETY: the launch has the slot, and all copies are over.
+            unsafe { Slot::new(step.keep.into()).write(accumulator) };
+        }
     }
     accumulator
 }
 
 /// # Safety
-/// If the step names a slot, the launch has it, and it has been written.
+/// If the step names a slot for that side, the launch has it, and it has been written.
 #[inline(always)]
 pub(super) unsafe fn right_side<W: Word>(step: Step) -> Values<W> {
-    match step.slot {
+    match step.right {
         Step::NO_SLOT => [[step.scalar.to(); QUAD]; ROWS],
         // SAFETY: the caller vouches for the slot.
         slot => unsafe { Slot::new(slot.into()).read() },
     }
+}
+
+/// Takes a slow step. A register cannot be picked by a number, so the rows move past the code in a ring.
+#[inline(always)]
+fn row_by_row<W: Word>(step: Step, mut left: Values<W>, mut right: Values<W>) -> Values<W> {
+    for _ in 0..opaque(ROWS as u32) {
+        let [results] = Sides { left: [left[0]], right: [right[0]] }.slow(step);
+        left = [left[1], left[2], left[3], results];
+        right = [right[1], right[2], right[3], right[3]];
+    }
+    left
 }
 
 /// The value in the low bits of a word.
@@ -65,47 +75,115 @@ pub(super) fn from_word<N: Native>(word: impl Word) -> N {
     cast(word.to::<N::Unsigned>())
 }
 
-#[inline(always)]
-fn to_word<W: Word, N: Native>(value: N) -> W {
-    cast::<N, N::Unsigned>(value).to()
-}
-
-/// The two sides of a step.
+/// Some rows of the two sides of a step.
 #[derive(Clone, Copy)]
-struct Sides<W> {
-    left: Values<W>,
-    right: Values<W>,
+struct Sides<W, const ROWS: usize> {
+    left: [[W; QUAD]; ROWS],
+    right: [[W; QUAD]; ROWS],
 }
 
-impl<W: Word> Sides<W> {
+impl<W: Word, const ROWS: usize> Sides<W, ROWS> {
+    const IS_WIDE: bool = size_of::<W>() == 8;
+
+    /// A step with no slot on its right `HAS_SCALAR`. Only such a step can be a load or a conversion.
     #[inline(always)]
-    fn of_floats<R: Real + Accumulator>(self, step: Step) -> Values<W> {
-        match step.operation {
-            Operation::Subtract => self.each(|a: R, b| a - b),
-            Operation::Divide => self.by_rows(|a: R, b| a / b),
-            Operation::Min => self.by_rows(math::minimum::<R>),
-            Operation::Max => self.by_rows(math::maximum::<R>),
-            Operation::Round => self.by_rows(|x: R, _| math::round(x)),
-            Operation::Floor => self.by_rows(|x: R, _| math::floor(x)),
-            Operation::Ceil => self.by_rows(|x: R, _| math::ceil(x)),
-            Operation::Truncate => self.by_rows(|x: R, _| math::truncate(x)),
-            Operation::Sqrt => self.by_rows(|x: R, _| x.sqrt()),
-            Operation::Exp => self.by_rows(|x: R, _| math::exp(x)),
-            Operation::Log => self.by_rows(|x: R, _| math::log(x)),
-            Operation::Tanh => self.by_rows(|x: R, _| math::tanh(x)),
-            Operation::Encode | Operation::Decode if size_of::<R>() == 4 => match step.element {
-                ElementType::F16 => self.recode::<f16>(step),
-                _ => self.recode::<bf16>(step),
-            },
-            _ => self.of_numbers::<R>(step),
+    fn quick<const HAS_SCALAR: bool>(self, step: Step) -> [[W; QUAD]; ROWS] {
+        match (step.operation, step.native) {
+            (Operation::Hold, _) => self.left,
+            (Operation::Load, _) if HAS_SCALAR => self.right,
+            (Operation::And, _) => self.each(|a: W, b| a & b),
+            (Operation::Or, _) => self.each(|a: W, b| a | b),
+            (Operation::Xor, _) => self.each(|a: W, b| a ^ b),
+            (Operation::Cast | Operation::Encode | Operation::Decode, _) if HAS_SCALAR => {
+                self.quick_conversion(step)
+            }
+            (_, ElementType::F32) => self.quick_arithmetic(step, |a: f32, b| a - b),
+            (_, ElementType::I32) => self.quick_arithmetic(step, i32::difference),
+            (_, ElementType::F64) if Self::IS_WIDE => {
+                self.quick_arithmetic(step, |a: f64, b| a - b)
+            }
+            (_, ElementType::I64) if Self::IS_WIDE => self.quick_arithmetic(step, i64::difference),
+            (_, ElementType::U64) if Self::IS_WIDE => self.quick_arithmetic(step, u64::difference),
+            _ => self.quick_arithmetic(step, u32::difference),
         }
     }
 
     #[inline(always)]
-    fn of_integers<I: NativeInteger>(self, step: Step) -> Values<W> {
+    fn quick_arithmetic<N: Native + Accumulator>(
+        self,
+        step: Step,
+        minus: impl Fn(N, N) -> N,
+    ) -> [[W; QUAD]; ROWS] {
+        let mask = |holds: bool| if holds { !W::zeroed() } else { W::zeroed() };
         match step.operation {
-            Operation::Subtract => self.each(I::difference),
-            Operation::Divide | Operation::Remainder => self.by_rows(|a: I, b| {
+            Operation::Add => self.each(N::plus),
+            Operation::Subtract => self.each(minus),
+            Operation::Multiply => self.each(N::times),
+            Operation::Less => self.each(|a: N, b| mask(a < b)),
+            Operation::AtMost => self.each(|a: N, b| mask(a <= b)),
+            Operation::Greater => self.each(|a: N, b| mask(a > b)),
+            Operation::AtLeast => self.each(|a: N, b| mask(a >= b)),
+            Operation::Equal => self.each(|a: N, b| mask(a == b)),
+            _ => self.each(|a: N, b| mask(a != b)),
+        }
+    }
+
+    /// Between a type of fewer than 32 bits and the one that it is computed in.
+    #[inline(always)]
+    fn quick_conversion(self, step: Step) -> [[W; QUAD]; ROWS] {
+        match step.element {
+            ElementType::U8 => self.cast::<u32, u8>(),
+            ElementType::I8 => self.cast::<u32, i8>(),
+            ElementType::U16 => self.cast::<u32, u16>(),
+            ElementType::I16 => self.cast::<u32, i16>(),
+            ElementType::F16 => self.of_half::<f16>(step),
+            _ => self.of_half::<bf16>(step),
+        }
+    }
+
+    #[inline(always)]
+    fn of_half<H: Element>(self, step: Step) -> [[W; QUAD]; ROWS] {
+        match step.operation {
+            Operation::Encode => self.each(|x: f32, _| u32::from(cast::<H, u16>(convert(x)))),
+            Operation::Decode => self.each(|bits: u32, _| convert::<H, f32>(cast(bits as u16))),
+            _ => self.cast::<f32, H>(),
+        }
+    }
+
+    #[inline(always)]
+    fn slow(self, step: Step) -> [[W; QUAD]; ROWS] {
+        match step.native {
+            ElementType::F32 => self.slow_of_floats::<f32>(step),
+            ElementType::I32 => self.slow_of_integers::<i32>(step),
+            ElementType::F64 if Self::IS_WIDE => self.slow_of_floats::<f64>(step),
+            ElementType::I64 if Self::IS_WIDE => self.slow_of_integers::<i64>(step),
+            ElementType::U64 if Self::IS_WIDE => self.slow_of_integers::<u64>(step),
+            _ => self.slow_of_integers::<u32>(step),
+        }
+    }
+
+    #[inline(always)]
+    fn slow_of_floats<R: Real>(self, step: Step) -> [[W; QUAD]; ROWS] {
+        match step.operation {
+            Operation::Divide => self.each(|a: R, b| a / b),
+            Operation::Min => self.each(math::minimum::<R>),
+            Operation::Max => self.each(math::maximum::<R>),
+            Operation::Round => self.each(|x: R, _| math::round(x)),
+            Operation::Floor => self.each(|x: R, _| math::floor(x)),
+            Operation::Ceil => self.each(|x: R, _| math::ceil(x)),
+            Operation::Truncate => self.each(|x: R, _| math::truncate(x)),
+            Operation::Sqrt => self.each(|x: R, _| x.sqrt()),
+            Operation::Exp => self.each(|x: R, _| math::exp(x)),
+            Operation::Log => self.each(|x: R, _| math::log(x)),
+            Operation::Tanh => self.each(|x: R, _| math::tanh(x)),
+            _ => with_element!(step.element, |To| self.cast::<R, To>()),
+        }
+    }
+
+    #[inline(always)]
+    fn slow_of_integers<I: NativeInteger>(self, step: Step) -> [[W; QUAD]; ROWS] {
+        match step.operation {
+            Operation::Divide | Operation::Remainder => self.each(|a: I, b| {
                 let quotient = a.quotient(b);
                 let remainder = if b == I::zeroed() { b } else { a.difference(quotient.times(b)) };
                 if step.operation == Operation::Divide { quotient } else { remainder }
@@ -114,77 +192,26 @@ impl<W: Word> Sides<W> {
             Operation::Max => self.each(I::max),
             Operation::ShiftLeft => self.each(I::shifted_left),
             Operation::ShiftRight => self.each(I::shifted_right),
-            _ => self.of_numbers::<I>(step),
-        }
-    }
-
-    /// The steps that integers and floats have alike.
-    #[inline(always)]
-    fn of_numbers<N: Native + Accumulator>(self, step: Step) -> Values<W> {
-        let mask = |holds: bool| if holds { !W::zeroed() } else { W::zeroed() };
-        match step.operation {
-            Operation::Add => self.each(N::plus),
-            Operation::Multiply => self.each(N::times),
-            Operation::Less => self.each(|a: N, b| mask(a < b)),
-            Operation::AtMost => self.each(|a: N, b| mask(a <= b)),
-            Operation::Greater => self.each(|a: N, b| mask(a > b)),
-            Operation::AtLeast => self.each(|a: N, b| mask(a >= b)),
-            Operation::Equal => self.each(|a: N, b| mask(a == b)),
-            Operation::NotEqual => self.each(|a: N, b| mask(a != b)),
-            _ => with_element!(step.element, |To| self.cast::<N, To>()),
+            _ => with_element!(step.element, |To| self.cast::<I, To>()),
         }
     }
 
     #[inline(always)]
-    fn cast<From: Native, To: Element>(self) -> Values<W> {
-        let cast = |value: From, _| convert::<From, To>(value).widen();
-        match size_of::<To>() {
-            size if size > size_of::<W>() => self.left,
-            // Rounding only once to a 16-bit float takes many instructions, unless it starts from an `f32`.
-            2 if To::KIND == Kind::Float && From::TYPE != ElementType::F32 => self.by_rows(cast),
-            _ if size_of::<From>() == 8 => self.by_rows(cast),
-            _ => self.each(cast),
-        }
-    }
-
-    /// Between an `f32` and the bits of the 16-bit float `H`.
-    #[inline(always)]
-    fn recode<H: Element>(self, step: Step) -> Values<W> {
-        match step.operation {
-            Operation::Encode => self.each(|x: f32, _| u32::from(cast::<H, u16>(convert(x)))),
-            _ => self.each(|bits: u32, _| convert::<H, f32>(cast(bits as u16))),
+    fn cast<From: Native, To: Element>(self) -> [[W; QUAD]; ROWS] {
+        match size_of::<To>() > size_of::<W>() {
+            true => self.left,
+            false => self.each(|value: From, _| convert::<From, To>(value).widen()),
         }
     }
 
     /// The `result` of each pair of values.
     #[inline(always)]
-    fn each<N: Native, U: Native>(self, result: impl Fn(N, N) -> U) -> Values<W> {
-        let mut results = self.left;
-        for (row, results) in results.iter_mut().enumerate() {
-            *results = self.of_row(row, &result);
-        }
-        results
-    }
-
-    /// [`each`](Self::each), for a `result` that takes many instructions. It is compiled for one row alone, and the rows
-    /// move past that code in a ring.
-    #[inline(always)]
-    fn by_rows<N: Native, U: Native>(mut self, result: impl Fn(N, N) -> U) -> Values<W> {
-        for _ in 0..opaque(ROWS as u32) {
-            let (left, right) = (self.left, self.right);
-            self.left = [left[1], left[2], left[3], self.of_row(0, &result)];
-            self.right = [right[1], right[2], right[3], right[3]];
+    fn each<N: Native, U: Native>(mut self, result: impl Fn(N, N) -> U) -> [[W; QUAD]; ROWS] {
+        for (left, &right) in self.left.as_flattened_mut().iter_mut().zip(self.right.as_flattened())
+        {
+            *left = cast::<U, U::Unsigned>(result(from_word(*left), from_word(right))).to();
         }
         self.left
-    }
-
-    #[inline(always)]
-    fn of_row<N: Native, U: Native>(&self, row: usize, result: &impl Fn(N, N) -> U) -> [W; QUAD] {
-        let mut results = self.left[row];
-        for (left, &right) in results.iter_mut().zip(&self.right[row]) {
-            *left = to_word(result(from_word(*left), from_word(right)));
-        }
-        results
     }
 }
 
@@ -211,14 +238,21 @@ macro_rules! integers {
 
             #[inline(always)]
             fn shifted_left(self, bits: Self) -> Self {
-                self.unbounded_shl(u32::try_from(bits).unwrap_or(u32::MAX))
+                self.unbounded_shl(distance(bits as u64))
             }
 
             #[inline(always)]
             fn shifted_right(self, bits: Self) -> Self {
-                self.unbounded_shr(u32::try_from(bits).unwrap_or(u32::MAX))
+                self.unbounded_shr(distance(bits as u64))
             }
         }
     )*};
 }
 integers!(u32, i32, u64, i64);
+
+/// A shift's number of bits, or 64 for any more. A negative number has wrapped round to more.
+#[inline(always)]
+fn distance(bits: u64) -> u32 {
+    // Otherwise LLVM 22 leaves the limit to the GPU's shift, and gives that only the low half of the number.
+    opaque(bits.min(64) as u32)
+}

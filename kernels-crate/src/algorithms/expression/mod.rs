@@ -16,7 +16,7 @@ mod slots;
 mod totals;
 
 pub use program::{Operand, Operation, Program, Step};
-pub use selection::{Compaction, evaluate_selection, look_back_len};
+pub use selection::{Compaction, MOST_TILES, evaluate_selection, look_back_len};
 pub use slots::slot_bytes;
 pub use totals::evaluate_totals;
 
@@ -24,7 +24,7 @@ use super::line_parts::{LineParts, Share};
 use crate::array::{Count, Lines, Walk};
 use crate::element::{Element, Native, Word};
 use crate::instances;
-use crate::tuning::expression::{MOST_SHARED_BYTES, THREADS, blocks};
+use crate::tuning::expression::{MOST_SHARED_BYTES, THREADS, storing_blocks};
 use crate::tuning::strided::RUN;
 use cuda_device::ext::{Region, SliceMut, Vector};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
@@ -62,12 +62,14 @@ impl Domain {
         let (parts, along) = (self.parts, self.along);
         let share = parts.share(block, THREADS);
         let counted = self.count.of(parts.lines * along).saturating_sub(share.line * along);
+        let line_len = if share.exists { counted.min(along) } else { 0 };
+        let first = share.part * parts.part_len() + share.member as usize * QUAD;
         let tile = Tile {
             along: &self.lines.along,
             line_start: self.lines.starts.locate(share.line).index,
-            line_len: if share.exists { counted.min(along) } else { 0 },
-            first: share.part * parts.part_len() + share.member as usize * QUAD,
-            row_step: parts.team as usize * QUAD,
+            first,
+            left: line_len.saturating_sub(first).min(32 * RUN) as u32,
+            row_step: parts.team * QUAD as u32,
         };
         (share, tile)
     }
@@ -77,30 +79,32 @@ impl Domain {
 struct Tile<'a> {
     along: &'a Walk,
     line_start: usize,
-    line_len: usize,
     /// Where its first quad starts in the line.
     first: usize,
+    /// How many positions the line has from there on, up to those of a warp's tile.
+    left: u32,
     /// From one of its quads to the next.
-    row_step: usize,
+    row_step: u32,
 }
 
 impl Tile<'_> {
     /// Where a row's quad starts in the line.
     #[inline(always)]
     fn first_of(&self, row: usize) -> usize {
-        self.first + row * self.row_step
+        self.first + (row as u32 * self.row_step) as usize
     }
 
     /// How many of the positions of a row's quad the line has.
     #[inline(always)]
     fn len_of(&self, row: usize) -> usize {
-        self.line_len.saturating_sub(self.first_of(row)).min(QUAD)
+        self.left.saturating_sub(row as u32 * self.row_step).min(QUAD as u32) as usize
     }
 
-    /// Whether the line has all the quads, and its positions are adjacent in the result.
+    /// Whether each quad is whole or empty, and has adjacent positions in the result.
     #[inline(always)]
-    fn is_whole(&self) -> bool {
-        (self.len_of(ROWS - 1) == QUAD) & self.along.is_straight() & (self.along.stride() == 1)
+    fn has_plain_quads(&self) -> bool {
+        let is_none_cut = self.left.is_multiple_of(QUAD as u32) | (self.len_of(ROWS - 1) == QUAD);
+        is_none_cut & self.along.is_straight() & (self.along.stride() == 1)
     }
 
     /// The program's value at each position. Past the end of the line it means nothing.
@@ -124,7 +128,7 @@ impl Tile<'_> {
 /// The program is one that the host compiled for the domain and for words of type `W`. The launch is that of the
 /// domain's parts, with the program's slots. The domain is one line, and `out` has an aligned element for each position.
 #[kernel(handle, instances::words!())]
-#[launch_bounds(THREADS, blocks(size_of::<W>()))]
+#[launch_bounds(THREADS, storing_blocks(size_of::<W>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), dynamic_shared_range = (0, MOST_SHARED_BYTES))]
 pub unsafe fn evaluate<W: Word>(
     #[grid_constant] program: &Program,
@@ -160,7 +164,11 @@ unsafe fn store_quad<K: Element>(out: Region<K>, quad: [K; QUAD], len: usize) {
     unsafe {
         match size_of::<K>() {
             _ if len < QUAD || !is_quad_aligned(out) => {
-                (0..QUAD).filter(|&i| i < len).for_each(|i| out.write(i, quad[i]))
+                for (i, &element) in quad.iter().enumerate() {
+                    if i < len {
+                        out.write(i, element);
+                    }
+                }
             }
             1 => out.write_as(0, bytemuck::cast::<_, Vector<u32>>(vector(0)).get(0)),
             2 => out.write_as(0, bytemuck::cast::<_, Vector<u64>>(vector(0)).get(0)),

@@ -6,7 +6,7 @@
 use super::program::{Operand, Program};
 use super::slots::Slot;
 use super::{QUAD, ROWS, Tile};
-use crate::array::Walk;
+use crate::array::{Place, Walk};
 use crate::element::{Element, Word, convert};
 use crate::tuning::expression::MOST_OPERANDS;
 use cuda_device::ext::{Region, Vector, opaque, wait_for_copies};
@@ -64,21 +64,16 @@ pub(super) unsafe fn load<W: Word>(program: &Program, tile: &Tile) {
 #[inline(always)]
 unsafe fn start_copies<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>) {
     let (walk, bytes) = (&operand.walk, operand.bytes.map(|bytes| bytes.region()));
-    // Most often the operand is a plain array, and the whole tile lies in it.
-    if let Some(bytes) =
-        bytes.filter(|_| tile.is_whole() && walk.is_straight() && walk.stride() == 1)
-    {
-        let first = walk.first().wrapping_add(tile.line_start).wrapping_add(tile.first);
-        let is_done = with_size!(operand.size, W, |K| {
-            let elements = bytes.cast::<K>().skip(first);
-            let is_aligned = is_quad_aligned(elements);
-            for row in (0..ROWS).filter(|_| is_aligned) {
-                // SAFETY: the quad is in the array, and rows lie a whole number of quads apart.
-                unsafe { copy_quad(elements.skip(row * tile.row_step), slot, row) };
-            }
-            is_aligned
-        });
-        if is_done {
+    if let Some(bytes) = bytes.filter(|_| tile.has_plain_quads()) {
+        let (places, turns_corner) = starts_of_quads(walk, tile);
+        let copy = || {
+            with_size!(operand.size, W, |K| {
+                let array = bytes.cast::<K>();
+                // SAFETY: the caller vouches for the operand and the slot, and the quads start at those places.
+                unsafe { copy_plain_quads(array, places, walk.stride(), tile, slot) }
+            })
+        };
+        if !turns_corner && copy() {
             return;
         }
     }
@@ -97,6 +92,66 @@ unsafe fn start_copies<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>) {
             array => unsafe { copy_elements(array, places, len, slot, row) },
         });
     }
+}
+
+/// The place in an operand of each of a tile's [plain quads](Tile::has_plain_quads), and whether any of those turns a
+/// corner there.
+#[inline(always)]
+fn starts_of_quads(walk: &Walk, tile: &Tile) -> ([usize; ROWS], bool) {
+    let position = |row| tile.line_start.wrapping_add(tile.first_of(row));
+    if walk.is_straight() && walk.stride() == 1 {
+        return (core::array::from_fn(|row| walk.first().wrapping_add(position(row))), false);
+    }
+    let (mut places, mut turns_corner) = ([0; ROWS], false);
+    for row in 0..ROWS {
+        let Place { index, left } = walk.locate(position(row));
+        turns_corner |= (left < QUAD) & (tile.len_of(row) > 0);
+        places = [places[1], places[2], places[3], index];
+    }
+    (places, turns_corner)
+}
+
+/// The two quick ways to copy plain quads, whose elements lie `stride` apart. It tells whether one suited.
+///
+/// # Safety
+/// As for [`start_copies`]. The quads that are not empty start at these `places`.
+#[inline(always)]
+unsafe fn copy_plain_quads<K: Element, W: Word>(
+    array: Region<K>,
+    places: [usize; ROWS],
+    stride: usize,
+    tile: &Tile,
+    slot: Slot<W>,
+) -> bool {
+    let are_aligned =
+        places.iter().fold(true, |all, &place| all & is_quad_aligned(array.skip(place)));
+    if stride == 1 && are_aligned {
+        for (row, &place) in places.iter().enumerate() {
+            // SAFETY: a quad that is not empty lies in the array, and is aligned.
+            unsafe {
+                if tile.len_of(row) > 0 {
+                    copy_quad(array.skip(place), slot, row)
+                } else {
+                    slot.repeat(row, K::zeroed())
+                }
+            }
+        }
+        return true;
+    }
+    if stride == 0 {
+        // The operand is broadcast along the quads, so each takes one load.
+        let read = |row| match tile.len_of(row) > 0 {
+            // SAFETY: the place of a quad that is not empty is in the array.
+            true => unsafe { array.read(places[row]) },
+            false => K::zeroed(),
+        };
+        for (row, element) in core::array::from_fn::<_, ROWS, _>(read).into_iter().enumerate() {
+            // SAFETY: the caller vouches for the slot.
+            unsafe { slot.repeat(row, element) };
+        }
+        return true;
+    }
+    false
 }
 
 /// The places in an operand of a row's quad. Those past the end of the line mean nothing.

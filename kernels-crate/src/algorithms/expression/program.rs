@@ -1,11 +1,11 @@
 //! What the host compiles an expression to.
 
 use crate::array::Walk;
-use crate::element::ElementType;
+use crate::element::{ElementType, Kind};
 use crate::tuning::expression::{MOST_OPERANDS, MOST_STEPS};
 use cuda_device::ext::Slice;
 
-/// What a step does. Its left side is the accumulator, which also gets the result.
+/// What a step does. The accumulator gets the result.
 ///
 /// A value lies in the low bits of a word. A narrow integer is extended to 32 bits, and a 16-bit float is held as an
 /// `f32`. A comparison gives a *mask*: a word of all ones, or of zeros. So a choice by mask needs only bitwise steps.
@@ -13,10 +13,10 @@ use cuda_device::ext::Slice;
 #[repr(u8)]
 #[allow(missing_docs)]
 pub enum Operation {
-    /// The right side as it is.
+    /// The left side as it is.
+    Hold,
+    /// The scalar.
     Load,
-    /// Writes the accumulator to the step's slot.
-    Keep,
     And,
     Or,
     Xor,
@@ -66,15 +66,38 @@ pub struct Step {
     pub native: ElementType,
     /// The other type of a conversion.
     pub element: ElementType,
-    /// The slot that holds the right side, or [`NO_SLOT`](Self::NO_SLOT).
-    pub slot: u8,
-    /// The right side, if no slot holds it.
+    /// The slot that holds the left side. With [`NO_SLOT`](Self::NO_SLOT), the accumulator does.
+    pub left: u8,
+    /// The slot that holds the right side. With `NO_SLOT`, that is the scalar.
+    pub right: u8,
+    /// The slot that gets a copy of the result, or `NO_SLOT`.
+    pub keep: u8,
+    /// Whether the machine takes it a row at a time.
+    pub(super) is_slow: bool,
+    /// The bits of a word.
     pub scalar: u64,
 }
 
 impl Step {
-    /// Says that the right side is the scalar.
+    /// Stands in place of a slot's number.
     pub const NO_SLOT: u8 = u8::MAX;
+
+    /// The step on the accumulator and a scalar of zero.
+    pub fn new(operation: Operation, native: ElementType, element: ElementType) -> Self {
+        use Operation::*;
+        let is_slow = match operation {
+            Hold | Load | And | Or | Xor | Add | Subtract | Multiply | Encode | Decode => false,
+            Less | AtMost | Greater | AtLeast | Equal | NotEqual => false,
+            // Wrapping or rounding to a narrow type follows each of its operations, so that has to be quick.
+            Cast => {
+                let keeps_kind = (native.kind() == Kind::Float) == (element.kind() == Kind::Float);
+                !(keeps_kind && native.size() == 4 && element.size() < 4)
+            }
+            _ => true,
+        };
+        let [left, right, keep] = [Self::NO_SLOT; 3];
+        Self { operation, native, element, left, right, keep, is_slow, scalar: 0 }
+    }
 }
 
 /// An input of a program.

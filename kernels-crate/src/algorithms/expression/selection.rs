@@ -20,9 +20,12 @@ const TILE_LEN: usize = THREADS * ROWS * QUAD;
 /// The input that the look-back takes a tile to stand for, which sets how far apart its entries lie.
 const TILE_BYTES: usize = TILE_LEN * size_of::<u32>();
 
-/// The words of the look-back for a launch of so many `blocks`.
-pub fn look_back_len(blocks: usize) -> usize {
-    LookBack::scratch_len(blocks, TILE_BYTES)
+/// The most tiles in one launch. A look-back needs a warp for each five bits of their number.
+pub const MOST_TILES: u32 = 1 << (5 * THREADS / 32);
+
+/// The words of the look-back for a launch of so many `tiles`.
+pub fn look_back_len(tiles: u32) -> usize {
+    LookBack::scratch_len(tiles as usize, TILE_BYTES)
 }
 
 /// Where [`evaluate_selection`] writes.
@@ -32,17 +35,22 @@ pub struct Compaction {
     pub look_back: Slice<DeviceAtomicU64>,
     /// The bytes of the values that are kept, aligned for those. What does not fit is dropped.
     pub out: SliceMut<u8>,
-    /// One element, which gets their number.
+    /// One element: how many the earlier launches kept, if there were any.
+    pub earlier: Option<Slice<u64>>,
+    /// One element, which gets how many have been kept in all.
     pub kept: SliceMut<u64>,
     /// The size of a value.
     pub size: u32,
+    /// The number of this launch's first tile.
+    pub first_tile: u32,
 }
 
-/// Keeps the program's values where a mask is set. The mask is the right side of the step after the program's last.
+/// Keeps the program's values where a mask is set. The mask is the right side of the program's last step.
 ///
 /// # Safety
 /// The program is one that the host compiled for the domain and for words of type `W`. The domain is one line, with a
-/// warp for each part. The launch is that of the parts, with the program's slots. The look-back has the
+/// warp for each part. The launch has the program's slots, and at most [`MOST_TILES`] blocks.
+/// The look-back has the
 /// [length](look_back_len) for that launch, and is a [look-back's](collective::LookBack::join).
 #[kernel(handle, instances::words!())]
 #[launch_bounds(THREADS, blocks(size_of::<W>()))]
@@ -52,19 +60,24 @@ pub unsafe fn evaluate_selection<W: Word>(
     #[grid_constant] domain: &Domain,
     compaction: Compaction,
 ) {
-    let Compaction { look_back, out, kept, size } = compaction;
-    let tiles = domain.count.of(domain.along).div_ceil(TILE_LEN).max(1);
+    let Compaction { look_back, out, earlier, kept, size, first_tile } = compaction;
+    let tiles =
+        domain.count.of(domain.along).div_ceil(TILE_LEN).saturating_sub(first_tile as usize);
+    // A launch with nothing to select from still needs a tile, to write the count.
+    let tiles = tiles.min(thread::gridDim_x() as usize).max(1);
     if thread::blockIdx_x() as usize >= tiles {
         return;
     }
     // SAFETY: exactly `tiles` whole blocks get here, and the scratch is a look-back's for at least that many.
     let look_back = unsafe { LookBack::join(&look_back, tiles, TILE_BYTES, || ()) };
-    let (_, tile) = domain.tile(look_back.tile() as u32);
+    let (_, tile) = domain.tile(first_tile + look_back.tile() as u32);
     // SAFETY: the caller vouches for the program and the launch.
     let values = unsafe { tile.evaluate::<W>(program) };
     // SAFETY: the program has left the mask where this step says.
     let masks = unsafe {
-        machine::right_side::<W>(program.steps[program.step_count as usize % MOST_STEPS])
+        machine::right_side::<W>(
+            program.steps[program.step_count.wrapping_sub(1) as usize % MOST_STEPS],
+        )
     };
 
     // Each row has a byte of these words. A warp's row has at most 128 flags, so one scan counts all the rows.
@@ -83,7 +96,8 @@ pub unsafe fn evaluate_selection<W: Word>(
         unsafe { (Scratch::new(shared![u32; 32]), Scratch::new(shared![u64; 32])) };
     let warps = block::scan_warps::<_, THREADS>(&mut for_warps, in_warp, 0, u32::wrapping_add);
     look_back.publish(warps.total.into());
-    let tile_start = look_back.prefix(&mut for_tiles, 0, u64::wrapping_add);
+    let launch_start = earlier.as_deref().and_then(<[u64]>::first).copied().unwrap_or(0);
+    let tile_start = launch_start + look_back.prefix(&mut for_tiles, 0, u64::wrapping_add);
 
     with_size!(size, W, |K| {
         let out = out.region().cast::<K>();

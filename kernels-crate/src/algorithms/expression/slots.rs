@@ -69,6 +69,19 @@ impl<W: Word> Slot<W> {
         }
     }
 
+    /// Packs four copies of an element at the front of a row's quad.
+    ///
+    /// # Safety
+    /// As for [`write`](Self::write). The element is no wider than a word.
+    #[inline(always)]
+    pub unsafe fn repeat<K: Element>(self, row: usize, element: K) {
+        let copies = Vector::from_fn(|_| element);
+        for vector in 0..(QUAD * size_of::<K>()).div_ceil(16) {
+            // SAFETY: the vector is this thread's own and aligned, and lies within the row's quad of words.
+            unsafe { self.memory.write_as(Self::place(row, 16 * vector), copies) };
+        }
+    }
+
     /// Spreads out the elements of type `K` that are packed at the front of each quad, one to a word.
     ///
     /// # Safety

@@ -76,6 +76,15 @@ pub unsafe fn reduce_strided_body<A: Aggregate<L::Item>, L: Loader>(
     let mut total = aggregate.identity();
     for number in 0..parts.runs {
         let run = Run::new(line_start, line_len, first + number as usize * RUN, RUN);
+        if size_of::<A::Total>() > 4 && earlier.is_none() && number + 1 < parts.runs {
+            // Large totals leave room for too few threads to keep the memory busy. Adjacent lanes share a cache line
+            // of each row, so between them they can ask for all of the next run.
+            let next = Run::new(line_start, line_len, run.first + RUN, RUN);
+            let own_row = thread::threadIdx_x() as usize % RUN;
+            input.load(padding(aggregate), |array, _| {
+                lines.prefetch(Region::from(array), next, own_row)
+            });
+        }
         // SAFETY: the run lies within its line, and the array that is read has every place of that.
         let of_run = unsafe {
             match earlier {

@@ -2,10 +2,12 @@
 //!
 //! A block holds one span of some adjacent lines in its registers, and each thread a run of that span. Adjacent threads
 //! take adjacent lines, so a warp loads adjacent elements. The threads that share a span are then in different warps,
-//! and meet in shared memory. The arithmetic is that of a [row](super::span), so the bits are too.
+//! and meet in shared memory. To finish long lines they need not meet, so there a block takes a run of many more lines.
+//! The arithmetic is that of a row, so the bits are too.
 
 use super::normaliser::{InverseTemperature, Linear, Log, Normaliser, Scale};
 use super::teams::{Problem, SpanPlace};
+use crate::algorithms::line_parts::LineParts;
 use crate::array::{Lines, Run};
 use crate::collective::{pairwise, thread_afresh, warp};
 use crate::element::{Float, Real, bf16, convert, f16};
@@ -53,6 +55,8 @@ pub struct Arguments<T, N, U> {
     pub of_spans: SliceMut<N>,
     /// The normaliser of each line, for a [`Pass::Finish`].
     pub roots: Slice<N>,
+    /// The [`runs`] of the lines, for a `Pass::Finish`.
+    pub runs: LineParts,
     /// Which step this is.
     pub pass: Pass,
 }
@@ -63,16 +67,25 @@ fn team_for(along: usize) -> u32 {
     (along.min(SPAN).div_ceil(RUN) as u32).next_power_of_two()
 }
 
-/// The launch for so many `lines` of `along` elements.
-pub fn config(lines: usize, along: usize) -> LaunchConfig {
-    let groups = lines.div_ceil(THREADS / team_for(along) as usize);
-    LaunchConfig::new(groups * along.div_ceil(SPAN), THREADS)
+/// A part for each run of the lines.
+pub fn runs(lines: &Lines) -> LineParts {
+    LineParts::new(lines, lines.along.indices(), 1, RUN / crate::tuning::strided::RUN)
+}
+
+/// The launch of a `pass` over the lines.
+pub fn config(lines: &Lines, pass: Pass) -> LaunchConfig {
+    let along = lines.along.indices();
+    let groups = lines.starts.indices().div_ceil(THREADS / team_for(along) as usize);
+    match pass {
+        Pass::Finish => runs(lines).config(THREADS),
+        Pass::Whole | Pass::Measure => LaunchConfig::new(groups * along.div_ceil(SPAN), THREADS),
+    }
 }
 
 /// One [`Pass`] of the softmax of each line. The problem has a row for each.
 ///
 /// # Safety
-/// The launch is the [`config`] of the lines. Each array has every place of its route, and in `out` no two elements
+/// The launch is the [`config`] of the lines and the pass. Each array has every place of its route, and in `out` no two elements
 /// share one. The arguments are as their fields say.
 #[kernel(handle, instances::scales_and_results!())]
 #[launch_bounds(THREADS, strided_blocks::<T>())]
@@ -82,8 +95,8 @@ pub unsafe fn softmax_strided<S: Scale, T: Float, U: Float<Mean = T::Mean>>(
     #[grid_constant] routes: &Routes,
     arguments: Arguments<T, Normaliser<T::Mean>, U>,
 ) {
-    let Arguments { input, out, of_spans, roots, pass } = arguments;
-    let share = Share::own(&problem, pass);
+    let Arguments { input, out, of_spans, roots, runs, pass } = arguments;
+    let share = Share::own(&problem, pass, runs);
     // SAFETY: the run lies in its line, whose places `input` has.
     let elements: [T; RUN] =
         unsafe { routes.input.read(input.region(), share.run_in(&routes.input), T::LOWEST) };
@@ -105,7 +118,7 @@ pub unsafe fn softmax_strided<S: Scale, T: Float, U: Float<Mean = T::Mean>>(
     }
 
     // Finding the share again spares the registers that would have held it meanwhile.
-    let share = Share::own(&problem, pass);
+    let share = Share::own(&problem, pass, runs);
     if pass == Pass::Measure {
         if share.place.len > 0 && share.place.start.is_multiple_of(SPAN) {
             // SAFETY: there is a slot for each span, and this thread has that span's first run.
@@ -132,22 +145,23 @@ struct Share {
 
 impl Share {
     #[inline(always)]
-    fn own(problem: &Problem, pass: Pass) -> Self {
+    fn own(problem: &Problem, pass: Pass, runs: LineParts) -> Self {
         let (lines, along) = (problem.layout.shape.outer, problem.layout.shape.along);
-        let team = Team::own(team_for(along));
-        // The last pass goes backward, since the end of the input is still in the cache.
-        let block = opaque(match pass {
-            Pass::Finish => thread::gridDim_x() - 1 - thread::blockIdx_x(),
-            _ => thread::blockIdx_x(),
-        });
-        let groups = ((lines + team.teams as usize - 1) >> team.teams.trailing_zeros()) as u32;
-        let span = (block / groups.max(1)) as usize;
-        let line = (block % groups.max(1)) as usize * team.teams as usize + team.number as usize;
-        let start = span * SPAN + team.member as usize * RUN;
+        let (line, start) = if pass == Pass::Finish {
+            // It goes backward, since the end of the input is still in the cache.
+            let share = runs.share(opaque(thread::gridDim_x() - 1 - thread::blockIdx_x()), THREADS);
+            (share.line, share.part * RUN)
+        } else {
+            let (team, block) = (Team::own(team_for(along)), opaque(thread::blockIdx_x()));
+            let groups =
+                (((lines + team.teams as usize - 1) >> team.teams.trailing_zeros()) as u32).max(1);
+            let line = (block % groups) as usize * team.teams as usize + team.number as usize;
+            (line, (block / groups) as usize * SPAN + team.member as usize * RUN)
+        };
         let len = if line < lines { along.saturating_sub(start).min(RUN) as u32 } else { 0 };
         Self {
             place: SpanPlace { segment: line, start, len, root: line },
-            slot: line * problem.teams.spans_in_row as usize + span,
+            slot: line * problem.teams.spans_in_row as usize + start / SPAN,
         }
     }
 
