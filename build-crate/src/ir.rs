@@ -15,7 +15,7 @@
 use crate::Error;
 use regex::{Captures, Regex};
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 use std::sync::LazyLock;
 
@@ -57,6 +57,8 @@ patterns! {
     GLOBAL = r"(?m)^declare .*@warpwright\.global\(.*$";
     CONVERGENT_ASM = r#"(convergent \*/".*), !srcloc"#;
     WIDE_COPY = r"(?:tail )?call void @llvm\.mem(?:cpy|move)\S*\((ptr(?: addrspace\(\d\))?) [^,%]*align 16 [^,%]*(%[\w.]+), (ptr(?: addrspace\(\d\))?) [^,%]*align 16 [^,%]*(%[\w.]+), i\d+ 16, i1 false\).*";
+    WIDE_SHIFT = r"(%[\w.]+) = (?:shl|lshr)[a-z ]* i64 [^,]+, %";
+    CHOICE_OF_ZERO = r"%[\w.]+ = select i1 [^,]+, i64 (?:(%[\w.]+), i64 0|0, i64 (%[\w.]+))\b.*";
     SYMBOL = r"@[\w.$]+";
 }
 
@@ -141,7 +143,23 @@ fn pass_references_by_value(entry: &str) -> String {
     format!("{}\n{body}", GRID_CONSTANT.replace_all(header, "ptr byval([$2 x i8]) align $1 %"))
 }
 
-/// The one edit to optimised IR: `llc` would make an aligned copy of 16 bytes two accesses of 8.
+/// An edit to optimised IR. From `if n < 64 { x << n } else { 0 }`, `llc` drops the test, since the GPU's shift gives 0
+/// by itself. But that shift takes only the low half of a 64-bit `n`. A `freeze` hides the pattern.
+pub fn keep_shift_tests(ir: &str) -> Cow<'_, str> {
+    let shifts: HashSet<_> =
+        WIDE_SHIFT.captures_iter(ir).map(|shift| shift.extract::<1>().1[0]).collect();
+    CHOICE_OF_ZERO.replace_all(ir, |choice: &Captures| {
+        let (line, [value]) = choice.extract();
+        if !shifts.contains(value) {
+            return line.to_owned();
+        }
+        let frozen = format!("%shift.{}", choice.get(0).map_or(0, |all| all.start()));
+        let (test, sides) = line.split_once(", ").unwrap_or_default();
+        format!("{frozen} = freeze i64 {value}\n  {test}, {}", sides.replacen(value, &frozen, 1))
+    })
+}
+
+/// An edit to optimised IR: `llc` would make an aligned copy of 16 bytes two accesses of 8.
 pub fn widen_copies(ir: &str) -> Cow<'_, str> {
     WIDE_COPY.replace_all(ir, |copy: &Captures| {
         let (value, (_, [to_type, to, from_type, from])) = (copy.get(0).map_or(0, |all| all.start()), copy.extract());
@@ -298,6 +316,20 @@ start:
         assert_eq!(widen_copies(&copy(16, 16)), wide);
         for other in [copy(4, 16), copy(16, 160)] {
             assert_eq!(widen_copies(&other), other);
+        }
+    }
+
+    #[test]
+    fn only_a_choice_between_a_shift_and_zero_is_frozen() {
+        let ir = |shift: &str, sides: &str| {
+            format!("%1 = {shift} i64 %a, %n\n  %2 = select i1 %12, {sides}\n")
+        };
+        for (sides, frozen) in
+            [("i64 %1, i64 0", "i64 %shift.22, i64 0"), ("i64 0, i64 %1", "i64 0, i64 %shift.22")]
+        {
+            let expected = ir("shl", frozen).replace("%2 =", "%shift.22 = freeze i64 %1\n  %2 =");
+            assert_eq!(keep_shift_tests(&ir("shl", sides)), expected);
+            assert_eq!(keep_shift_tests(&ir("add", sides)), ir("add", sides));
         }
     }
 

@@ -3,7 +3,7 @@
 //! The driver compiles a whole module when it loads one, so a module with one entry makes a first
 //! call as quick as it can be. Every run of `opt` or `llc` goes through the cache.
 
-use crate::ir::{CONSTANT, Edited, Marker, widen_copies};
+use crate::ir::{CONSTANT, Edited, Marker, keep_shift_tests, widen_copies};
 use crate::split::{CrateIr, HIDDEN_LOCATION, Locations};
 use crate::{ARCHITECTURE, Architecture, Cache, Error, Kernel, Module, Toolchain, variants};
 use rayon::prelude::*;
@@ -46,6 +46,7 @@ impl Llvm<'_> {
             optimised = self.optimise(entry, &ir.extract(entry, Locations::Kept))?;
         }
         let optimised = widen_copies(&optimised);
+        let optimised = keep_shift_tests(&optimised);
 
         let sm_90 = self.emit_ptx(entry, &variants::for_sm_90(&optimised), Architecture::Sm90)?;
         let shared_bytes = dynamic_bytes + variants::static_shared_bytes(&sm_90);

@@ -32,6 +32,7 @@ Ptx::new("warpwright-test-kernels", &[
     ("scoped_atomics", include_bytes!("scoped_atomics.ptx.pack")),
     ("scratch_by_reference", include_bytes!("scratch_by_reference.ptx.pack")),
     ("shared_scalar", include_bytes!("shared_scalar.ptx.pack")),
+    ("shift_by_a_wide_amount", include_bytes!("shift_by_a_wide_amount.ptx.pack")),
     ("source_not_in_mask", include_bytes!("source_not_in_mask.ptx.pack")),
     ("tiles", include_bytes!("tiles.ptx.pack")),
     ("uninitialised", include_bytes!("uninitialised.ptx.pack")),

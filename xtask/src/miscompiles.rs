@@ -4,10 +4,11 @@ use anyhow::{Context, Result, ensure};
 use warpwright_build::{Architecture, Module};
 
 /// A kernel, an instruction that it must have just once, and what any other number means.
-const CHECKS: [(&str, &str, &str); 3] = [
+const CHECKS: [(&str, &str, &str); 4] = [
     ("shared_scalar", "ld.shared", "the scalar is not read from shared memory"),
     ("barrier_in_helper", "call.uni", "the call of the barrier's helper was copied"),
     ("scratch_by_reference", "ld.b32", "the reference is not read again after the barriers"),
+    ("shift_by_a_wide_amount", "selp.b64", "the test of the amount was dropped"),
 ];
 
 pub fn check(modules: &[&Module]) -> Result<()> {

@@ -1,5 +1,5 @@
-//! Correct kernels that LLVM breaks if it optimises before the IR is edited. `cargo xtask check`
-//! reads their PTX, and the suite runs them.
+//! Correct kernels that LLVM breaks unless the IR is edited. `cargo xtask check` reads their PTX, and the suite runs
+//! them.
 
 use cuda_device::ext::shared;
 use cuda_device::{DisjointSlice, SharedArray, kernel, launch_contract, thread};
@@ -74,5 +74,16 @@ pub fn scratch_by_reference(input: &[u32], mut out: DisjointSlice<u32>) {
     let value = exchange(unsafe { &mut SCRATCH[thread] }, input[thread]);
     if let Some(out) = out.get_mut(thread::index_1d()) {
         *out = value;
+    }
+}
+
+/// Each thread shifts a 1 by its element, and gets 0 from 64 on. The fault looks only at the element's low half.
+#[kernel]
+#[launch_contract(domain = 1, block = (4, 1, 1), requires = (input.len() == out.len()))]
+pub fn shift_by_a_wide_amount(input: &[u64], mut out: DisjointSlice<u64>) {
+    let index = thread::index_1d();
+    let i = index.get();
+    if let Some(out) = out.get_mut(index) {
+        *out = if input[i] < 64 { 1 << input[i] } else { 0 };
     }
 }

@@ -128,6 +128,10 @@ fn contracts_are_checked_first<B: Backend>(device: &Device<B>) -> Result<()> {
 
 fn once_miscompiled_kernels<B: Backend>(device: &Device<B>) -> Result<()> {
     let (input, mut out) = (device.iota(100u32, 64)?, device.zeros(64)?);
+    let (amounts, mut shifted) = (device.upload(&[3, 64, 1 << 32, 1 << 63])?, device.zeros(4)?);
+    miscompiles::shift_by_a_wide_amount(device, LaunchConfig::new(1, 4), &amounts, &mut shifted)?;
+    assert_eq!(device.download(&shifted)?, [8, 0, 0, 0]);
+
     miscompiles::shared_scalar(device, LaunchConfig::new(1, 64), &input, &mut out)?;
     assert_eq!(device.download(&out)?, [100; 64]);
     miscompiles::barrier_in_helper(device, LaunchConfig::new(1, 64), &input, &mut out)?;

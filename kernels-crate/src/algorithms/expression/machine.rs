@@ -238,21 +238,14 @@ macro_rules! integers {
 
             #[inline(always)]
             fn shifted_left(self, bits: Self) -> Self {
-                self.unbounded_shl(distance(bits as u64))
+                self.unbounded_shl(u32::try_from(bits).unwrap_or(u32::MAX))
             }
 
             #[inline(always)]
             fn shifted_right(self, bits: Self) -> Self {
-                self.unbounded_shr(distance(bits as u64))
+                self.unbounded_shr(u32::try_from(bits).unwrap_or(u32::MAX))
             }
         }
     )*};
 }
 integers!(u32, i32, u64, i64);
-
-/// A shift's number of bits, or 64 for any more. A negative number has wrapped round to more.
-#[inline(always)]
-fn distance(bits: u64) -> u32 {
-    // Otherwise LLVM 22 leaves the limit to the GPU's shift, and gives that only the low half of the number.
-    opaque(bits.min(64) as u32)
-}
