@@ -40,7 +40,7 @@ class Empty(Case):
         empty_rows = self.save(np.empty((VAST, 0), "f4"))
         for command in ["min", "max", "mean", "argmin", "argmax"]:
             self.assert_writes_nothing((0,), command, no_rows, "--rows")
-            self.assert_refused("are empty", command, empty_rows, "--rows", *NEVER)
+            self.assert_refused("is empty along", command, empty_rows, "--rows", *NEVER)
         self.assert_writes_nothing((0,), "sum", no_rows, "--rows")
         self.assert_refused(f"{VAST} zeros, and the limit", "sum", empty_rows, "--rows", *NEVER)
         some = np.empty((3, 100_001, 0), "i2")
