@@ -1,6 +1,8 @@
 //! A place to run primitives.
 
-use crate::runtime::{Backend, CachedMemory, Call, Cuda, Executor, GpuInfo, Ptx, Runtime};
+use crate::runtime::{
+    Backend, CachedMemory, Call, Checkpoint, Cuda, Executor, GpuInfo, Ptx, Runtime,
+};
 use crate::{Error, Result};
 use cuda_device::ConstantMemory;
 use cuda_device::ext::{Launch, Launcher, SetsConstants};
@@ -115,6 +117,43 @@ impl Gpu {
     /// The GPU that it works on.
     pub fn info(&self) -> &GpuInfo {
         self.backend.info()
+    }
+}
+
+/// # Beside another library's streams
+///
+/// A library that makes its own waits and frees its own memory hears nothing from us. These fill that gap.
+impl Gpu {
+    /// Marks the end of all that the stream has been given so far.
+    ///
+    /// # Errors
+    /// [`Error::Capturing`] if the stream is capturing a graph.
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        self.backend.checkpoint()
+    }
+
+    /// Holds back the stream's later work until another has passed a `checkpoint`. The host does not wait.
+    ///
+    /// # Errors
+    /// As for [`checkpoint`](Self::checkpoint).
+    pub fn follow(&self, checkpoint: &Checkpoint) -> Result<()> {
+        self.backend.follow(checkpoint)
+    }
+
+    /// Reports bad data that any stream or graph of this context has met so far. It does not wait.
+    ///
+    /// # Errors
+    /// [`Error::BadData`], once for each fault.
+    pub fn check_faults(&self) -> Result<()> {
+        self.backend.check_faults()
+    }
+
+    /// Waits for all streams of this context, and then [checks for faults](Self::check_faults).
+    ///
+    /// # Errors
+    /// Those of `check_faults`, and [`Error::Driver`] if a stream is capturing a graph.
+    pub fn synchronize_all(&self) -> Result<()> {
+        self.backend.synchronize_all()
     }
 }
 

@@ -61,6 +61,14 @@ pub enum Error {
     #[error("`{argument}` has a count, but must be a whole buffer")]
     TakesNoCount { argument: &'static str },
 
+    /// An array has strides or is an expression, where its elements must lie one after another.
+    #[error("`{argument}` must be stored with no gaps. Pass the result of `evaluate`")]
+    NotDense { argument: &'static str },
+
+    /// Another library's array is one that we cannot use.
+    #[error("cannot use this array: {reason}")]
+    BadTensor { reason: String },
+
     /// A range does not lie within its buffer.
     #[error("the range {range:?} does not lie within {len} elements")]
     OutOfRange { range: Range<usize>, len: usize },

@@ -81,11 +81,13 @@
 //! | Buffers, views and kinds of memory | [`memory`], [allocation](Device#allocation), [transfers](Device#transfers) |
 //! | Host data of any size | [`pipeline`] |
 //! | An element type that you learn at run time | [`dynamic`] |
+//! | Another library's arrays, and your kernels called from Python | [`dlpack`] |
 //! | An operator of your own | [`warpwright_kernels::custom`], [your own maps](Device#your-own-maps), and [`op::Custom`] |
 //! | What can go wrong | [`Error`], and [the errors of any call](Device#errors) |
 
 mod array;
 mod device;
+pub mod dlpack;
 pub mod dynamic;
 mod error;
 pub mod memory;
@@ -117,7 +119,7 @@ pub use primitives::select::{IntoKeep, Is, Keep};
 pub use primitives::softmax::Softmax;
 pub use primitives::sort::{Order, Sorting};
 pub use primitives::top_k::{IntoTop, Top, TopScope, TopWithin};
-pub use runtime::{Backend, CachedMemory, Cuda, DriverInfo, Executor, GpuInfo, Ptx};
+pub use runtime::{Backend, CachedMemory, Checkpoint, Cuda, DriverInfo, Executor, GpuInfo, Ptx};
 pub use warpwright_kernels::algorithms::histogram::OuterEdge;
 pub use warpwright_kernels::array::Fault;
 pub use warpwright_kernels::element::{Element, Float, Integer, Real, bf16, f16};

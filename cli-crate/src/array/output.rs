@@ -68,7 +68,7 @@ impl Output {
         array: &AnyArray<B>,
     ) -> Result<()> {
         let mut output = Self::create(path, dtype, array.shape())?;
-        output.fill(device, array.view().bytes())?;
+        output.fill(device, array.bytes())?;
         output.commit()
     }
 
@@ -87,7 +87,7 @@ impl Output {
         if is_empty {
             return output.save_result_of_nothing();
         }
-        output.fill(device, call.run()?[0].view().bytes())?;
+        output.fill(device, call.run()?[0].bytes())?;
         output.commit()
     }
 
@@ -119,7 +119,7 @@ impl Output {
         let [elements, count] = call.run()?;
         let count = device.download(&count.view().typed::<u64>()?)?[0] as usize;
         let mut output = Self::create(path, dtype, &[count])?;
-        output.fill(device, elements.view().bytes().slice(..count * dtype.size())?)?;
+        output.fill(device, elements.bytes().slice(..count * dtype.size())?)?;
         output.commit()
     }
 

@@ -68,7 +68,7 @@ pub fn transpose<B: Backend>(device: &Device<B>, InOut { from, to }: &InOut) -> 
         let [turned] = device.dynamic().transpose(blocks)?.run()?;
         (data, block) = (turned, block / extent);
     }
-    output.fill(device, data.view().bytes())?;
+    output.fill(device, data.bytes())?;
     output.commit()
 }
 

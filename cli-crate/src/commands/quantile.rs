@@ -65,6 +65,6 @@ pub fn run<B: Backend>(device: &Device<B>, arguments: &Arguments) -> Result<()> 
     let shape = &result.shape[usize::from(q.len() == 1)..];
     let mut file =
         Output::create(path, element_dtype.unwrap_or(result.element_type.into()), shape)?;
-    file.fill(device, quantiles.view().bytes())?;
+    file.fill(device, quantiles.bytes())?;
     file.commit()
 }

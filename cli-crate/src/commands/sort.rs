@@ -75,9 +75,9 @@ pub fn top_k<B: Backend>(device: &Device<B>, arguments: &TopK) -> Result<()> {
     let is_same = indices_file.as_ref().is_some_and(|other| other.has_target_of(&values_file));
     ensure!(!is_same, "the values and the indices need a file each");
     let [values, indices] = call.run()?;
-    values_file.fill(device, values.view().bytes())?;
+    values_file.fill(device, values.bytes())?;
     if let Some(mut file) = indices_file {
-        file.fill(device, indices.view().bytes())?;
+        file.fill(device, indices.bytes())?;
         file.commit()?;
     }
     values_file.commit()

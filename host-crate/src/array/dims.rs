@@ -173,6 +173,23 @@ impl Dims {
         Ok(Self { rank, shape, strides, ..self })
     }
 
+    /// A dense array of the shape that two shapes both [broadcast](Self::broadcast_to) to.
+    ///
+    /// # Errors
+    /// As for `broadcast_to`.
+    pub fn broadcast(a: &[usize], b: &[usize]) -> Result<Self> {
+        let mut joint = Self::new(if a.len() < b.len() { b } else { a })?;
+        let shorter = if a.len() < b.len() { a } else { b };
+        for (joint, &len) in joint.shape[..joint.rank].iter_mut().rev().zip(shorter.iter().rev()) {
+            match *joint {
+                1 => *joint = len,
+                held if len == 1 || len == held => {}
+                _ => return Err(Error::CannotBroadcast { shape: b.to_vec(), to: a.to_vec() }),
+            }
+        }
+        Self::new(joint.shape())
+    }
+
     /// The lines along one axis, for a primitive's `within`.
     ///
     /// # Errors
@@ -190,6 +207,12 @@ impl Dims {
     /// [`Error::NoSuchAxis`] or [`Error::RepeatedAxis`].
     pub fn axes(self, axes: &[usize]) -> Result<Axis> {
         Ok(Axis::of(self, self.axis_set(axes)?))
+    }
+
+    /// Whether the elements lie one after another, with the last axis varying fastest.
+    pub(crate) fn is_dense(&self) -> bool {
+        let mut pairs = self.extents().zip(self.dense().strides);
+        self.is_empty() || pairs.all(|(axis, dense)| axis.len == 1 || axis.stride == dense)
     }
 
     /// The same shape, in a buffer of its own.
@@ -298,7 +321,7 @@ impl std::fmt::Debug for Dims {
 
 /// Checks that no product of some of the lengths overflows. An empty axis is passed over, since the others still give
 /// the number of a reduction's results.
-pub(super) fn check_size(shape: &[usize]) -> Result<()> {
+pub(crate) fn check_size(shape: &[usize]) -> Result<()> {
     let product = shape
         .iter()
         .try_fold(1isize, |product, &len| product.checked_mul(len.max(1).try_into().ok()?));

@@ -13,6 +13,7 @@ mod staging;
 
 pub use axis::Axis;
 pub use dims::Dims;
+pub(crate) use dims::check_size;
 pub use index::Index;
 pub(crate) use index::{IndexType, index_type};
 pub use matrices::Matrices;

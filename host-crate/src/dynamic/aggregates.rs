@@ -77,7 +77,7 @@ impl<'a, B: Backend> Front<'a, B> {
         reduction: Reduction,
         along: Along<'a, B>,
     ) -> Result<Prepared<'a, 1, B>> {
-        let parts = along.parts_of(&input.description)?;
+        let (input, parts) = along.divide(input)?;
         let output_type = match reduction {
             Reduction::Total(operator) => operator.output_type(input.element_type()),
             Reduction::Mean | Reduction::Variance(_) | Reduction::StandardDeviation(_) => {
@@ -94,7 +94,7 @@ impl<'a, B: Backend> Front<'a, B> {
         Ok(self.prepare([Description::new(output_type, &parts.outer)], move |device, [out]| {
             macro_rules! reduce_by {
                 ($T:ty, $how:expr) => {
-                    match (&input.counted::<$T>(), parts.segments) {
+                    match (&input.data::<$T>(device)?, parts.segments) {
                         (input, None) => device.reduce_into(input, $how, &mut out.cast()),
                         (input, Some(segments)) => {
                             device.reduce_into(input, $how.within(segments), &mut out.cast())
@@ -141,11 +141,14 @@ impl<'a, B: Backend> Front<'a, B> {
         b.description.check("b", &a.description)?;
         let parts = along.parts_of(&a.description)?;
         with_float!(a.element_type(), "a", |T| {
-            let (a, b) = (a.counted::<T>(), b.uncounted("b")?);
             let output = Description::new(<T as Element>::Sum::TYPE, &parts.outer);
-            Ok(self.prepare([output], move |device, [out]| match parts.segments {
-                None => device.dot_into(&a, &b, &mut out.cast()),
-                Some(segments) => device.dot_within_into(&a, &b, segments, &mut out.cast()),
+            Ok(self.prepare([output], move |device, [out]| {
+                let (a, b) = (a.stored::<T>(device)?, b.stored(device)?);
+                let (b, out) = (b.whole("b")?, &mut out.cast());
+                match parts.segments {
+                    None => device.dot_into(&a, &b, out),
+                    Some(segments) => device.dot_within_into(&a, &b, segments, out),
+                }
             }))
         })
     }
@@ -177,13 +180,14 @@ impl<'a, B: Backend> Front<'a, B> {
         along: Along<'a, B>,
         is_inclusive: bool,
     ) -> Result<Prepared<'a, 1, B>> {
-        let is_ragged = matches!(along, Along::Offsets(_));
-        let parts = along.parts_of(&input.description)?;
+        let (input, parts) = along.divide(input)?;
+        let is_ragged = parts.len.is_none();
         let output =
             Description::new(operator.output_type(input.element_type()), &parts.like_input);
         let call = self.prepare([output], move |device, [out]| {
             with_element!(input.element_type(), |T| with_operator!(operator, |operator| {
-                let (input, operator) = (input.counted::<T>(), operator.within(parts.segments()));
+                let (input, operator) =
+                    (input.stored::<T>(device)?, operator.within(parts.segments()));
                 match is_inclusive {
                     true => device.inclusive_scan_into(&input, operator, &mut out.cast()),
                     false => device.exclusive_scan_into(&input, operator, &mut out.cast()),
@@ -208,12 +212,12 @@ impl<'a, B: Backend> Front<'a, B> {
             [flat(keys.element_type()), totals, Description::count()],
             move |device, [first_keys, totals, count]| {
                 with_element!(keys.element_type(), |K| with_element!(values.element_type(), |T| {
-                    let (keys, values) = (keys.counted::<K>(), values.uncounted::<T>("values")?);
+                    let (keys, values) = (keys.stored::<K>(device)?, values.stored::<T>(device)?);
                     let (first_keys, count) = (&mut first_keys.cast(), &mut count.cast());
                     with_operator!(operator, |operator| {
                         device.reduce_by_key_into(
                             &keys,
-                            &values,
+                            &values.whole("values")?,
                             operator,
                             first_keys,
                             &mut totals.cast(),

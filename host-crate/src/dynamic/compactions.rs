@@ -9,7 +9,7 @@ use crate::{Backend, Cuda, Element, Is, Keep, Result};
 pub enum Condition<'a, B: Backend = Cuda> {
     /// Those that compare so with a value, which must have their type.
     Is(Is<Scalar>),
-    /// Those whose flag is not 0. The flags are `u8`, in the shape of the input.
+    /// Those whose flag is not 0. The flags are `u8`, in the shape of the input, and may be an expression.
     Flags(AnyView<'a, B>),
 }
 
@@ -20,7 +20,10 @@ impl<'a, B: Backend> Condition<'a, B> {
             Self::Flags(flags) => {
                 check_type("flags", flags.element_type(), ElementType::U8)?;
                 flags.description.check_shape("flags", &input.shape)?;
-                flags.whole("flags").map(Keep::by_flags)
+                match flags.is_dense() {
+                    true => flags.whole("flags").map(Keep::by_flags),
+                    false => flags.mask_evaluator().map(Keep::by_mask),
+                }
             }
         }
     }
@@ -54,7 +57,12 @@ impl<'a, B: Backend> Front<'a, B> {
         with_element!(input.element_type(), |T| {
             let keep = condition.keep::<T>(&input.description)?;
             Ok(self.prepare(some_of(&input), move |device, [out, count]| {
-                device.select_into(&input.counted::<T>(), keep, &mut out.cast(), &mut count.cast())
+                device.select_into(
+                    &input.data::<T>(device)?,
+                    keep,
+                    &mut out.cast(),
+                    &mut count.cast(),
+                )
             }))
         })
     }
@@ -69,7 +77,7 @@ impl<'a, B: Backend> Front<'a, B> {
             let keep = condition.keep::<T>(&input.description)?;
             Ok(self.prepare(some_of(&input), move |device, [out, count]| {
                 device.partition_into(
-                    &input.counted::<T>(),
+                    &input.stored::<T>(device)?,
                     keep,
                     &mut out.cast(),
                     &mut count.cast(),
@@ -90,7 +98,7 @@ impl<'a, B: Backend> Front<'a, B> {
             let comparison = comparison.try_map(Scalar::get::<T>)?;
             Ok(self.prepare(outputs, move |device, [out, count]| {
                 device.indices_where_into(
-                    &input.counted(),
+                    &input.data(device)?,
                     comparison,
                     &mut out.cast::<I>(),
                     &mut count.cast(),
@@ -112,7 +120,7 @@ impl<'a, B: Backend> Front<'a, B> {
         Ok(self.prepare(some_of(&keys), move |device, [out, count]| {
             with_element!(keys.element_type(), |K| {
                 device.unique_adjacent_into(
-                    &keys.counted::<K>(),
+                    &keys.stored::<K>(device)?,
                     &mut out.cast(),
                     &mut count.cast(),
                 )
@@ -131,7 +139,7 @@ impl<'a, B: Backend> Front<'a, B> {
                 let (lengths, count) = (&mut lengths.cast::<I>(), &mut count.cast());
                 with_element!(keys.element_type(), |K| {
                     device.run_length_encode_into(
-                        &keys.counted::<K>(),
+                        &keys.stored::<K>(device)?,
                         &mut out.cast(),
                         lengths,
                         count,
@@ -145,7 +153,7 @@ impl<'a, B: Backend> Front<'a, B> {
     pub fn unique(self, keys: AnyView<'a, B>) -> Result<Prepared<'a, 2, B>> {
         Ok(self.prepare(some_of(&keys), move |device, [out, count]| {
             with_element!(keys.element_type(), |K| {
-                device.unique_into(&keys.counted::<K>(), &mut out.cast(), &mut count.cast())
+                device.unique_into(&keys.stored::<K>(device)?, &mut out.cast(), &mut count.cast())
             })
         }))
     }
@@ -160,7 +168,12 @@ impl<'a, B: Backend> Front<'a, B> {
             Ok(self.prepare(keys_and_counts(&keys, index), move |device, [out, counts, count]| {
                 let (counts, count) = (&mut counts.cast::<I>(), &mut count.cast());
                 with_element!(keys.element_type(), |K| {
-                    device.unique_counts_into(&keys.counted::<K>(), &mut out.cast(), counts, count)
+                    device.unique_counts_into(
+                        &keys.stored::<K>(device)?,
+                        &mut out.cast(),
+                        counts,
+                        count,
+                    )
                 })
             }))
         })

@@ -1,8 +1,8 @@
 //! Takes, puts and sums by indices along an axis.
 
 use super::arrays::check_type;
-use super::{AnyView, Description, Front, Prepared, with_element};
-use crate::{Addends, Axis, Backend, Element, Error, Result};
+use super::{AnyView, AnyViewMut, Description, Front, Prepared, with_element};
+use crate::{Addends, Axis, Backend, Device, Element, Error, Result};
 
 /// # Indices along an axis
 impl<'a, B: Backend> Front<'a, B> {
@@ -14,15 +14,16 @@ impl<'a, B: Backend> Front<'a, B> {
         indices: AnyView<'a, B>,
         axis: usize,
     ) -> Result<Prepared<'a, 1, B>> {
-        let along = Axis::new(source.shape(), axis)?;
+        let (source, along) = source.indexed(axis)?;
         let shape = with_axis_replaced(source.shape(), axis, indices.shape());
         let output = Description::new(source.element_type(), &shape);
         with_index!(indices.element_type(), "indices", |I| with_width!(
             source.element_type(),
             |T| {
-                let (source, indices) = (source.uncounted::<T>("source")?, indices.counted::<I>());
                 Ok(self.prepare([output], move |device, [out]| {
-                    device.take_into(&source, &indices, along, &mut out.cast())
+                    let (source, indices) =
+                        (source.stored::<T>(device)?, indices.stored::<I>(device)?);
+                    device.take_into(&source.whole("source")?, &indices, along, &mut out.cast())
                 }))
             }
         ))
@@ -36,14 +37,21 @@ impl<'a, B: Backend> Front<'a, B> {
         indices: AnyView<'a, B>,
         axis: usize,
     ) -> Result<Prepared<'a, 1, B>> {
-        let along = elementwise_axis(source.shape(), axis, &indices.description)?;
+        elementwise_axis(source.shape(), axis, &indices.description)?;
+        let (source, along) = source.indexed(axis)?;
         let output = Description::new(source.element_type(), indices.shape());
         with_index!(indices.element_type(), "indices", |I| with_width!(
             source.element_type(),
             |T| {
-                let (source, indices) = (source.uncounted::<T>("source")?, indices.counted::<I>());
                 Ok(self.prepare([output], move |device, [out]| {
-                    device.take_along_axis_into(&source, &indices, along, &mut out.cast())
+                    let (source, indices) =
+                        (source.stored::<T>(device)?, indices.stored::<I>(device)?);
+                    device.take_along_axis_into(
+                        &source.whole("source")?,
+                        &indices,
+                        along,
+                        &mut out.cast(),
+                    )
                 }))
             }
         ))
@@ -65,9 +73,10 @@ impl<'a, B: Backend> Front<'a, B> {
         with_index!(indices.element_type(), "indices", |I| with_width!(
             values.element_type(),
             |T| {
-                let (values, indices) = (values.uncounted::<T>("values")?, indices.counted::<I>());
                 let call = self.prepare([output], move |device, [out]| {
-                    device.put_into(&values, &indices, along, &mut out.cast())
+                    let (values, indices) =
+                        (values.stored::<T>(device)?, indices.stored::<I>(device)?);
+                    device.put_into(&values.whole("values")?, &indices, along, &mut out.cast())
                 });
                 Ok(call.writing_only_some(true))
             }
@@ -88,9 +97,15 @@ impl<'a, B: Backend> Front<'a, B> {
         with_index!(indices.element_type(), "indices", |I| with_width!(
             values.element_type(),
             |T| {
-                let (values, indices) = (values.uncounted::<T>("values")?, indices.counted::<I>());
                 let call = self.prepare([output], move |device, [out]| {
-                    device.put_along_axis_into(&values, &indices, along, &mut out.cast())
+                    let (values, indices) =
+                        (values.stored::<T>(device)?, indices.stored::<I>(device)?);
+                    device.put_along_axis_into(
+                        &values.whole("values")?,
+                        &indices,
+                        along,
+                        &mut out.cast(),
+                    )
                 });
                 Ok(call.writing_only_some(true))
             }
@@ -107,6 +122,42 @@ impl<'a, B: Backend> Front<'a, B> {
         shape: &[usize],
         axis: usize,
     ) -> Result<Prepared<'a, 1, B>> {
+        let output = Description::new(values.element_type(), shape);
+        let sums = IndexedSums::new(values, weights, indices, shape, axis)?;
+        Ok(self.prepare([output], move |device, [out]| sums.enqueue(device, out, false)))
+    }
+
+    /// [`add_at`](Self::add_at), onto the `totals` that are there. It has no results to prepare, so it enqueues at once.
+    pub fn add_at_in_place(
+        self,
+        values: AnyView<'a, B>,
+        weights: Option<AnyView<'a, B>>,
+        indices: AnyView<'a, B>,
+        totals: AnyViewMut<'_, B>,
+        axis: usize,
+    ) -> Result<()> {
+        check_type("values", values.element_type(), totals.element_type())?;
+        let sums = IndexedSums::new(values, weights, indices, totals.shape(), axis)?;
+        totals.change(self, |totals| sums.enqueue(self.0, totals, true))
+    }
+}
+
+/// The arguments of a sum by index, which suit each other.
+struct IndexedSums<'a, B: Backend> {
+    values: AnyView<'a, B>,
+    weights: Option<AnyView<'a, B>>,
+    indices: AnyView<'a, B>,
+    along: Axis,
+}
+
+impl<'a, B: Backend> IndexedSums<'a, B> {
+    fn new(
+        values: AnyView<'a, B>,
+        weights: Option<AnyView<'a, B>>,
+        indices: AnyView<'a, B>,
+        shape: &[usize],
+        axis: usize,
+    ) -> Result<Self> {
         let along = Axis::new(shape, axis)?;
         let picked = with_axis_replaced(shape, axis, indices.shape());
         values.description.check_shape("values", &picked)?;
@@ -115,25 +166,27 @@ impl<'a, B: Backend> Front<'a, B> {
             check_type("weights", weights.element_type(), wide)?;
             weights.description.check_shape("weights", indices.shape())?;
         }
-        let output = Description::new(values.element_type(), shape);
-        with_index!(indices.element_type(), "indices", |I| {
-            Ok(self.prepare([output], move |device, [out]| {
-                with_element!(values.element_type(), |T| {
-                    let values = values.uncounted::<T>("values")?;
-                    let weights =
-                        weights.map(|weights| weights.uncounted("weights")).transpose()?;
-                    let addends = match &weights {
-                        Some(weights) => Addends::weighted(&values, weights),
-                        None => Addends::from(&values),
-                    };
-                    device.add_at_into(
-                        addends,
-                        &indices.counted::<I>(),
-                        along,
-                        &mut out.cast::<T>(),
-                    )
-                })
-            }))
+        with_index!(indices.element_type(), "indices", |I| I::TYPE);
+        Ok(Self { values, weights, indices, along })
+    }
+
+    fn enqueue(self, device: &Device<B>, out: AnyViewMut<B>, is_in_place: bool) -> Result<()> {
+        with_element!(self.values.element_type(), |T| {
+            let values = self.values.stored::<T>(device)?;
+            let weights = self.weights.map(|weights| weights.stored(device)).transpose()?;
+            let values = values.whole("values")?;
+            let weights = weights.as_ref().map(|weights| weights.whole("weights")).transpose()?;
+            let addends = match &weights {
+                Some(weights) => Addends::weighted(&values, weights),
+                None => Addends::from(&values),
+            };
+            with_index!(self.indices.element_type(), "indices", |I| {
+                let (indices, out) = (self.indices.stored::<I>(device)?, &mut out.cast::<T>());
+                match is_in_place {
+                    true => device.add_at_in_place(addends, &indices, self.along, out),
+                    false => device.add_at_into(addends, &indices, self.along, out),
+                }
+            })
         })
     }
 }

@@ -3,7 +3,7 @@
 use super::arrays::check_type;
 use super::{Along, AnyView, Description, ElementType, Front, Prepared, Scalar, with_element};
 use crate::random::{Bits, Generator, Normal, Uniform};
-use crate::{Backend, Bins, Cuda, Dims, Element, Error, Float, OuterEdge, Result, Rows, Softmax};
+use crate::{Backend, Bins, Cuda, Element, Error, Float, OuterEdge, Result, Rows, Softmax};
 
 /// The bins of a histogram.
 #[non_exhaustive]
@@ -43,8 +43,8 @@ impl<'a, B: Backend> Front<'a, B> {
         b.description.check("b", &a.description)?;
         Ok(self.prepare([a.description.clone()], move |device, [out]| {
             with_element!(a.element_type(), |T| device.add_into(
-                &a.counted::<T>(),
-                &b.uncounted("b")?,
+                &a.stored::<T>(device)?,
+                &b.stored(device)?.whole("b")?,
                 &mut out.cast()
             ))
         }))
@@ -55,8 +55,8 @@ impl<'a, B: Backend> Front<'a, B> {
         b.description.check("b", &a.description)?;
         Ok(self.prepare([a.description.clone()], move |device, [out]| {
             with_element!(a.element_type(), |T| device.multiply_into(
-                &a.counted::<T>(),
-                &b.uncounted("b")?,
+                &a.stored::<T>(device)?,
+                &b.stored(device)?.whole("b")?,
                 &mut out.cast()
             ))
         }))
@@ -66,7 +66,7 @@ impl<'a, B: Backend> Front<'a, B> {
     pub fn square(self, input: AnyView<'a, B>) -> Result<Prepared<'a, 1, B>> {
         Ok(self.prepare([input.description.clone()], move |device, [out]| {
             with_element!(input.element_type(), |T| device
-                .square_into(&input.counted::<T>(), &mut out.cast()))
+                .square_into(&input.stored::<T>(device)?, &mut out.cast()))
         }))
     }
 
@@ -74,7 +74,7 @@ impl<'a, B: Backend> Front<'a, B> {
     pub fn cast(self, input: AnyView<'a, B>, to: ElementType) -> Result<Prepared<'a, 1, B>> {
         Ok(self.prepare([Description::new(to, input.shape())], move |device, [out]| {
             with_element!(input.element_type(), |From| with_element!(to, |To| {
-                device.cast_into(&input.counted::<From>(), &mut out.cast::<To>())
+                device.cast_into(&input.stored::<From>(device)?, &mut out.cast::<To>())
             }))
         }))
     }
@@ -138,8 +138,8 @@ impl<'a, B: Backend> Front<'a, B> {
             move |device, [out]| {
                 with_width!(source.element_type(), |T| {
                     device.gather_into(
-                        &source.uncounted::<T>("source")?,
-                        &indices.counted::<I>(),
+                        &source.stored::<T>(device)?.whole("source")?,
+                        &indices.stored::<I>(device)?,
                         &mut out.cast(),
                     )
                 })
@@ -162,8 +162,8 @@ impl<'a, B: Backend> Front<'a, B> {
             move |device, [out]| {
                 with_width!(values.element_type(), |T| {
                     device.scatter_into(
-                        &values.uncounted::<T>("values")?,
-                        &indices.counted::<I>(),
+                        &values.stored::<T>(device)?.whole("values")?,
+                        &indices.stored::<I>(device)?,
                         &mut out.cast(),
                     )
                 })
@@ -185,12 +185,12 @@ impl<'a, B: Backend> Front<'a, B> {
             Edges::Listed(edges) => edges.description.len().saturating_sub(1),
         };
         let bins = crate::primitives::histogram::checked_bins(bins)? as usize;
-        let parts = along.parts_of(&samples.description)?;
+        let (samples, parts) = along.divide(samples)?;
         let (output, segments) =
             (Description::new(ElementType::U64, &parts.shape_with(bins)), parts.segments());
         Ok(self.prepare([output], move |device, [out]| {
             with_element!(samples.element_type(), |T| {
-                let (samples, out) = (samples.counted::<T>(), &mut out.cast());
+                let (samples, out) = (samples.stored::<T>(device)?, &mut out.cast());
                 match edges {
                     Edges::Even { count, low, high } => device.histogram_within_into(
                         &samples,
@@ -201,7 +201,7 @@ impl<'a, B: Backend> Front<'a, B> {
                     Edges::Listed(edges) => with_element!(edges.element_type(), |E| {
                         device.histogram_within_into(
                             &samples,
-                            Bins::edges(&edges.uncounted::<E>("edges")?),
+                            Bins::edges(&edges.stored::<E>(device)?.whole("edges")?),
                             segments,
                             out,
                         )
@@ -267,8 +267,8 @@ impl<'a, B: Backend> Front<'a, B> {
         along: Along<'a, B>,
         Normalisation { is_log, is_wide }: Normalisation,
     ) -> Result<Prepared<'a, 1, B>> {
-        let is_ragged = matches!(along, Along::Offsets(_));
-        let parts = along.parts_of(&input.description)?;
+        let (input, parts) = along.divide(input)?;
+        let is_ragged = parts.len.is_none();
         let how = match temperature {
             Temperature::One(temperature) => {
                 Softmax::with_temperature(parts.segments(), temperature)
@@ -283,7 +283,7 @@ impl<'a, B: Backend> Front<'a, B> {
             self.prepare(
                 [Description::new(element_type, &parts.like_input)],
                 move |device, [out]| {
-                    let input = &input.counted::<T>();
+                    let input = &input.stored::<T>(device)?;
                     match (is_log, is_wide) {
                         (false, false) => device.softmax_into(input, how, &mut out.cast()),
                         (true, false) => device.log_softmax_into(input, how, &mut out.cast()),
@@ -294,22 +294,6 @@ impl<'a, B: Backend> Front<'a, B> {
             )
         });
         Ok(call.writing_only_some(is_ragged))
-    }
-
-    /// The array whose axis `i` is axis `order[i]` of the input: [`Device::contiguous`](crate::Device::contiguous) of
-    /// a [permuted](crate::Dims::permute) view.
-    pub fn permute(self, input: AnyView<'a, B>, order: &[usize]) -> Result<Prepared<'a, 1, B>> {
-        let view = Dims::new(input.shape())?.permute(order)?;
-        Ok(self.prepare(
-            [Description::new(input.element_type(), view.shape())],
-            move |device, [out]| {
-                with_width!(input.element_type(), |T| device.contiguous_into(
-                    &input.uncounted::<T>("input")?,
-                    view,
-                    &mut out.cast()
-                ))
-            },
-        ))
     }
 
     /// The array with its last two axes swapped: [`Device::transpose`](crate::Device::transpose) of each matrix in it.
@@ -325,9 +309,8 @@ impl<'a, B: Backend> Front<'a, B> {
         let output = Description::new(input.element_type(), &[batch, &[columns, rows]].concat());
         Ok(self.prepare([output], move |device, [out]| {
             with_width!(input.element_type(), |T| {
-                let input = input.uncounted::<T>("input")?;
                 device.transpose_each_into(
-                    &input,
+                    &input.stored::<T>(device)?.whole("input")?,
                     matrices,
                     Rows::new(rows, columns),
                     &mut out.cast(),

@@ -3,24 +3,27 @@
 use super::arrays::check_type;
 use super::{AnyView, Description, Front, Prepared};
 use crate::primitives::matmul::Shapes;
-use crate::{Backend, Cuda, Error, Matrices, Result, Rows};
+use crate::{Backend, Error, Matrices, Result, Rows};
 
-/// A factor of a product: an [`AnyView`], or one that is [`transposed`](Self::transposed).
-pub struct Factor<'a, B: Backend = Cuda> {
+/// A factor of a product, as it lies in memory.
+struct Factor<'a, B: Backend> {
     array: AnyView<'a, B>,
     is_transposed: bool,
 }
 
-impl<'a, B: Backend> From<AnyView<'a, B>> for Factor<'a, B> {
-    fn from(array: AnyView<'a, B>) -> Self {
-        Self { array, is_transposed: false }
-    }
-}
-
 impl<'a, B: Backend> Factor<'a, B> {
-    /// The `array` with its last two axes swapped, which is read where it lies. A vector stays as it is.
-    pub fn transposed(array: AnyView<'a, B>) -> Self {
-        Self { array, is_transposed: true }
+    /// A view that is a dense array with its last two axes swapped is read where it lies.
+    fn new(view: AnyView<'a, B>) -> Self {
+        let rank = view.shape().len();
+        if rank >= 2 && !view.is_dense() {
+            let order: Vec<_> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
+            if let Ok(array) = view.clone().rearrange(|dims| dims.permute(&order))
+                && array.is_dense()
+            {
+                return Self { array, is_transposed: true };
+            }
+        }
+        Self { array: view, is_transposed: false }
     }
 
     /// The factor's matrices. If it has one axis, `as_matrix` gives its shape.
@@ -55,13 +58,9 @@ impl<'a, B: Backend> Front<'a, B> {
     /// The product of two matrices of `f32` or of `f64`: [`Device::matmul`](crate::Device::matmul).
     ///
     /// As in NumPy, the axes before the last two are batches, which broadcast. A vector is a row on the left and a column
-    /// on the right, and the result lacks that axis.
-    pub fn matmul(
-        self,
-        a: impl Into<Factor<'a, B>>,
-        b: impl Into<Factor<'a, B>>,
-    ) -> Result<Prepared<'a, 1, B>> {
-        let (a, b) = (a.into(), b.into());
+    /// on the right, and the result lacks that axis. A transposed view is not copied.
+    pub fn matmul(self, a: AnyView<'a, B>, b: AnyView<'a, B>) -> Result<Prepared<'a, 1, B>> {
+        let (a, b) = (Factor::new(a), Factor::new(b));
         let element_type = a.array.element_type();
         check_type("b", b.array.element_type(), element_type)?;
         let Shapes { a: left, b: right, batch: mut shape } = a.times(&b)?;
@@ -69,9 +68,10 @@ impl<'a, B: Backend> Front<'a, B> {
         shape.extend((!b.is_vector()).then_some(right.shape().width));
         let output = Description::new(element_type, &shape);
         with_one_of!(element_type, "a", "f32 or f64", [F32: f32, F64: f64], |T| {
-            let (left, right) = (a.array.uncounted::<T>("a")?, b.array.uncounted("b")?);
             Ok(self.prepare([output], move |device, [out]| {
                 let shapes = a.times(&b)?;
+                let (left, right) = (a.array.stored::<T>(device)?, b.array.stored(device)?);
+                let (left, right) = (left.whole("a")?, right.whole("b")?);
                 device.matmul_into((&left, shapes.a), (&right, shapes.b), &mut out.cast())
             }))
         })

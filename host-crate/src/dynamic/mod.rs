@@ -23,7 +23,8 @@
 //! Each call has the meaning, the bits and the speed of the [`Device`] method of the same name. On the
 //! [`Cpu`](crate::Cpu), using a primitive from here compiles its kernels for every type.
 //!
-//! Arrays are dense, with the last axis varying fastest. Indices may have any of the four [index](crate::Index)
+//! An array may have [strides](AnyView::rearrange), and an input may be an [expression](AnyView#expressions). New
+//! results are dense, with the last axis varying fastest. Indices may have any of the four [index](crate::Index)
 //! types. No result carries a count: a compaction returns its count as its last output, and
 //! [`AnyView::with_count`] gives a count to an input.
 
@@ -71,26 +72,36 @@ macro_rules! with_width {
 mod aggregates;
 mod arrays;
 mod compactions;
+mod expressions;
 mod indexing;
 mod maps;
 mod matmul;
 mod orders;
+mod parts;
 mod prepared;
 mod quantiles;
 mod samples;
+mod staging;
+mod views;
 
 pub use aggregates::{Operator, Reduction};
-pub use arrays::{AnyArray, AnyView, AnyViewMut, Description, Scalar};
+pub use arrays::{AnyArray, Description, Scalar};
 pub use compactions::Condition;
+pub use expressions::{Binary, Unary};
 pub use maps::{Distribution, Edges, Temperature};
-pub use matmul::Factor;
+pub use parts::Along;
 pub use prepared::Prepared;
 pub use quantiles::QuantileMethod;
+pub use views::{AnyView, AnyViewMut};
 pub use warpwright_kernels::element::{ElementType, Kind};
 #[doc(inline)]
 pub use warpwright_kernels::with_element;
 
-use crate::{Axis, Backend, Cuda, Device, Dims, Error, Result, Segments};
+use crate::{Backend, Cuda, Device};
+use parts::Parts;
+
+#[cfg(doc)]
+use crate::Error;
 
 /// The primitives of a [`Device`], on arrays of any type. [`Device::dynamic`] makes one.
 ///
@@ -112,80 +123,5 @@ impl<B: Backend> Device<B> {
     /// The primitives, for arrays whose element type and shape are [run-time values](self).
     pub fn dynamic(&self) -> Front<'_, B> {
         Front(self)
-    }
-}
-
-/// The parts of an array that a primitive works on apart.
-#[non_exhaustive]
-pub enum Along<'a, B: Backend = Cuda> {
-    /// The whole array is one part, whatever its shape. A result with an element for each of the input's is flat.
-    All,
-    /// Each row along the last axis is a part.
-    LastAxis,
-    /// Each line along the [`Axis`] with this number is a part.
-    Axis(usize),
-    /// Each part spans [the axes](Dims::axes) with these numbers.
-    Axes(&'a [usize]),
-    /// The flattened array has [ragged segments](Segments::new) between these offsets.
-    Offsets(AnyView<'a, B>),
-}
-
-/// An array's parts, and the shapes of the results that follow from them.
-struct Parts<'a, B: Backend> {
-    /// `None` for the whole array.
-    segments: Option<Segments<'a, B>>,
-    /// The shape of a result with one element for each part.
-    outer: Vec<usize>,
-    /// The shape of a result with one element for each of the input's.
-    like_input: Vec<usize>,
-    /// Where a result with several elements for each part has their axis, among the outer ones.
-    axis: usize,
-}
-
-impl<'a, B: Backend> Along<'a, B> {
-    fn parts_of(self, input: &Description) -> Result<Parts<'a, B>> {
-        let flat = vec![input.len()];
-        Ok(match self {
-            Self::All => Parts { segments: None, outer: Vec::new(), like_input: flat, axis: 0 },
-            Self::LastAxis => {
-                let rank = Error::WrongRank { argument: "input", rank: 0, expected: "at least 1" };
-                Self::Axis(input.shape.len().checked_sub(1).ok_or(rank)?).parts_of(input)?
-            }
-            Self::Axis(axis) => Parts {
-                segments: Some(Axis::new(&input.shape, axis)?.into()),
-                outer: [&input.shape[..axis], &input.shape[axis + 1..]].concat(),
-                like_input: input.shape.clone(),
-                axis,
-            },
-            Self::Axes(axes) => {
-                let kept = (0..input.shape.len()).filter(|axis| !axes.contains(axis));
-                let last = axes.iter().copied().max().unwrap_or(input.shape.len());
-                Parts {
-                    segments: Some(Dims::new(&input.shape)?.axes(axes)?.into()),
-                    outer: kept.clone().map(|axis| input.shape[axis]).collect(),
-                    like_input: input.shape.clone(),
-                    axis: kept.filter(|&axis| axis < last).count(),
-                }
-            }
-            Self::Offsets(offsets) => {
-                let span = offsets.whole("offsets")?;
-                let segments =
-                    with_index!(offsets.element_type(), "offsets", |I| Segments::ragged::<I>(span));
-                let outer = vec![span.len().checked_sub(1).ok_or(Error::NoOffsets)?];
-                Parts { segments: Some(segments), outer, like_input: flat, axis: 1 }
-            }
-        })
-    }
-}
-
-impl<'a, B: Backend> Parts<'a, B> {
-    /// The shape of a result with `len` elements for each part.
-    fn shape_with(&self, len: usize) -> Vec<usize> {
-        [&self.outer[..self.axis], &[len], &self.outer[self.axis..]].concat()
-    }
-
-    /// The parts, with the whole array as one segment.
-    fn segments(&self) -> Segments<'a, B> {
-        self.segments.unwrap_or(Segments::whole())
     }
 }

@@ -1,8 +1,9 @@
 //! Sorts, top-k and search.
 
 use super::arrays::check_type;
-use super::{Along, AnyView, AnyViewMut, Description, ElementType, Front, Prepared, with_element};
-use crate::array::Layout;
+use super::{
+    Along, AnyView, AnyViewMut, Description, ElementType, Front, Parts, Prepared, with_element,
+};
 use crate::{Backend, Error, Order, Result, Side, Sorting, Top};
 
 /// What every sort makes of its arguments.
@@ -13,10 +14,9 @@ struct Sort<'a, B: Backend> {
 }
 
 impl<'a, B: Backend> Sort<'a, B> {
-    fn new(keys: &Description, order: Order, along: Along<'a, B>) -> Result<Self> {
-        let is_ragged = matches!(along, Along::Offsets(_));
-        let parts = along.parts_of(keys)?;
-        Ok(Self { how: order.within(parts.segments()), shape: parts.like_input, is_ragged })
+    fn new(order: Order, parts: Parts<'a, B>) -> Self {
+        let is_ragged = parts.len.is_none();
+        Self { how: order.within(parts.segments()), shape: parts.like_input, is_ragged }
     }
 
     /// A result of each of these types, with an element for each key.
@@ -34,10 +34,11 @@ impl<'a, B: Backend> Front<'a, B> {
         order: Order,
         along: Along<'a, B>,
     ) -> Result<Prepared<'a, 1, B>> {
-        let sort = Sort::new(&keys.description, order, along)?;
+        let (keys, parts) = along.divide(keys)?;
+        let sort = Sort::new(order, parts);
         let call = self.prepare(sort.outputs([keys.element_type()]), move |device, [out]| {
             with_element!(keys.element_type(), |K| device.sort_into(
-                &keys.counted::<K>(),
+                &keys.stored::<K>(device)?,
                 sort.how,
                 &mut out.cast()
             ))
@@ -52,10 +53,10 @@ impl<'a, B: Backend> Front<'a, B> {
         order: Order,
         along: Along<'_, B>,
     ) -> Result<()> {
-        let how = Sort::new(&keys.description, order, along)?.how;
-        with_element!(keys.description.element_type, |K| self
-            .0
-            .sort_in_place(&mut keys.cast::<K>(), how))
+        let how = order.within(along.parts_of(&keys.description)?.segments());
+        keys.change(self, |keys| {
+            with_element!(keys.element_type(), |K| self.0.sort_in_place(&mut keys.cast::<K>(), how))
+        })
     }
 
     /// The keys in order, and their values: [`Device::sort_pairs`](crate::Device::sort_pairs).
@@ -67,14 +68,14 @@ impl<'a, B: Backend> Front<'a, B> {
         along: Along<'a, B>,
     ) -> Result<Prepared<'a, 2, B>> {
         values.description.check_shape("values", keys.shape())?;
-        let sort = Sort::new(&keys.description, order, along)?;
+        let sort = Sort::new(order, along.parts_of(&keys.description)?);
         let outputs = sort.outputs([keys.element_type(), values.element_type()]);
         let call = self.prepare(outputs, move |device, [out_keys, out_values]| {
             with_element!(keys.element_type(), |K| with_width!(values.element_type(), |V| {
-                let (keys, values) = (keys.counted::<K>(), values.uncounted::<V>("values")?);
+                let (keys, values) = (keys.stored::<K>(device)?, values.stored::<V>(device)?);
                 device.sort_pairs_into(
                     &keys,
-                    &values,
+                    &values.whole("values")?,
                     sort.how,
                     &mut out_keys.cast(),
                     &mut out_values.cast(),
@@ -92,13 +93,14 @@ impl<'a, B: Backend> Front<'a, B> {
         along: Along<'a, B>,
         index: ElementType,
     ) -> Result<Prepared<'a, 1, B>> {
-        let sort = Sort::new(&keys.description, order, along)?;
+        let (keys, parts) = along.divide(keys)?;
+        let sort = Sort::new(order, parts);
         let call = with_index!(index, "index", |I| self.prepare(
             sort.outputs([index]),
             move |device, [indices]| {
                 let indices = &mut indices.cast::<I>();
                 with_element!(keys.element_type(), |K| device.argsort_into(
-                    &keys.counted::<K>(),
+                    &keys.stored::<K>(device)?,
                     sort.how,
                     indices
                 ))
@@ -115,7 +117,8 @@ impl<'a, B: Backend> Front<'a, B> {
         along: Along<'a, B>,
         index: ElementType,
     ) -> Result<Prepared<'a, 2, B>> {
-        let sort = Sort::new(&keys.description, order, along)?;
+        let (keys, parts) = along.divide(keys)?;
+        let sort = Sort::new(order, parts);
         let outputs = sort.outputs([keys.element_type(), index]);
         let call = with_index!(index, "index", |I| self.prepare(
             outputs,
@@ -123,7 +126,7 @@ impl<'a, B: Backend> Front<'a, B> {
                 let indices = &mut indices.cast::<I>();
                 with_element!(keys.element_type(), |K| {
                     device.sort_with_indices_into(
-                        &keys.counted::<K>(),
+                        &keys.stored::<K>(device)?,
                         sort.how,
                         &mut out.cast(),
                         indices,
@@ -144,10 +147,8 @@ impl<'a, B: Backend> Front<'a, B> {
         along: Along<'a, B>,
         index: ElementType,
     ) -> Result<Prepared<'a, 2, B>> {
-        let is_ragged = matches!(along, Along::Offsets(_));
-        let parts = along.parts_of(&input.description)?;
-        let len = parts.segments().divide(Layout::rows(1, input.description.len()))?.shape.along;
-        if k > len && !is_ragged {
+        let (input, parts) = along.divide(input)?;
+        if let Some(len) = parts.len.filter(|&len| k > len) {
             return Err(Error::TooFewElements { k, len });
         }
         let top = if order == Order::Descending { Top::largest(k) } else { Top::smallest(k) }
@@ -160,7 +161,7 @@ impl<'a, B: Backend> Front<'a, B> {
             move |device, [values, indices]| {
                 let indices = &mut indices.cast::<I>();
                 with_element!(input.element_type(), |T| device.top_k_into(
-                    &input.counted::<T>(),
+                    &input.stored::<T>(device)?,
                     top,
                     &mut values.cast(),
                     indices
@@ -186,8 +187,8 @@ impl<'a, B: Backend> Front<'a, B> {
         with_index!(index, "index", |I| Ok(self.prepare([output], move |device, [out]| {
             let out = &mut out.cast::<I>();
             with_element!(sorted.element_type(), |K| device.search_sorted_into(
-                &sorted.counted::<K>(),
-                &queries.counted(),
+                &sorted.stored::<K>(device)?,
+                &queries.stored(device)?,
                 how,
                 out
             ))

@@ -1,6 +1,7 @@
 //! A call whose arguments have been checked, and whose results have yet to be given a place.
 
 use super::{AnyArray, AnyViewMut, Description, Front};
+use crate::runtime::Class;
 use crate::{Backend, Cuda, Device, Result};
 
 type Enqueue<'a, B, const N: usize> = dyn FnOnce(&Device<B>, [AnyViewMut<B>; N]) -> Result<()> + 'a;
@@ -40,25 +41,62 @@ impl<const N: usize, B: Backend> Prepared<'_, N, B> {
     /// # Errors
     /// Those of the [`Device`] method of the primitive's name.
     pub fn run(self) -> Result<[AnyArray<B>; N]> {
-        let results = self.outputs.iter().map(|output| AnyArray::new(self.device, output.clone()));
-        let results: Vec<_> = results.collect::<Result<_>>()?;
+        self.run_in(Class::Device)
+    }
+
+    /// The same, for results that only the calls right after it need. They lie in scratch, so a graph can capture this.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn run_in_scratch(self) -> Result<[AnyArray<B>; N]> {
+        self.run_in(Class::Scratch)
+    }
+
+    fn run_in(self, class: Class) -> Result<[AnyArray<B>; N]> {
+        let new = |output: &Description| AnyArray::new(self.device, class, output.clone());
+        let results: Vec<_> = self.outputs.iter().map(new).collect::<Result<_>>()?;
         let mut results: [_; N] = results.try_into().expect("there is a result for each output");
-        for result in results.iter_mut().filter(|_| self.writes_only_some) {
-            self.device.zero(result.view_mut().span)?;
-        }
-        self.run_into(results.each_mut().map(AnyArray::view_mut))?;
+        self.overwrite(results.each_mut().map(AnyArray::view_mut))?;
         Ok(results)
     }
 
     /// Enqueues the call, with the caller's arrays for its results. It allocates none, so a graph can capture it.
+    /// Results reach an array with strides by way of scratch.
     ///
     /// # Errors
     /// [`Error::WrongType`](crate::Error::WrongType) or [`Error::ShapeMismatch`](crate::Error::ShapeMismatch)
     /// unless each is as [`outputs`](Self::outputs) describes, and those of the primitive's `_into` form.
     pub fn run_into(self, outputs: [AnyViewMut<B>; N]) -> Result<()> {
-        for (given, expected) in outputs.iter().zip(&self.outputs) {
-            given.description.check("out", expected)?;
+        self.check(&outputs)?;
+        if outputs.iter().all(AnyViewMut::is_dense) {
+            return (self.enqueue)(self.device, outputs);
         }
-        (self.enqueue)(self.device, outputs)
+        let front = self.device.dynamic();
+        let copy = |out: &AnyViewMut<B>| match self.writes_only_some {
+            true => front.evaluate(out.view())?.run_in_scratch().map(|[copy]| copy),
+            false => AnyArray::new(self.device, Class::Scratch, out.description.clone()),
+        };
+        let copies: Vec<_> = outputs.iter().map(copy).collect::<Result<_>>()?;
+        let mut copies: [_; N] = copies.try_into().expect("there is a copy of each output");
+        (self.enqueue)(self.device, copies.each_mut().map(AnyArray::view_mut))?;
+        copies.iter().zip(outputs).try_for_each(|(copy, out)| front.copy_into(copy.view(), out))
+    }
+
+    /// As [`run_into`](Self::run_into), but the arrays get just what new ones would have. The two differ where a
+    /// primitive leaves elements as they were, as it does between ragged segments: those become zeros.
+    ///
+    /// # Errors
+    /// As for `run_into`.
+    pub fn overwrite(self, mut outputs: [AnyViewMut<B>; N]) -> Result<()> {
+        self.check(&outputs)?;
+        for out in outputs.iter_mut().filter(|_| self.writes_only_some) {
+            out.reborrow().change(self.device.dynamic(), |out| self.device.zero(out.span))?;
+        }
+        self.run_into(outputs)
+    }
+
+    fn check(&self, outputs: &[AnyViewMut<B>; N]) -> Result<()> {
+        let mut pairs = outputs.iter().zip(&self.outputs);
+        pairs.try_for_each(|(given, expected)| given.description.check("out", expected))
     }
 }

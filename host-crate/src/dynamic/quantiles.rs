@@ -31,7 +31,7 @@ impl<'a, B: Backend> Front<'a, B> {
         method: QuantileMethod,
         along: Along<'a, B>,
     ) -> Result<Prepared<'a, 1, B>> {
-        let parts = along.parts_of(&input.description)?;
+        let (input, parts) = along.divide(input)?;
         let (how, shape) =
             (Quantiles::new(q).within(parts.segments()), [&[q.len()], &parts.outer[..]].concat());
         Ok(match method {
@@ -45,11 +45,11 @@ impl<'a, B: Backend> Front<'a, B> {
 
     /// The median of each part: [`Device::median`](crate::Device::median).
     pub fn median(self, input: AnyView<'a, B>, along: Along<'a, B>) -> Result<Prepared<'a, 1, B>> {
-        let parts = along.parts_of(&input.description)?;
+        let (input, parts) = along.divide(input)?;
         let element_type = with_element!(input.element_type(), |T| <T as Element>::Mean::TYPE);
         Ok(self.prepare([Description::new(element_type, &parts.outer)], move |device, [out]| {
             with_element!(input.element_type(), |T| {
-                device.median_into(&input.counted::<T>(), parts.segments(), &mut out.cast())
+                device.median_into(&input.stored::<T>(device)?, parts.segments(), &mut out.cast())
             })
         }))
     }
@@ -63,7 +63,7 @@ impl<'a, B: Backend> Front<'a, B> {
         let element_type = with_element!(input.element_type(), |T| M::Output::<T>::TYPE);
         self.prepare([Description::new(element_type, shape)], move |device, [out]| {
             with_element!(input.element_type(), |T| {
-                device.quantile_into(&input.counted::<T>(), how, &mut out.cast())
+                device.quantile_into(&input.stored::<T>(device)?, how, &mut out.cast())
             })
         })
     }

@@ -15,12 +15,12 @@ impl<'a, B: Backend> Front<'a, B> {
         how: Sampling<'a, B>,
         index: ElementType,
     ) -> Result<Prepared<'a, 1, B>> {
-        let parts = along.parts_of(&logits.description)?;
+        let (logits, parts) = along.divide(logits)?;
         let outputs = [Description::new(index, &parts.outer)];
         with_float!(logits.element_type(), "logits", |T| with_index!(index, "index", |I| {
             Ok(self.prepare(outputs, move |device, [tokens]| {
                 let tokens = &mut tokens.cast::<I>();
-                device.sample_into(&logits.counted::<T>(), parts.segments(), how, tokens)
+                device.sample_into(&logits.stored::<T>(device)?, parts.segments(), how, tokens)
             }))
         }))
     }
@@ -35,7 +35,7 @@ impl<'a, B: Backend> Front<'a, B> {
         listed: usize,
         index: ElementType,
     ) -> Result<Prepared<'a, 4, B>> {
-        let parts = along.parts_of(&logits.description)?;
+        let (logits, parts) = along.divide(logits)?;
         let lists = [&parts.outer[..], &[listed]].concat();
         let outputs = [
             Description::new(index, &parts.outer),
@@ -53,7 +53,7 @@ impl<'a, B: Backend> Front<'a, B> {
                         top_tokens: &mut top_tokens.cast::<I>(),
                         top_log_probs: &mut top_log_probs.cast::<f32>(),
                     };
-                    let logits = logits.counted::<T>();
+                    let logits = logits.stored::<T>(device)?;
                     device.sample_with_log_probs_into(&logits, parts.segments(), how, listed, out)
                 },
             ))

@@ -12,7 +12,7 @@ mod scratch;
 mod span;
 
 pub use advice::{Advice, Place};
-pub use cuda::{Cuda, DriverInfo, GpuInfo};
+pub use cuda::{Checkpoint, Cuda, DriverInfo, GpuInfo};
 pub use cuda_device::ext::Executor;
 pub use ptx::Ptx;
 

@@ -3,7 +3,7 @@
 use crate::primitives::matrices::inner_product;
 use crate::runtime::graphs::capture;
 use crate::support::*;
-use warpwright::dynamic::{AnyView, Factor};
+use warpwright::dynamic::AnyView;
 use warpwright::random::{Philox, Uniform};
 use warpwright::{Matrices, Real, Rows};
 
@@ -189,19 +189,16 @@ fn bad_batches<B: Backend>(device: &Device<B>) -> Result<()> {
 fn the_dynamic_front<B: Backend>(device: &Device<B>) -> Result<()> {
     let (twelve, four) = (device.iota(0f32, 12)?, device.upload(&[1f32, 10.0, 0.0, 1.0])?);
     let (batch, matrix) = (AnyView::new(&twelve, &[2, 3, 2])?, AnyView::new(&four, &[2, 2])?);
-    let run = |a: Factor<B>, b: Factor<B>| -> Result<_> {
+    let run = |a: AnyView<B>, b: AnyView<B>| -> Result<_> {
         let [product] = device.dynamic().matmul(a, b)?.run()?;
         Ok((
             product.shape().to_vec(),
             device.download(&product.view().typed::<f32>()?)?[8..].to_vec(),
         ))
     };
+    assert_eq!(run(batch.clone(), matrix.clone())?, (vec![2, 3, 2], vec![8.0, 89.0, 10.0, 111.0]));
     assert_eq!(
-        run(batch.clone().into(), matrix.clone().into())?,
-        (vec![2, 3, 2], vec![8.0, 89.0, 10.0, 111.0])
-    );
-    assert_eq!(
-        run(matrix.into(), Factor::transposed(batch))?,
+        run(matrix, batch.rearrange(|dims| dims.permute(&[0, 2, 1]))?)?,
         (vec![2, 2, 3], vec![120.0, 7.0, 9.0, 11.0])
     );
     Ok(())

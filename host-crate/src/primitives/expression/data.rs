@@ -36,6 +36,7 @@ pub trait Data<T: Value, B: Backend = Cuda>: Sealed<T, B> {
 }
 
 /// Some [`Data`], less the type of its elements.
+#[derive(Clone)]
 pub enum Form<'a> {
     Stored(Untyped<'a>),
     Computed(Evaluator<'a>),

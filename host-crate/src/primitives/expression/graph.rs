@@ -1,7 +1,7 @@
 //! A formula as a list in which each value comes once, after all that it is computed from.
 
 use super::formula::{Formula, Instruction, Node, Source};
-use crate::{Dims, Error, Result};
+use crate::{Dims, Result};
 use std::collections::HashMap;
 
 /// One value of a [`Graph`]. It names others by their places in the list.
@@ -60,25 +60,9 @@ impl<'a> Graph<'a> {
 
     /// The shape that all the sources broadcast to.
     pub fn shape(&self) -> Result<Dims> {
-        let mut shape = Vec::new();
-        for Source { dims, .. } in &self.sources {
-            let mut joint = vec![1; dims.shape().len().saturating_sub(shape.len())];
-            joint.extend(&shape);
-            for (joint, &len) in joint.iter_mut().rev().zip(dims.shape().iter().rev()) {
-                match *joint {
-                    1 => *joint = len,
-                    held if len == 1 || len == held => {}
-                    _ => {
-                        return Err(Error::CannotBroadcast {
-                            shape: dims.shape().to_vec(),
-                            to: shape,
-                        });
-                    }
-                }
-            }
-            shape = joint;
-        }
-        Dims::new(&shape)
+        let join =
+            |shape: Dims, source: &Source| Dims::broadcast(shape.shape(), source.dims.shape());
+        self.sources.iter().try_fold(Dims::new(&[])?, join)
     }
 
     /// The places of the values that one is computed from.

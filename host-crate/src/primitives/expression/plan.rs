@@ -58,6 +58,11 @@ impl<'a> Evaluator<'a> {
         Self { formula, count, instance }
     }
 
+    /// Another formula, on the same machine.
+    pub(crate) fn with_formula(&self, formula: Formula<'a>) -> Self {
+        Self { formula, ..*self }
+    }
+
     /// The shape of the result.
     pub(crate) fn shape(&self) -> Result<Dims> {
         Graph::new(&self.formula).shape()
@@ -68,7 +73,7 @@ impl<'a> Evaluator<'a> {
         Ok(Layout { count: self.count, ..Layout::rows(1, self.shape()?.len()) })
     }
 
-    /// Repeats the values of a mask to fill this `shape`.
+    /// Repeats the values to fill this `shape`.
     pub(crate) fn broadcast_to(&mut self, shape: Dims) -> Result<()> {
         self.shape()?.broadcast_to(shape.shape())?;
         // A formula has the shape of its sources, so it gets one more that changes no bit.
@@ -98,7 +103,7 @@ impl<'a> Evaluator<'a> {
     ///
     /// # Safety
     /// `out` has [elements](crate::Element) that are no wider than the formula's values. They get the low bytes.
-    pub(super) unsafe fn store(&self, runtime: &dyn Runtime, mut out: SpanMut) -> Result<()> {
+    pub(crate) unsafe fn store(&self, runtime: &dyn Runtime, mut out: SpanMut) -> Result<()> {
         let formula = self.formula.clone().encoded();
         let program = Compiled::new(self, runtime, &formula)?;
         Error::check_len("out", out.len(), program.shape.len())?;

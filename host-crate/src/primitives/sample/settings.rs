@@ -2,11 +2,11 @@
 
 use crate::array::Array;
 use crate::runtime::{Call, Span};
-use crate::{Backend, Cuda, Error, Index, Input, Result, Segments, Sequence};
+use crate::{Backend, Cuda, Error, Index, Input, Result, Segments, Sequence, View};
 use std::marker::PhantomData;
 use warpwright_kernels::algorithms::sample::settings::{self as kernels, Domain};
 
-/// One value for all rows, or a reference to a buffer with one for each. Either converts into this.
+/// One value for all rows, or a view of or a reference to a buffer with one for each. Each converts into this.
 pub struct Setting<'a, T, B: Backend = Cuda>(PerRow<'a, T>, PhantomData<B>);
 
 macro_rules! settings_of {
@@ -17,9 +17,15 @@ macro_rules! settings_of {
             }
         }
 
+        impl<'a, B: Backend> From<View<'a, $ty, B>> for Setting<'a, $ty, B> {
+            fn from(each: View<'a, $ty, B>) -> Self {
+                Self(PerRow { each: Some(each.span), all: <$ty>::default() }, PhantomData)
+            }
+        }
+
         impl<'a, B: Backend, I: Input<$ty, B> + ?Sized> From<&'a I> for Setting<'a, $ty, B> {
             fn from(each: &'a I) -> Self {
-                Self(PerRow { each: Some(each.view().span), all: <$ty>::default() }, PhantomData)
+                each.view().into()
             }
         }
     )*};

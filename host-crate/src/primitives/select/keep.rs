@@ -112,7 +112,7 @@ impl<'a, T, B: Backend, F: Input<u8, B> + Stored + ?Sized> From<&'a F> for Keep<
 
 impl<'a, T, B: Backend> From<&Mask<'a, B>> for Keep<'a, T, B> {
     fn from(mask: &Mask<'a, B>) -> Self {
-        Self(Test::Mask(Evaluator::new::<B>(mask.formula.clone(), None)), PhantomData)
+        Self::by_mask(Evaluator::new::<B>(mask.formula.clone(), None))
     }
 }
 
@@ -145,5 +145,10 @@ impl<'a, T, B: Backend> Keep<'a, T, B> {
     /// `flags` are bytes in the memory of `B`.
     pub(crate) fn by_flags(flags: Span<'a>) -> Self {
         Self(Test::Flags(flags), PhantomData)
+    }
+
+    /// The formula is a mask, whose arrays are in the memory of `B`.
+    pub(crate) fn by_mask(mask: Evaluator<'a>) -> Self {
+        Self(Test::Mask(mask), PhantomData)
     }
 }

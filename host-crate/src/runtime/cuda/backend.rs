@@ -1,6 +1,7 @@
 //! The [`Cuda`] back end, which is all that the rest of the crate sees of a GPU.
 
 use super::call::Call;
+use super::checkpoint::Checkpoint;
 use super::info::GpuInfo;
 use super::lease::Lease;
 use super::primary::primary_context;
@@ -55,6 +56,24 @@ impl Cuda {
 
     pub(crate) fn info(&self) -> &GpuInfo {
         &self.0.context().info
+    }
+
+    pub(crate) fn checkpoint(&self) -> Result<Checkpoint> {
+        Checkpoint::record(&self.0)
+    }
+
+    pub(crate) fn follow(&self, checkpoint: &Checkpoint) -> Result<()> {
+        checkpoint.block(&self.0)
+    }
+
+    pub(crate) fn check_faults(&self) -> Result<()> {
+        self.0.state.statuses.check_all()
+    }
+
+    pub(crate) fn synchronize_all(&self) -> Result<()> {
+        self.0.context().synchronize()?;
+        self.0.state.captures.sweep();
+        self.check_faults()
     }
 
     /// Hands `memory` to cudarc, as a slice on the stream that allocated it.

@@ -51,6 +51,13 @@ impl Context {
         Current::enter(self.handle)
     }
 
+    /// Waits for the work of all its streams.
+    pub fn synchronize(&self) -> Result<()> {
+        let _current = self.enter()?;
+        // SAFETY: it takes no arguments.
+        unsafe { cuCtxSynchronize() }
+    }
+
     pub fn is_destroyed(&self) -> bool {
         self.is_destroyed.load(Relaxed)
     }

@@ -114,6 +114,7 @@ functions! {
     cuCtxGetId(context: Handle, id: *mut u64);
     cuCtxGetCurrent(context: *mut Handle);
     cuCtxSetCurrent(context: Handle);
+    cuCtxSynchronize();
 
     cuModuleLoadDataEx(module: *mut Handle, ptx: *const u8, options: u32, names: *mut u32, values: *mut usize);
     cuModuleUnload(module: Handle);

@@ -12,7 +12,7 @@
 //! 3. **Memory** that is never freed under its work: [`managed`], [`allocation`].
 //! 4. **Caches**: [`capture`], [`pool`], [`status`], [`constants`], [`modules`].
 //! 5. **Owners**: a context's [`state`] holds its caches, and a [`queue`] pairs that with a stream.
-//! 6. **Calls** on a queue: [`call`], [`slices`], [`launch`].
+//! 6. **Calls** on a queue: [`call`], [`slices`], [`launch`], [`checkpoint`].
 //! 7. **Leases**, by which buffers hold memory: [`lease`].
 //! 8. **The runtime's traits**: [`lend`], [`backend`].
 //!
@@ -22,6 +22,7 @@ mod allocation;
 mod backend;
 mod call;
 mod capture;
+mod checkpoint;
 mod constants;
 mod context;
 mod device_pool;
@@ -43,6 +44,7 @@ mod stream;
 mod thread_end;
 
 pub use backend::Cuda;
+pub use checkpoint::Checkpoint;
 pub use info::{DriverInfo, GpuInfo};
 
 pub(super) use call::Call;

@@ -50,8 +50,15 @@ impl Statuses {
 
     /// Returns and clears a fault, after a wait for work from `origin`.
     pub fn check(&self, origin: Origin) -> Result<()> {
-        let hears =
-            |owner: Owner| !matches!(owner, Owner::Stream(id) if origin != Origin::Stream(id));
+        self.take(|owner| !matches!(owner, Owner::Stream(id) if origin != Origin::Stream(id)))
+    }
+
+    /// Returns and clears a fault that any work has met so far.
+    pub fn check_all(&self) -> Result<()> {
+        self.take(|_| true)
+    }
+
+    fn take(&self, hears: impl Fn(Owner) -> bool) -> Result<()> {
         let all = self.0.lock();
         let mut heard = all.iter().filter(|(owner, _)| hears(*owner));
         heard.try_for_each(|(_, status)| Error::check_status(status.word().swap(0, Relaxed)))
