@@ -1,0 +1,101 @@
+//! Sorts, top-k and search.
+
+use crate::job::Job;
+use crate::parts::check_is_flat;
+use crate::value::INDEX;
+use crate::{ErrorKind, Operand, Parts, Result};
+use warpwright::dynamic::{Along, ElementType};
+use warpwright::{Backend, Order, Side};
+
+/// What a [`Sort`] gives.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum SortResults {
+    Values,
+    Indices,
+    /// The values, and then the indices.
+    Both,
+}
+
+/// A stable sort along one axis, or of each segment.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct Sort {
+    pub x: Operand,
+    pub parts: Parts,
+    pub order: Order,
+    pub results: SortResults,
+}
+
+impl Sort {
+    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+        let x = job.input("x", &self.x)?;
+        let lines = job.lines(x.shape(), &self.parts)?;
+        let (front, order, along, index) =
+            (job.front(), self.order, lines.along(), ElementType::I64);
+        match self.results {
+            SortResults::Values => job.finish(front.sort(x.view, order, along)?, [x.data_type]),
+            SortResults::Indices => {
+                job.finish(front.argsort(x.view, order, along, index)?, [INDEX])
+            }
+            SortResults::Both => job.finish(
+                front.sort_with_indices(x.view, order, along, index)?,
+                [x.data_type, INDEX],
+            ),
+        }
+    }
+}
+
+/// The first `k` values in some order, and their indices, along one axis or in each segment.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct TopK {
+    pub x: Operand,
+    pub k: usize,
+    pub parts: Parts,
+    pub order: Order,
+}
+
+impl TopK {
+    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+        let x = job.input("x", &self.x)?;
+        let lines = job.lines(x.shape(), &self.parts)?;
+        let call =
+            job.front().top_k(x.view, self.k, self.order, lines.along(), ElementType::I64)?;
+        job.finish(call, [x.data_type, INDEX])
+    }
+}
+
+/// Where each query would go into some sorted keys.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct SearchSorted {
+    pub sorted: Operand,
+    pub queries: Operand,
+    pub side: Side,
+    /// The indices that sort the keys, if they are not sorted already.
+    pub sorter: Option<Operand>,
+}
+
+impl SearchSorted {
+    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+        let (sorted, queries) = (job.loose("x1", &self.sorted)?, job.loose("x2", &self.queries)?);
+        let data_type = sorted.type_to_compare(&queries);
+        let (front, mut sorted, queries) =
+            (job.front(), sorted.cast(data_type)?.view, queries.cast(data_type)?.view);
+        check_is_flat("x1", sorted.shape(), "")?;
+        let in_order;
+        if let Some(sorter) = &self.sorter {
+            let sorter = job.input("sorter", sorter)?.indices("sorter")?;
+            if sorter.shape() != sorted.shape() {
+                return Err(ErrorKind::Value.with("`sorter` must have the shape of `x1`"));
+            }
+            [in_order] = front.take(sorted, sorter, 0)?.run_in_scratch()?;
+            sorted = in_order.view();
+        }
+        job.finish(
+            front.search_sorted(sorted, queries, self.side, Along::All, ElementType::I64)?,
+            [INDEX],
+        )
+    }
+}
