@@ -380,6 +380,25 @@ ww_status ww_unique_inverse(const DLTensor *x,
                             size_t *count,
                             CUstream stream);
 
+// The key and the length of each run of equal `keys`. It waits, and stores the number of runs in `count`.
+//
+// All three tensors have one axis, and the starts of the outputs are filled. `lengths` is int64.
+ww_status ww_run_lengths(const DLTensor *keys,
+                         const DLTensor *run_keys,
+                         const DLTensor *lengths,
+                         size_t *count,
+                         CUstream stream);
+
+// `ww_run_lengths`, with the sum of each run's `values` in place of its length.
+//
+// `sums` has the type of the values if they are floats. Integers widen to 64 bits, and keep their signedness.
+ww_status ww_run_sums(const DLTensor *keys,
+                      const DLTensor *values,
+                      const DLTensor *run_keys,
+                      const DLTensor *sums,
+                      size_t *count,
+                      CUstream stream);
+
 // How many samples of each part lie in each of some bins of equal width, as in NumPy.
 //
 // `range` is on the host, and has the two outer edges. If it is null, the call waits to find the least and the
@@ -442,6 +461,15 @@ ww_status ww_sort_with_indices(const DLTensor *x,
                                const DLTensor *values,
                                const DLTensor *indices,
                                CUstream stream);
+
+// `ww_sort` of some `keys`, and the value that went with each. All four tensors have one shape.
+ww_status ww_sort_pairs(const DLTensor *keys,
+                        const DLTensor *values,
+                        ww_order order,
+                        ww_parts parts,
+                        const DLTensor *out_keys,
+                        const DLTensor *out_values,
+                        CUstream stream);
 
 // The first `k` results of `ww_sort_with_indices` for each part, without a full sort.
 //

@@ -196,7 +196,7 @@ inline void quantile(const Input &x, const std::vector<double> &q, ww_quantile_m
     check(ww_quantile(x.get(), q.data(), q.size(), method, parts.get(), out.get(), stream));
 }
 
-// This function and the next four return their count, or throw `NoRoom`.
+// This function and the next six return their count, or throw `NoRoom`.
 inline std::size_t nonzero(const Input &x, const Output &indices, CUstream stream = nullptr) {
     return detail::counted(ww_nonzero, stream, x, indices);
 }
@@ -217,6 +217,16 @@ inline std::size_t unique_counts(const Input &x, const Output &values, const Out
 inline std::size_t unique_inverse(const Input &x, const Output &values, const Output &inverse,
                                   CUstream stream = nullptr) {
     return detail::counted(ww_unique_inverse, stream, x, values, inverse);
+}
+
+inline std::size_t run_lengths(const Input &keys, const Output &run_keys, const Output &lengths,
+                               CUstream stream = nullptr) {
+    return detail::counted(ww_run_lengths, stream, keys, run_keys, lengths);
+}
+
+inline std::size_t run_sums(const Input &keys, const Input &values, const Output &run_keys, const Output &sums,
+                            CUstream stream = nullptr) {
+    return detail::counted(ww_run_sums, stream, keys, values, run_keys, sums);
 }
 
 inline void histogram(const Input &x, std::size_t bins, const std::optional<std::array<double, 2>> &range,
@@ -263,6 +273,11 @@ inline void argsort(const Input &x, ww_order order, const Parts &parts, const Ou
 inline void sort_with_indices(const Input &x, ww_order order, const Parts &parts, const Output &values,
                               const Output &indices, CUstream stream = nullptr) {
     check(ww_sort_with_indices(x.get(), order, parts.get(), values.get(), indices.get(), stream));
+}
+
+inline void sort_pairs(const Input &keys, const Input &values, ww_order order, const Parts &parts,
+                       const Output &out_keys, const Output &out_values, CUstream stream = nullptr) {
+    check(ww_sort_pairs(keys.get(), values.get(), order, parts.get(), out_keys.get(), out_values.get(), stream));
 }
 
 inline void top_k(const Input &x, std::size_t k, ww_order order, const Parts &parts, const Output &values,

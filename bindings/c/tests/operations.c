@@ -113,6 +113,12 @@ static void orders(void) {
     STARTS(values, 0, 1, 2, 3, 4, 5);
     STARTS(indices, 3, 1, 2, 0, 5, 4);
 
+    int32_t keys[] = {2, 9, 2};
+    double paired[] = {0.5, 1.5, 2.5};
+    OK(ww_sort_pairs(FLAT(keys), FLAT(paired), WW_DESCENDING, ww_whole(), FLAT(keys), FLAT(paired), NULL));
+    STARTS(keys, 9, 2, 2);
+    STARTS(paired, 1.5, 0.5, 2.5);
+
     int64_t places[2];
     OK(ww_searchsorted(FLAT(values), VECTOR(float, 2, 4.5), WW_LEFT, NULL, FLAT(places), NULL));
     STARTS(places, 2, 5);
@@ -154,6 +160,20 @@ static void compactions(void) {
     OK(ww_unique_values(FLAT(keys), FLAT(keys), &count, NULL));
     CHECK(count == 3);
     STARTS(keys, 2, 5, 7, 5, 7);
+}
+
+static void runs(void) {
+    size_t count;
+    int32_t keys[] = {7, 7, 2, 7, 7, 7}, run_keys[4] = {0};
+    int64_t lengths[4];
+    OK(ww_run_lengths(FLAT(keys), FLAT(run_keys), FLAT(lengths), &count, NULL));
+    CHECK(count == 3);
+    STARTS(run_keys, 7, 2, 7, 0);
+    STARTS(lengths, 2, 1, 3);
+    float sums[4];
+    OK(ww_run_sums(TENSOR(keys, 3), TENSOR(matrix, 3), FLAT(run_keys), FLAT(sums), &count, NULL));
+    CHECK(count == 2);
+    STARTS(sums, 4, 2);
 }
 
 static void histograms(void) {
@@ -269,6 +289,7 @@ int main(void) {
     sums_softmax_and_quantiles();
     orders();
     compactions();
+    runs();
     histograms();
     indexing_and_products();
     random_numbers();

@@ -89,6 +89,10 @@ static void orders() {
     starts(integers, {3, 1, 2, 0, 5, 4});
     ww::searchsorted(flat, view(picks, {2}), WW_RIGHT, view(integers, {6}), view(integers + 6, {2}));
     starts(integers + 6, {3, 1});
+    int keys[3];
+    ww::sort_pairs(view(picks, {3}), view(numbers, {3}), WW_ASCENDING, Parts::whole(), view(keys, {3}),
+                   view(floats, {3}));
+    starts(floats, {1, 3, 2});
 }
 
 static void compactions() {
@@ -104,6 +108,11 @@ static void compactions() {
     starts(integers, {1, 2});
     expect(ww::unique_inverse(view(picks, {3}), view(values, {3}), view(integers, {3})) == 2);
     starts(integers, {1, 0, 1});
+    const int keys[] = {4, 4, 9};
+    expect(ww::run_lengths(view(keys, {3}), view(values, {3}), view(integers, {3})) == 2);
+    starts(integers, {2, 1});
+    expect(ww::run_sums(view(keys, {3}), view(keys, {3}), view(values, {3}), view(integers, {3})) == 2);
+    starts(integers, {8, 9});
 }
 
 static void indexing_and_products() {

@@ -5,7 +5,10 @@ use crate::device::CUstream;
 use crate::outputs::{Call, Output, enqueue};
 use crate::status::ww_status;
 use warpwright::dlpack::DLTensor;
-use warpwright_common::{ErrorKind, Nonzero, Result, Select, Tensor, Unique, UniqueResults};
+use warpwright::dynamic::ElementType;
+use warpwright_common::{
+    ErrorKind, Nonzero, Result, RunTotals, Runs, Select, Tensor, Unique, UniqueResults,
+};
 
 /// The indices of the elements that are not zero, in order. It waits, and stores their number in `count`.
 ///
@@ -94,6 +97,51 @@ pub unsafe extern "C" fn ww_unique_inverse(
         let unique = Unique { x: given.input("x", x)?, results: UniqueResults::Inverse };
         let inverse = Output::Exact(given.tensor("inverse", inverse)?);
         Ok(Call::counted(unique, [room(given, "values", values)?, inverse], count))
+    };
+    // SAFETY: the caller keeps the crate's contract for these arguments.
+    unsafe { enqueue(stream, build) }
+}
+
+/// The key and the length of each run of equal `keys`. It waits, and stores the number of runs in `count`.
+///
+/// All three tensors have one axis, and the starts of the outputs are filled. `lengths` is int64.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ww_run_lengths(
+    keys: *const DLTensor,
+    run_keys: *const DLTensor,
+    lengths: *const DLTensor,
+    count: *mut usize,
+    stream: CUstream,
+) -> ww_status {
+    let build = |given: &Arguments| {
+        let runs = Runs {
+            keys: given.input("keys", keys)?,
+            totals: RunTotals::Lengths(ElementType::I64.into()),
+        };
+        let outputs = [room(given, "run_keys", run_keys)?, room(given, "lengths", lengths)?];
+        Ok(Call::counted(runs, outputs, count))
+    };
+    // SAFETY: the caller keeps the crate's contract for these arguments.
+    unsafe { enqueue(stream, build) }
+}
+
+/// `ww_run_lengths`, with the sum of each run's `values` in place of its length.
+///
+/// `sums` has the type of the values if they are floats. Integers widen to 64 bits, and keep their signedness.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ww_run_sums(
+    keys: *const DLTensor,
+    values: *const DLTensor,
+    run_keys: *const DLTensor,
+    sums: *const DLTensor,
+    count: *mut usize,
+    stream: CUstream,
+) -> ww_status {
+    let build = |given: &Arguments| {
+        let totals = RunTotals::Sums(given.input("values", values)?);
+        let runs = Runs { keys: given.input("keys", keys)?, totals };
+        let outputs = [room(given, "run_keys", run_keys)?, room(given, "sums", sums)?];
+        Ok(Call::counted(runs, outputs, count))
     };
     // SAFETY: the caller keeps the crate's contract for these arguments.
     unsafe { enqueue(stream, build) }

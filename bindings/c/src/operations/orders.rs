@@ -8,7 +8,7 @@ use crate::status::ww_status;
 use std::mem::MaybeUninit;
 use warpwright::dlpack::DLTensor;
 use warpwright::{Order, Side};
-use warpwright_common::{Result, SearchSorted, Sort, SortResults, TopK};
+use warpwright_common::{Result, SearchSorted, Sort, SortPairs, SortResults, TopK};
 
 /// An order of keys. NaN is greater than infinity, and the two zeros are equal.
 #[derive(Clone, Copy)]
@@ -77,6 +77,28 @@ pub unsafe extern "C" fn ww_sort_with_indices(
     let build = |given: &Arguments| {
         let sort = sort(given, x, order, parts, SortResults::Both)?;
         Ok(Call::new(sort, [given.tensor("values", values)?, given.tensor("indices", indices)?]))
+    };
+    // SAFETY: the caller keeps the crate's contract for these arguments.
+    unsafe { enqueue(stream, build) }
+}
+
+/// `ww_sort` of some `keys`, and the value that went with each. All four tensors have one shape.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ww_sort_pairs(
+    keys: *const DLTensor,
+    values: *const DLTensor,
+    order: MaybeUninit<ww_order>,
+    parts: ww_parts,
+    out_keys: *const DLTensor,
+    out_values: *const DLTensor,
+    stream: CUstream,
+) -> ww_status {
+    let build = |given: &Arguments| {
+        let (keys, values) = (given.input("keys", keys)?, given.input("values", values)?);
+        let (parts, order) = (given.parts(parts)?, order_of(given, order)?);
+        let outputs =
+            [given.tensor("out_keys", out_keys)?, given.tensor("out_values", out_values)?];
+        Ok(Call::new(SortPairs { keys, values, parts, order }, outputs))
     };
     // SAFETY: the caller keeps the crate's contract for these arguments.
     unsafe { enqueue(stream, build) }
