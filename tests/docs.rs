@@ -40,7 +40,8 @@ fn every_snippet_is_compiled_and_every_link_leads_to_a_file() -> std::io::Result
             continue;
         }
         let text = std::fs::read_to_string(&page)?;
-        let is_listed = PAGES.iter().any(|listed| docs.join(listed) == page);
+        // The page on candle is a doctest of that binding.
+        let is_listed = PAGES.iter().chain(&["candle.md"]).any(|listed| docs.join(listed) == page);
         assert!(is_listed || !text.contains("```rust"), "list {page:?} in tests/docs.rs");
         assert!(!text.contains("```rust,ignore"), "{page:?} has a snippet that is ignored");
         for link in text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {

@@ -4,6 +4,7 @@ set -euo pipefail
 dist=$(cd "$(dirname "$0")" && pwd)
 filter=${2:-}
 export WARPWRIGHT_REQUIRE_GPU=1 WARPWRIGHT_BINARY="$dist/warpwright"
+export PYTHONPATH=$dist/python${PYTHONPATH:+:$PYTHONPATH}
 
 case ${1:-} in
 test)
@@ -36,11 +37,16 @@ faults)
         echo "${name##*::}:${verdicts:- none}"
     done
     ;;
+python)
+    # The manual and the real model are not in the bundle.
+    exec python3 -m pytest -q "$dist/python/tests" --ignore "$dist/python/tests/test_docs.py" \
+        -k "not real_model${filter:+ and ($filter)}"
+    ;;
 bench)
     exec python3 "$dist/harness/bench.py" "$filter"
     ;;
 *)
-    echo "usage: $0 test|sanitize|faults|bench [FILTER]" >&2
+    echo "usage: $0 test|sanitize|faults|python|bench [FILTER]" >&2
     exit 2
     ;;
 esac

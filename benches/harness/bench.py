@@ -10,6 +10,7 @@ from statistics import median
 
 import torch
 
+import calls
 import cases
 import moves
 import quantiles
@@ -18,7 +19,7 @@ import shapes
 import sorts
 import tensors
 import tokens
-from native import DIST
+from ours import DIST
 from timing import Timing, measure
 
 FAMILIES = cases, sorts, rows, shapes, tensors, moves, quantiles, tokens
@@ -33,7 +34,7 @@ def timings(wanted: str) -> Iterator[Timing]:
             if wanted in name:
                 torch.manual_seed(0)
                 yield measure(name, make())
-        for name, job in (tensors.JOBS | moves.JOBS).items():
+        for name, job in (tensors.JOBS | moves.JOBS | calls.JOBS).items():
             if wanted in name:
                 torch.manual_seed(0)
                 yield job()

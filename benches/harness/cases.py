@@ -5,7 +5,8 @@ from functools import partial
 
 import torch
 
-from native import Cub, Ours
+from cub import Cub
+from ours import Ours
 from timing import Case
 
 LARGE = 1 << 28

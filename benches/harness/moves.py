@@ -5,8 +5,9 @@ from functools import partial
 
 import torch
 
+import warpwright as ww
 from cases import CALLS, assert_close, assert_equal
-from native import Ours
+from ours import Ours
 from timing import Case, Timing, on_the_hosts_clock
 
 TABLE_ROWS, PICKS, WIDTH = 32_768, 65_536, 4096
@@ -69,7 +70,6 @@ def matmul_transposed(rows: int, inner: int, columns: int) -> Case:
 
 def experts() -> Timing:
     tokens, logits = torch.randn(TOKENS, WIDTH, dtype=torch.bfloat16), torch.randn(TOKENS, EXPERTS)
-    inputs = tokens, logits
 
     def route() -> torch.Tensor:
         scores, chosen = logits.topk(CHOICES)
@@ -80,13 +80,17 @@ def experts() -> Timing:
         weighted = rows * gates.flatten()[order, None].bfloat16()
         return torch.zeros_like(tokens).index_add_(0, owners, weighted)
 
-    # The experts change nothing and a token's gates add up to 1, so the tokens come back.
-    combined = torch.zeros_like(tokens)
-    Ours("job/experts", *inputs, combined)()
-    assert_equal(tokens, combined)
-    torch.testing.assert_close(route(), tokens, rtol=2**-5, atol=1e-6)
+    def ours() -> torch.Tensor:
+        scores, chosen = ww.top_k(logits, CHOICES)
+        order = ww.argsort(chosen.flatten())
+        owners, gates = ww.evaluate(ww.expr(order) // CHOICES), ww.softmax(scores).flatten()
+        rows, combined = ww.take(tokens, owners, axis=0), torch.zeros_like(tokens)
+        return ww.add_at(combined, owners, rows, weights=ww.take(gates, order), out=combined)
 
-    return on_the_hosts_clock("job/experts", Ours("job/experts", *inputs), route)
+    # The experts change nothing and a token's gates add up to 1, so the tokens come back.
+    assert_equal(tokens, ours())
+    torch.testing.assert_close(route(), tokens, rtol=2**-5, atol=1e-6)
+    return on_the_hosts_clock("job/experts", ours, route)
 
 
 CASES: dict[str, Callable[[], Case]] = {

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 
 from cases import assert_equal
-from native import Ours
+from ours import Ours
 from sorts import MATRIX
 from timing import Case
 

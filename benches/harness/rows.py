@@ -6,7 +6,7 @@ from functools import partial
 import torch
 
 from cases import CALLS, LARGE, assert_close, assert_equal
-from native import Ours
+from ours import Ours
 from sorts import MATRIX, WIDTHS
 from timing import Case
 

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 
 from cases import CALLS, LARGE, assert_close, assert_equal
-from native import Ours
+from ours import Ours
 from rows import beside_a_copy, row_cumsum, softmax
 from sorts import MATRIX
 from timing import Case

@@ -6,7 +6,8 @@ from functools import partial
 import torch
 
 from cases import LARGE, assert_equal
-from native import Cub, Ours
+from cub import Cub
+from ours import Ours
 from timing import Case
 
 MATRIX = 1 << 26

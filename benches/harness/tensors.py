@@ -6,8 +6,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
+import warpwright as ww
 from cases import CALLS, assert_close, assert_equal
-from native import Ours
+from ours import Ours
 from rows import beside_a_copy
 from timing import Case, Timing, on_the_hosts_clock
 
@@ -97,15 +98,17 @@ def selection() -> Case:
 
 def neighbours() -> Timing:
     table, query = torch.randn(1_000_000, 384), torch.randn(384)
-    cosines, words = torch.zeros(10), torch.zeros(10, dtype=torch.int64)
 
     def peer() -> Tensor:
         return (torch.nn.functional.normalize(table) @ query).topk(10).indices
 
-    call = Ours("job/neighbours", table, query, cosines, words)
-    call()
-    assert_equal(peer(), words)
-    return on_the_hosts_clock("job/neighbours", call, peer)
+    def ours() -> Tensor:
+        squares = ww.sum(ww.expr(table) ** 2, axis=1, keepdims=True)
+        unit = ww.evaluate(ww.expr(table) / ww.maximum(ww.expr(squares).sqrt(), 1e-12))
+        return ww.top_k(ww.matmul(unit, query), 10).indices
+
+    assert_equal(peer(), ours())
+    return on_the_hosts_clock("job/neighbours", ours, peer)
 
 
 SQUAT, TALL = (16_384, 4096), (1 << 20, 64)

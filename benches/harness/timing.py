@@ -8,18 +8,17 @@ from functools import partial
 
 import torch
 
-from native import Ours
+from ours import Call
 
 ROUNDS = 9
 JOBS_IN_A_ROUND = 20
-Call = Callable[[], object]
 
 
 @dataclass
 class Case:
     """The calls of one round for each side. A peer with several forms is judged by its fastest."""
 
-    ours: Sequence[Ours]
+    ours: Sequence[Call]
     peer: str
     forms: Sequence[Sequence[Call]]
     # Raises unless both sides' last results are right.
@@ -57,8 +56,13 @@ def behind_a_delay(work: Call, prepare: Call = lambda: None) -> tuple[float, flo
     raise RuntimeError("a timed call waits for the GPU")
 
 
+def call_each(calls: Sequence[Call]) -> None:
+    for call in calls:
+        call()
+
+
 def one_round(calls: Sequence[Call], prepare: Call) -> float:
-    return behind_a_delay(lambda: [call() for call in calls], prepare)[0] / len(calls)
+    return behind_a_delay(partial(call_each, calls), prepare)[0] / len(calls)
 
 
 def measure(name: str, case: Case) -> Timing:
@@ -71,22 +75,20 @@ def measure(name: str, case: Case) -> Timing:
     ]
     ours, *forms = (list(times) for times in zip(*rounds, strict=True))
     case.check()
-    host_us = min(behind_a_delay(lambda: case.ours[0](10))[1] for _ in range(3)) / 10
+    ten_calls = partial(call_each, [case.ours[0]] * 10)
+    host_us = min(behind_a_delay(ten_calls)[1] for _ in range(3)) / 10
     return Timing(name, ours, case.peer, min(forms, key=statistics.median), host_us)
 
 
-def on_the_hosts_clock(name: str, ours: Ours, job: Call) -> Timing:
-    """Times a whole job, with new results and a wait each time. Our call makes its own wait."""
+def on_the_hosts_clock(name: str, ours: Call, theirs: Call, calls_for_each_wait: int = 1) -> Timing:
+    """Times a whole job, with new results and PyTorch's wait after it."""
 
-    def theirs(repeats: int) -> None:
-        for _ in range(repeats):
-            job()
-            torch.cuda.current_stream().synchronize()
-
-    def microseconds(side: Callable[[int], None]) -> float:
+    def microseconds(job: Call) -> float:
         began = time.perf_counter()
-        side(JOBS_IN_A_ROUND)
-        return (time.perf_counter() - began) * 1e6 / JOBS_IN_A_ROUND
+        for _ in range(JOBS_IN_A_ROUND):
+            call_each([job] * calls_for_each_wait)
+            torch.cuda.synchronize()
+        return (time.perf_counter() - began) * 1e6 / JOBS_IN_A_ROUND / calls_for_each_wait
 
     rounds = [(microseconds(ours), microseconds(theirs)) for _ in range(1 + ROUNDS)][1:]
     our_times, their_times = (list(times) for times in zip(*rounds, strict=True))

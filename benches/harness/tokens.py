@@ -6,12 +6,10 @@ from functools import partial
 import torch
 
 from cases import CALLS
-from native import Ours
+from ours import TEMPERATURE, TOP_K, TOP_P, Ours
 from timing import Case
 
 VOCABULARY = 151_936
-# These are also in `benches/src/enqueue.rs`.
-TEMPERATURE, TOP_P, TOP_K = 0.8, 0.9, 50
 
 
 def calls(operation: str, logits: torch.Tensor) -> list[Ours]:

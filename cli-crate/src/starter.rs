@@ -1,4 +1,4 @@
-//! `warpwright new`: a project with a kernel, a build script, a program and a test.
+//! `warpwright new`: a project with a kernel, a build script, a program, a library for Python and a test.
 
 use anyhow::{Context, Result, ensure};
 use std::fs;
@@ -10,10 +10,11 @@ macro_rules! templates {
     };
 }
 
-const TEMPLATES: [(&str, &str); 6] = templates!(
+const TEMPLATES: [(&str, &str); 7] = templates!(
     "Cargo.toml",
     "README.md",
     "build.rs",
+    "examples/python.rs",
     "src/lib.rs",
     "src/main.rs",
     "tests/kernels.rs"

@@ -19,24 +19,47 @@ const TARGETS: [(&str, bool); 8] = [
     ("cli", true),
 ];
 
+/// Each folder of Python that goes in, and its name in `dist/`.
+const PYTHON_FOLDERS: [(&str, &str); 4] = [
+    ("benches/harness", "harness"),
+    ("bindings/python/warpwright", "python/warpwright"),
+    ("bindings/python/warpwright/torch", "python/warpwright/torch"),
+    ("bindings/python/tests", "python/tests"),
+];
+
 pub fn run() -> Result<()> {
     let mut files = vec![(peer::build()?, PathBuf::from("libcub_peer.so"))];
     files.extend(build_targets()?);
     files.push((in_workspace("xtask/dist-run.sh"), "run".into()));
-    for file in in_workspace("benches/harness").read_dir()? {
-        let file = file?;
-        if file.file_type()?.is_file() {
-            files.push((file.path(), Path::new("harness").join(file.file_name())));
+    files.push((build_python_extension()?, "python/warpwright/_native.abi3.so".into()));
+    for (folder, name) in PYTHON_FOLDERS {
+        for file in in_workspace(folder).read_dir()? {
+            let file = file?;
+            if file.path().extension().is_some_and(|extension| extension == "py") {
+                files.push((file.path(), Path::new(name).join(file.file_name())));
+            }
         }
     }
 
     let dist = in_workspace("dist");
     tools::empty_folder(&dist)?;
-    fs::create_dir(dist.join("harness"))?;
+    PYTHON_FOLDERS.iter().try_for_each(|(_, name)| fs::create_dir_all(dist.join(name)))?;
     let bytes = files.iter().map(|(from, name)| fs::copy(from, dist.join(name)));
     let bytes = bytes.sum::<Result<u64, _>>()?;
     println!("{}: {} MiB", dist.display(), bytes >> 20);
     Ok(())
+}
+
+/// The native half of the Python package.
+fn build_python_extension() -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .args(["build", "--release", "--package=warpwright-python", "--target-dir=target"])
+        .env("PYO3_BUILD_EXTENSION_MODULE", "1")
+        .current_dir(in_workspace("bindings"))
+        .stderr(Stdio::inherit());
+    tools::output(&mut cargo)?;
+    Ok(in_workspace("bindings/target/release/lib_native.so"))
 }
 
 /// The file of each of the [`TARGETS`], and its name in `dist/`.

@@ -74,6 +74,10 @@ struct Places {
 }
 
 impl Results for Places {
+    fn are_the_callers(&self) -> bool {
+        true
+    }
+
     fn place(&mut self, _: DataType, shape: &[usize]) -> Result<Tensor> {
         let room = match self.outputs.next().expect("a call has an output for each result") {
             Output::Exact(out) => return Ok(out),

@@ -106,7 +106,7 @@ static void orders(void) {
     OK(ww_sort(FLAT(values), WW_ASCENDING, ww_whole(), FLAT(values), NULL));
     STARTS(values, 0, 1, 2, 3, 4, 5);
     OK(ww_sort(FLAT(values), WW_DESCENDING, ww_segments(VECTOR(int64_t, 1, 3, 5)), FLAT(values), NULL));
-    STARTS(values, 0, 2, 1, 4, 3, 0);
+    STARTS(values, 0, 2, 1, 4, 3, 5);
     OK(ww_argsort(MATRIX, WW_ASCENDING, ww_axis(0), TENSOR(indices, 2, 3), NULL));
     STARTS(indices, 1, 0, 0, 0, 1, 1);
     OK(ww_sort_with_indices(FLAT(matrix), WW_ASCENDING, ww_whole(), FLAT(values), FLAT(indices), NULL));

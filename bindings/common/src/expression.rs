@@ -3,8 +3,8 @@
 use crate::job::Job;
 use crate::value::{INDEX, Value, as_float, is_float, promote};
 use crate::{DataType, ErrorKind, Number, Result, Tensor};
-use warpwright::Backend;
-use warpwright::dynamic::{AnyView, Binary, ElementType, Kind, Unary};
+use warpwright::dynamic::{AnyView, Binary, ElementType, Kind, Scalar, Unary};
+use warpwright::{Backend, Is};
 
 /// An input of an operation.
 #[derive(Clone, Debug)]
@@ -20,6 +20,39 @@ pub enum Operand {
 impl From<Tensor> for Operand {
     fn from(tensor: Tensor) -> Self {
         Self::Array(tensor)
+    }
+}
+
+impl Operand {
+    /// The last operation and its two sides, if this is an expression that ends with such an operation.
+    pub(crate) fn as_binary(&self) -> Option<(Binary, [&Term; 2])> {
+        let Self::Expression(terms) = self else { return None };
+        let Term::Apply(Function::Binary(operation), sides) = terms.last()? else { return None };
+        let &[left, right] = &sides[..] else { return None };
+        Some((*operation, [terms.get(left)?, terms.get(right)?]))
+    }
+
+    /// The array and the test, if this only compares an array with a number of its type. That has faster kernels than an
+    /// expression has.
+    pub(crate) fn as_comparison(&self) -> Option<(&Tensor, Is<Scalar>)> {
+        let (operation, [Term::Array(array), Term::Number(number)]) = self.as_binary()? else {
+            return None;
+        };
+        let data_type = array.data_type();
+        let value = number
+            .to_scalar(data_type)
+            .ok()
+            .filter(|_| number.type_beside(data_type) == data_type)?;
+        let test = match operation {
+            Binary::Less => Is::Less,
+            Binary::AtMost => Is::AtMost,
+            Binary::Greater => Is::Greater,
+            Binary::AtLeast => Is::AtLeast,
+            Binary::Equal => Is::Equal,
+            Binary::NotEqual => Is::NotEqual,
+            _ => return None,
+        };
+        Some((array, test(value)))
     }
 }
 

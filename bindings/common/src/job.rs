@@ -1,7 +1,7 @@
 //! One operation's inputs and results, and the way from the front's results to the caller's arrays.
 
 use crate::value::{Value, is_float};
-use crate::{DataType, ErrorKind, Location, Result, Results, Tensor};
+use crate::{DataType, ErrorKind, Location, Operand, Result, Results, Tensor};
 use std::ops::Range;
 use warpwright::dynamic::{AnyArray, AnyView, AnyViewMut, Description, Front, Prepared};
 use warpwright::{Backend, Device, Element};
@@ -57,6 +57,10 @@ impl<'a, B: Backend> Job<'a, B> {
 
     pub fn front(&self) -> Front<'a, B> {
         self.device.dynamic()
+    }
+
+    pub fn takes_a_count(&self) -> bool {
+        self.results.takes_a_count()
     }
 
     /// The `argument` that a tensor stands for.
@@ -123,17 +127,43 @@ impl<'a, B: Backend> Job<'a, B> {
 
     /// Runs a call. Its results go by way of scratch if they must be cast, or if a place has gaps or overlaps an input.
     pub fn write<const N: usize>(&self, call: Prepared<N, B>, places: [&Place; N]) -> Result<()> {
+        let keeps_the_rest = call.writes_only_some() && self.results.are_the_callers();
         let direct =
             places.iter().zip(call.outputs()).map(|(place, made)| self.direct_view(place, made));
         if let Some(Ok(views)) = direct.collect::<Option<Vec<_>>>().map(TryInto::try_into) {
-            return Ok(call.overwrite(views)?);
+            return Ok(if keeps_the_rest { call.run_into(views) } else { call.overwrite(views) }?);
         }
-        for (result, place) in call.run_in_scratch()?.iter().zip(places) {
+        let results = if keeps_the_rest {
+            self.run_onto_copies(call, places)?
+        } else {
+            call.run_in_scratch()?.into()
+        };
+        for (result, place) in results.iter().zip(places) {
             let out = self.view_of(place)?;
             self.front()
                 .copy_into(result.view().reshape(out.shape())?.cast(out.element_type())?, out)?;
         }
         Ok(())
+    }
+
+    /// Runs a call whose results go to copies of these places, in scratch.
+    fn run_onto_copies<const N: usize>(
+        &self,
+        call: Prepared<N, B>,
+        places: [&Place; N],
+    ) -> Result<Vec<AnyArray<B>>> {
+        let mut copies = Vec::new();
+        for (place, made) in places.iter().zip(call.outputs()) {
+            let out = self.view_of(place)?;
+            copies.extend(
+                self.front().evaluate(out.view().cast(made.element_type)?)?.run_in_scratch()?,
+            );
+        }
+        let mut views = copies.iter_mut().map(AnyArray::view_mut);
+        call.run_into(std::array::from_fn(|_| {
+            views.next().expect("there is a copy of each place")
+        }))?;
+        Ok(copies)
     }
 
     /// Gives the next result the values of a view.
@@ -203,11 +233,8 @@ impl<'a, B: Backend> Job<'a, B> {
 }
 
 impl Place {
-    /// Whether it is the very same elements as `tensor`.
-    pub fn is(&self, tensor: &Tensor) -> bool {
-        let identity = |it: &'_ Tensor| (it.location(), it.address(), it.data_type());
-        identity(&self.0) == identity(tensor)
-            && self.0.shape() == tensor.shape()
-            && self.0.strides() == tensor.strides()
+    /// Whether it is the very same elements as an operand.
+    pub fn is(&self, operand: &Operand) -> bool {
+        matches!(operand, Operand::Array(tensor) if *tensor == self.0)
     }
 }

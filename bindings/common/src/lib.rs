@@ -48,6 +48,18 @@ impl Queue {
 pub trait Results {
     /// A new array, or one that the caller gave. It is an error later if that has another type or shape.
     fn place(&mut self, data_type: DataType, shape: &[usize]) -> Result<Tensor>;
+
+    /// Whether the places are the caller's own arrays. Those keep their elements outside ragged segments, where new ones
+    /// get zeros.
+    fn are_the_callers(&self) -> bool {
+        false
+    }
+
+    /// Whether a [`Select`] and [`Runs`] are not to wait for their length. Each result then has room for the whole
+    /// input, and one more follows them: the number of elements that count, as an `int64` with no axes.
+    fn takes_a_count(&self) -> bool {
+        false
+    }
 }
 
 /// Enqueues an operation. It waits only if the shape of a result, or a histogram's range, depends on the data.

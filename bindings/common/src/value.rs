@@ -58,6 +58,10 @@ impl Number {
     }
 
     pub(crate) fn to_value<'a, B: Backend>(self, data_type: DataType) -> Result<Value<'a, B>> {
+        Ok(Value { view: AnyView::scalar(self.to_scalar(data_type)?), data_type })
+    }
+
+    pub(crate) fn to_scalar(self, data_type: DataType) -> Result<Scalar> {
         let scalar = with_element!(data_type.element_type(), |T| Scalar::from(match self {
             Self::Integer(value) if !self.fits(data_type) => {
                 return Err(
@@ -67,7 +71,7 @@ impl Number {
             Self::Integer(value) if !is_float(data_type) => convert::<u64, T>(value as u64),
             _ => convert::<f64, T>(self.to_f64()),
         }));
-        Ok(Value { view: AnyView::scalar(scalar), data_type })
+        Ok(scalar)
     }
 }
 

@@ -50,7 +50,7 @@ impl std::fmt::Display for Location {
 }
 
 /// Where another library's array lies. It neither owns nor borrows the memory.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tensor {
     location: Location,
     data_type: DataType,

@@ -205,27 +205,44 @@ impl<'a, B: Backend> Front<'a, B> {
         values: AnyView<'a, B>,
         operator: Operator,
     ) -> Result<Prepared<'a, 3, B>> {
+        with_element!(values.element_type(), |T| with_operator!(operator, |operator| {
+            self.by_key::<T, _>(keys, values, operator)
+        }))
+    }
+
+    /// [`reduce_by_key`](Self::reduce_by_key) with [`Operator::WideSum`]. On the CPU it compiles no other operator.
+    pub fn sum_by_key(
+        self,
+        keys: AnyView<'a, B>,
+        values: AnyView<'a, B>,
+    ) -> Result<Prepared<'a, 3, B>> {
+        with_element!(values.element_type(), |T| self.by_key::<T, _>(keys, values, op::WideSum))
+    }
+
+    fn by_key<T: Element, O: op::ReduceByKey<T, Output: Element> + 'a>(
+        self,
+        keys: AnyView<'a, B>,
+        values: AnyView<'a, B>,
+        operator: O,
+    ) -> Result<Prepared<'a, 3, B>> {
         values.description.check_shape("values", keys.shape())?;
         let flat = |element_type| Description::new(element_type, &[keys.description.len()]);
-        let totals = flat(operator.output_type(values.element_type()));
-        Ok(self.prepare(
-            [flat(keys.element_type()), totals, Description::count()],
-            move |device, [first_keys, totals, count]| {
-                with_element!(keys.element_type(), |K| with_element!(values.element_type(), |T| {
-                    let (keys, values) = (keys.stored::<K>(device)?, values.stored::<T>(device)?);
-                    let (first_keys, count) = (&mut first_keys.cast(), &mut count.cast());
-                    with_operator!(operator, |operator| {
-                        device.reduce_by_key_into(
-                            &keys,
-                            &values.whole("values")?,
-                            operator,
-                            first_keys,
-                            &mut totals.cast(),
-                            count,
-                        )
-                    })
-                }))
-            },
-        ))
+        let outputs = [flat(keys.element_type()), flat(O::Output::TYPE), Description::count()];
+        Ok(self.prepare(outputs, move |device, [first_keys, totals, count]| {
+            let values = values.stored::<T>(device)?;
+            let (values, totals, count) =
+                (&values.whole("values")?, &mut totals.cast(), &mut count.cast());
+            with_element!(keys.element_type(), |K| {
+                let keys = &keys.stored::<K>(device)?;
+                device.reduce_by_key_into(
+                    keys,
+                    values,
+                    operator,
+                    &mut first_keys.cast(),
+                    totals,
+                    count,
+                )
+            })
+        }))
     }
 }

@@ -85,6 +85,25 @@ impl<'a, B: Backend> Front<'a, B> {
         Ok(call.writing_only_some(sort.is_ragged))
     }
 
+    /// [`sort_pairs`](Self::sort_pairs), over its own inputs. It enqueues at once.
+    pub fn sort_pairs_in_place(
+        self,
+        keys: AnyViewMut<'_, B>,
+        values: AnyViewMut<'_, B>,
+        order: Order,
+        along: Along<'_, B>,
+    ) -> Result<()> {
+        values.description.check_shape("values", keys.shape())?;
+        let how = order.within(along.parts_of(&keys.description)?.segments());
+        keys.change(self, |keys| {
+            values.change(self, |values| {
+                with_element!(keys.element_type(), |K| with_width!(values.element_type(), |V| {
+                    self.0.sort_pairs_in_place(&mut keys.cast::<K>(), &mut values.cast::<V>(), how)
+                }))
+            })
+        })
+    }
+
     /// The indices that put each part in order: [`Device::argsort`](crate::Device::argsort).
     pub fn argsort(
         self,

@@ -31,6 +31,11 @@ impl<const N: usize, B: Backend> Prepared<'_, N, B> {
         Self { writes_only_some, ..self }
     }
 
+    /// Whether it leaves some elements of its outputs as they were, as it does outside ragged segments.
+    pub fn writes_only_some(&self) -> bool {
+        self.writes_only_some
+    }
+
     /// The type and the shape of each result.
     pub fn outputs(&self) -> &[Description; N] {
         &self.outputs
@@ -82,8 +87,8 @@ impl<const N: usize, B: Backend> Prepared<'_, N, B> {
         copies.iter().zip(outputs).try_for_each(|(copy, out)| front.copy_into(copy.view(), out))
     }
 
-    /// As [`run_into`](Self::run_into), but the arrays get just what new ones would have. The two differ where a
-    /// primitive leaves elements as they were, as it does between ragged segments: those become zeros.
+    /// As [`run_into`](Self::run_into), but the arrays get just what new ones would have. The two differ if it
+    /// [writes only some](Self::writes_only_some) elements: the rest become zeros.
     ///
     /// # Errors
     /// As for `run_into`.

@@ -12,6 +12,7 @@ pub use pool::Pool;
 
 use order::Clock;
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::{CString, c_char};
 use std::sync::{LazyLock, Mutex};
 
 /// The state of the driver that is loaded as `libcuda`. A test reaches it through this symbol, since
@@ -20,6 +21,23 @@ use std::sync::{LazyLock, Mutex};
 pub fn stand_in_state() -> &'static Mutex<Driver> {
     static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(Mutex::default);
     &DRIVER
+}
+
+/// For tests in other languages: a line for each fault, each live block, and each call since the last report. The text
+/// is never freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn stand_in_report() -> *const c_char {
+    let driver = &mut *stand_in_state().lock().unwrap();
+    let faults = driver.faults.iter().map(|fault| format!("fault {fault}"));
+    let blocks = driver
+        .blocks
+        .iter()
+        .map(|(at, block)| format!("block {} {at} {}", block.made_by, block.bytes));
+    let calls = driver.calls.drain(..).map(|Call { name, arguments }| {
+        arguments.iter().fold(name.to_owned(), |line, argument| format!("{line} {argument}"))
+    });
+    let lines: Vec<_> = faults.chain(blocks).chain(calls).collect();
+    CString::new(lines.join("\n")).unwrap().into_raw()
 }
 
 /// All that the driver knows.

@@ -86,7 +86,7 @@ impl Reduce {
 }
 
 /// The type of a sum or a product: the `dtype` if there is one. Otherwise integers widen to 64 bits.
-fn total_type(terms: DataType, dtype: Option<DataType>) -> DataType {
+pub(super) fn total_type(terms: DataType, dtype: Option<DataType>) -> DataType {
     dtype.unwrap_or(match terms {
         DataType::Bool => INDEX,
         DataType::Number(_) if is_float(terms) => terms,

@@ -1,9 +1,14 @@
-//! The operations whose results' lengths depend on the data. Each waits for that length, and then asks for its places.
+//! The operations whose results' lengths depend on the data. Each waits for that length and then asks for its places,
+//! unless the caller [takes a count](crate::Results::takes_a_count).
 
+use super::aggregates::total_type;
 use crate::job::{Job, Place};
+use crate::parts::check_is_flat;
 use crate::value::{INDEX, is_float};
 use crate::{DataType, ErrorKind, Operand, Result};
-use warpwright::dynamic::{Along, AnyArray, AnyView, Binary, Condition, ElementType, Operator};
+use warpwright::dynamic::{
+    Along, AnyArray, AnyView, Binary, Condition, ElementType, Operator, Prepared,
+};
 use warpwright::{Backend, Side};
 
 /// The first `len` elements of a flat array.
@@ -25,7 +30,13 @@ impl Nonzero {
         if shape.is_empty() {
             return Err(ErrorKind::Value.with("`x` has no axes, so its element has no indices"));
         }
-        let [flat, count] = front.nonzero(x.view, ElementType::I64)?.run_in_scratch()?;
+        let call = match self.x.as_comparison() {
+            Some((array, test)) => {
+                front.indices_where(job.array("x", array)?.view, test, ElementType::I64)?
+            }
+            None => front.nonzero(x.view, ElementType::I64)?,
+        };
+        let [flat, count] = call.run_in_scratch()?;
         let len = job.read::<u64>(&count)? as usize;
         let places: Vec<_> =
             shape.iter().map(|_| job.place(INDEX, &[len])).collect::<Result<_>>()?;
@@ -52,12 +63,68 @@ impl Select {
     pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (x, mask, front) =
             (job.input("x", &self.x)?, job.input("mask", &self.mask)?, job.front());
-        let flags = mask.cast(DataType::Bool)?.view.broadcast_to(x.shape())?;
-        let [kept, count] = front.select(x.view, Condition::Flags(flags))?.run_in_scratch()?;
-        let len = job.read::<u64>(&count)? as usize;
-        let place = job.place(x.data_type, &[len])?;
-        Ok(front.copy_into(front_of(&kept, len)?, job.view_of(&place)?)?)
+        let condition = match (&self.x, self.mask.as_comparison()) {
+            (Operand::Array(x), Some((compared, test))) if x == compared => Condition::Is(test),
+            _ => Condition::Flags(mask.cast(DataType::Bool)?.view.broadcast_to(x.shape())?),
+        };
+        finish_counted(job, front.select(x.view, condition)?, [x.data_type, INDEX])
     }
+}
+
+/// The key of each run of equal keys in an array that has one axis, and then a total for each run.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct Runs {
+    pub keys: Operand,
+    pub totals: RunTotals,
+}
+
+/// What [`Runs`] gives for each run.
+#[derive(Debug)]
+pub enum RunTotals {
+    /// Its length, as this type of 32 or 64 bits.
+    Lengths(DataType),
+    /// The sum of its values, which has the type of any sum.
+    Sums(Operand),
+}
+
+impl Runs {
+    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+        let (keys, front) = (job.input("keys", &self.keys)?, job.front());
+        check_is_flat("keys", keys.shape(), "")?;
+        let (call, total) = match &self.totals {
+            RunTotals::Lengths(length) => {
+                (front.run_length_encode(keys.view, length.element_type())?, *length)
+            }
+            RunTotals::Sums(values) => {
+                let values = job.input("values", values)?;
+                (front.sum_by_key(keys.view, values.view)?, total_type(values.data_type, None))
+            }
+        };
+        finish_counted(job, call, [keys.data_type, total, INDEX])
+    }
+}
+
+/// Runs a compaction, whose results have these types. The last is its count.
+fn finish_counted<const N: usize, B: Backend>(
+    job: &mut Job<B>,
+    call: Prepared<N, B>,
+    types: [DataType; N],
+) -> Result<()> {
+    if job.takes_a_count() {
+        return job.finish(call, types);
+    }
+    let results = call.run_in_scratch()?;
+    let len = job.read::<u64>(&results[N - 1])? as usize;
+    let places: Vec<_> = types[..N - 1]
+        .iter()
+        .map(|&data_type| job.place(data_type, &[len]))
+        .collect::<Result<_>>()?;
+    for (result, place) in results.iter().zip(&places) {
+        let out = job.view_of(place)?;
+        job.front().copy_into(front_of(result, len)?.cast(out.element_type())?, out)?;
+    }
+    Ok(())
 }
 
 /// What a [`Unique`] gives after the distinct values.

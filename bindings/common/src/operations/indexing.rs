@@ -4,8 +4,8 @@ use crate::expression::Loose;
 use crate::job::Job;
 use crate::parts::{axis_number, check_is_flat};
 use crate::value::{is_float, promote};
-use crate::{DataType, ErrorKind, Operand, Result};
-use warpwright::dynamic::{AnyView, with_element};
+use crate::{DataType, ErrorKind, Operand, Result, Term};
+use warpwright::dynamic::{AnyView, Binary, with_element};
 use warpwright::{Backend, Dims, Element};
 
 /// The values of an expression, or a dense copy of an array.
@@ -18,6 +18,22 @@ pub struct Evaluate {
 impl Evaluate {
     pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let x = job.input("x", &self.x)?;
+        // A sum or a product of two dense arrays has a kernel of its own, which is a little faster and has the same bits.
+        if let Some((operation, [Term::Array(a), Term::Array(b)])) = self.x.as_binary()
+            && [a, b].iter().all(|side| {
+                side.data_type() == x.data_type
+                    && side.shape() == x.shape()
+                    && side.strides().is_none()
+            })
+            && x.data_type != DataType::Bool
+        {
+            let (a, b) = (job.array("x", a)?.view, job.array("x", b)?.view);
+            match operation {
+                Binary::Add => return job.finish(job.front().add(a, b)?, [x.data_type]),
+                Binary::Multiply => return job.finish(job.front().multiply(a, b)?, [x.data_type]),
+                _ => {}
+            }
+        }
         job.give(x)
     }
 }
@@ -119,7 +135,7 @@ impl AddAt {
         };
 
         let place = job.place(x.data_type, shape)?;
-        if matches!(&self.x, Operand::Array(x) if place.is(x)) && !others.overlap(&place) {
+        if place.is(&self.x) && !others.overlap(&place) {
             return Ok(front.add_at_in_place(
                 values,
                 weights,

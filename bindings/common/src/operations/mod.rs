@@ -10,11 +10,11 @@ mod random;
 mod sample;
 
 pub use aggregates::{CumulativeSum, Quantile, Reduce, Reduction, Softmax};
-pub use compactions::{Nonzero, Select, Unique, UniqueResults};
+pub use compactions::{Nonzero, RunTotals, Runs, Select, Unique, UniqueResults};
 pub use histogram::{Bins, Histogram};
 pub use indexing::{AddAt, Evaluate, Take, TakeAlongAxis};
 pub use matmul::Matmul;
-pub use orders::{SearchSorted, Sort, SortResults, TopK};
+pub use orders::{SearchSorted, Sort, SortPairs, SortResults, TopK};
 pub use random::{Random, Source};
 pub use sample::{Sample, Settings};
 
@@ -57,11 +57,13 @@ operations!(
     Quantile,
     Random,
     Reduce,
+    Runs,
     Sample,
     SearchSorted,
     Select,
     Softmax,
     Sort,
+    SortPairs,
     Take,
     TakeAlongAxis,
     TopK,

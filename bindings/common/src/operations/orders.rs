@@ -34,7 +34,13 @@ impl Sort {
         let (front, order, along, index) =
             (job.front(), self.order, lines.along(), ElementType::I64);
         match self.results {
-            SortResults::Values => job.finish(front.sort(x.view, order, along)?, [x.data_type]),
+            SortResults::Values => {
+                let place = job.place(x.data_type, x.shape())?;
+                match place.is(&self.x) {
+                    true => Ok(front.sort_in_place(job.view_of(&place)?, order, along)?),
+                    false => job.write(front.sort(x.view, order, along)?, [&place]),
+                }
+            }
             SortResults::Indices => {
                 job.finish(front.argsort(x.view, order, along, index)?, [INDEX])
             }
@@ -43,6 +49,31 @@ impl Sort {
                 [x.data_type, INDEX],
             ),
         }
+    }
+}
+
+/// The keys in order along one axis or in each segment, and then the value that went with each.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct SortPairs {
+    pub keys: Operand,
+    pub values: Operand,
+    pub parts: Parts,
+    pub order: Order,
+}
+
+impl SortPairs {
+    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+        let (keys, values) = (job.input("keys", &self.keys)?, job.input("values", &self.values)?);
+        let (lines, front) = (job.lines(keys.shape(), &self.parts)?, job.front());
+        let call = front.sort_pairs(keys.view.clone(), values.view, self.order, lines.along())?;
+        let places =
+            [job.place(keys.data_type, keys.shape())?, job.place(values.data_type, keys.shape())?];
+        if places[0].is(&self.keys) && places[1].is(&self.values) {
+            let (keys, values) = (job.view_of(&places[0])?, job.view_of(&places[1])?);
+            return Ok(front.sort_pairs_in_place(keys, values, self.order, lines.along())?);
+        }
+        job.write(call, places.each_ref())
     }
 }
 

@@ -1,14 +1,12 @@
-"""Calls into our library and into CUB, with PyTorch's tensors and its current stream."""
+"""Calls into CUB, with PyTorch's tensors and its current stream."""
 
 import ctypes
-from pathlib import Path
 
 import torch
 
-DIST = Path(__file__).parents[1]
-OURS = ctypes.CDLL(str(DIST / "libwarpwright_benches.so"))
+from ours import DIST
+
 CUB = ctypes.CDLL(str(DIST / "libcub_peer.so"))
-OURS.enqueue.restype = ctypes.c_bool
 
 
 def pack(tensors: tuple[torch.Tensor, ...]) -> ctypes.Array[ctypes.c_uint64]:
@@ -18,18 +16,6 @@ def pack(tensors: tuple[torch.Tensor, ...]) -> ctypes.Array[ctypes.c_uint64]:
 
 def stream() -> ctypes.c_void_p:
     return ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
-
-
-class Ours:
-    """One of our enqueue-only calls."""
-
-    def __init__(self, operation: str, *tensors: torch.Tensor) -> None:
-        self.operation, self.tensors = operation, tensors
-        self.arguments = operation.encode(), pack(tensors), ctypes.c_size_t(len(tensors)), stream()
-
-    def __call__(self, repeats: int = 1) -> None:
-        if not OURS.enqueue(*self.arguments, ctypes.c_size_t(repeats)):
-            raise RuntimeError(f"our {self.operation} failed")
 
 
 class Cub:

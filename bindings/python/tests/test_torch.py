@@ -1,0 +1,127 @@
+"""Gradients, unusual tensors and `torch.compile`."""
+
+import operator
+
+import pytest
+import torch
+
+import warpwright as ww
+import warpwright.torch
+
+
+def test_a_tensor_that_needs_a_gradient_is_an_error(device):
+    weights = torch.nn.Parameter(torch.ones(3, device=device))
+    compiled = torch.compile(lambda x: ww.sum(x), backend="aot_eager")
+    for call in (ww.sum, compiled, lambda x: ww.sum(ww.expr(x.detach()) * x)):
+        with pytest.raises(RuntimeError, match="no gradients"):
+            call(weights)
+        with torch.no_grad():
+            assert call(weights) == 3
+    with torch.inference_mode():
+        out = torch.zeros((), device=device)
+        assert ww.sum(weights, out=out) == 3
+
+
+def test_autograd_notices_that_out_was_written(device):
+    weights, saved = torch.ones(2, device=device, requires_grad=True), torch.rand(2, device=device)
+    loss = (weights * saved).sum()
+    ww.sort(saved, out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_unusual_tensors(device):
+    negated = torch.tensor([1 + 2j, 3 + 4j], device=device).conj().imag
+    assert ww.sum(negated) == -6
+    sparse, complex_ = negated.to_sparse(), torch.zeros(1, dtype=torch.complex64, device=device)
+    for refused in (sparse, complex_, negated.to(torch.float8_e5m2)):
+        with pytest.raises(TypeError):
+            ww.sum(refused)
+    with pytest.raises((TypeError, RuntimeError, BufferError, ValueError), match="(?i)meta|device"):
+        ww.sum(torch.zeros(1, device="meta"))
+
+
+def everything(x, step):
+    """Calls each operator, with `x` as a matrix of floats."""
+    flat, small, ends = x.flatten(), (x * 9).to(torch.uint8), [0, 2, 2, 5]
+    values, best = ww.top_k(x, 2)
+    square = ww.expr(x) ** 2
+    out = torch.empty_like(x)
+    state = torch.tensor([5, 0], device=x.device)
+    kept, keys = torch.zeros_like(flat), small.flatten()
+    lengths, counts = keys.long(), torch.zeros(3, dtype=torch.int64, device=x.device)
+    ww.select(x, square < 9, out=(kept, counts[0]))
+    ww.run_length_encode(keys, out=(keys.clone(), lengths, counts[1]))
+    ww.sum_by_key(keys, flat, out=(keys.clone(), flat.clone(), counts[2]))
+    return (
+        ww.sort(flat, offsets=[1, 4], out=flat + 1),
+        [kept, lengths[0], counts, *ww.sort_pairs(small, x, axis=0)],
+        [it(x, axis=0) for it in (ww.sum, ww.prod, ww.mean, ww.var, ww.std, ww.logsumexp)],
+        [it(small, axis=-1, keepdims=True) for it in (ww.min, ww.argmax, ww.any, ww.sum, ww.mean)],
+        [ww.max(x), ww.argmin(flat), ww.all(x, axis=(0, 1)), ww.sum(x.half(), dtype=torch.float32)],
+        ww.cumulative_sum(small > 3, axis=1, include_initial=True),
+        [ww.softmax(x, 0, temperature=0.5), ww.log_softmax(x, temperature=x[:, 0] + 1)],
+        [ww.quantile(x, [0.1, 0.5], 1), ww.quantile(small, 0.5, method="lower")],
+        [*ww.histogram(x, 3, (0, 1)), *ww.histogram(small, [0, 2.5, 9])],
+        [ww.sort(x, axis=0, out=out), out, ww.argsort(x), *ww.sort_with_indices(flat)],
+        [values, *ww.top_k(flat, 2, offsets=ends), ww.sum(flat, offsets=ends)],
+        [ww.searchsorted(ww.sort(flat), x), ww.searchsorted(ww.sort(flat), 0.5)],
+        [ww.take(x, [1, -1], axis=1), ww.take_along_axis(x, best), ww.add_at(x, [0, 0], 1.5)],
+        [ww.matmul(x, x.T), ww.matmul(small, x[0])],
+        [ww.sample(x, seed=3, offset=step, top_p=0.9), *ww.sample(x, temperature=0, log_probs=2)],
+        ww.sum(ww.where(square > 0.3, square + step, ww.expr(small).astype(torch.float16))),
+        ww.evaluate(ww.index((x.shape[0], 1), like=x) + small),
+        [ww.random.normal(x.shape, seed=state), ww.random.bits(3, seed=1, like=x), state],
+    )
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_one_graph_gives_the_eager_results_at_any_size(device, backend):
+    torch.compiler.reset()
+    compiled = torch.compile(everything, fullgraph=True, dynamic=True, backend=backend)
+    for step, shape in enumerate([(3, 7), (5, 4), (6, 11)], start=2):
+        # These survive a round trip through 16 bits, which the compiler may leave out.
+        x = torch.randint(64, shape, device=device) / 64
+        with torch.compiler.set_stance("fail_on_recompile" if step > 2 else "default"):
+            found = compiled(x, step)
+        torch.testing.assert_close(found, everything(x, step), rtol=0, atol=0)
+
+
+def test_the_fake_results_are_the_real_ones(device):
+    """The compiler trusts each operator's description of its results, so compare the two."""
+    calls = []
+
+    class Recorder(torch.fx.Interpreter):
+        def run_node(self, node):
+            result = super().run_node(node)
+            if "warpwright" in str(node.target):
+                calls.append(str(node.target))
+                described = [(it.shape, it.dtype) for it in node.meta["example_value"]]
+                assert described == [(it.shape, it.dtype) for it in result], node
+            return result
+
+    torch.compiler.reset()
+    compiled = torch.compile(
+        everything, fullgraph=True, backend=lambda graph, _: Recorder(graph).run
+    )
+    compiled(torch.rand(3, 7, device=device), 0)
+    names = {name.split(".")[1] for name in calls}
+    assert names >= set(warpwright.torch._operators.OPERATORS) - {"uniform"}
+
+
+def test_each_operator_of_an_expression_and_a_tensor(device):
+    names = "add sub mul truediv floordiv mod and_ or_ xor lshift rshift lt le gt ge eq ne"
+    functions = [getattr(operator, name) for name in names.split()]
+
+    def both_ways(a, b):
+        return [ww.evaluate(it(*sides)) for it in functions for sides in ((a, b), (b, a))]
+
+    a, b = torch.tensor([[7, 2, 3], [2, 5, 3]], device=device)
+    expected = both_ways(ww.expr(a), ww.expr(b))
+    for run in (both_ways, torch.compile(both_ways, fullgraph=True, backend="aot_eager")):
+        torch.testing.assert_close(run(ww.expr(a), b), expected, rtol=0, atol=0)
+
+
+def test_a_length_that_depends_on_the_data_breaks_the_graph(device):
+    compiled = torch.compile(lambda x: ww.unique_values(x + 1) * 2, backend="aot_eager")
+    assert compiled(torch.tensor([3, 1, 3], device=device)).tolist() == [4, 8]
