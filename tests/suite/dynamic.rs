@@ -6,14 +6,15 @@
 use crate::runtime::graphs::capture;
 use crate::support::*;
 use warpwright::dynamic::{
-    Along, AnyArray, AnyView, AnyViewMut, Condition, Distribution, Edges, ElementType, Operator,
-    Prepared, Reduction, Temperature, with_element,
+    Along, AnyArray, AnyView, AnyViewMut, Binary, Condition, Distribution, Edges, ElementType,
+    Operator, Prepared, Reduction, Temperature, Unary, with_element,
 };
 use warpwright::random::Philox;
 use warpwright::{Element, Is, Order, Side};
 
 pub fn register(suite: &mut Suite) {
     on_both!(suite: each_type, shapes_follow_the_parts, counts_are_outputs_and_inputs, bad_arguments);
+    on_both!(suite: strides_go_in_and_out, expressions_go_wherever_arrays_do);
     on_gpu!(suite: the_other_primitives);
     alone_on_gpu!(suite: a_graph_captures_a_call);
 }
@@ -122,6 +123,70 @@ fn counts_are_outputs_and_inputs<B: Backend>(device: &Device<B>) -> Result<()> {
     let flags = array(device, &[0u8, 0, 9, 0], &[4])?;
     let parted = front.partition(input.view(), Condition::Flags(flags.view()));
     check(device, parted, [(&[4], &[7.0, 5.0, -80.0, -90.0]), (&[], &[1.0])])
+}
+
+fn strides_go_in_and_out<B: Backend>(device: &Device<B>) -> Result<()> {
+    let (front, input) = (device.dynamic(), array(device, &[3, 1, 2, 9, 0, 4], &[2, 3])?);
+    // NumPy's `input.T[::-2]`, which is [[2, 4], [3, 9]].
+    let view = input.view().rearrange(|dims| dims.permute(&[1, 0])?.reverse(0)?.step_by(0, 2))?;
+    check(device, front.evaluate(view.clone()), [(&[2, 2], &[2.0, 4.0, 3.0, 9.0])])?;
+    check(
+        device,
+        front.reduce(view.clone(), Operator::Max.into(), Along::Axis(0)),
+        [(&[2], &[3.0, 9.0])],
+    )?;
+    check(
+        device,
+        front.sort(view.clone(), Order::Descending, Along::All),
+        [(&[4], &[9.0, 4.0, 3.0, 2.0])],
+    )?;
+    check(device, front.square(view.clone()), [(&[2, 2], &[4.0, 16.0, 9.0, 81.0])])?;
+    assert_error!(view.typed::<i32>(), Error::NotDense { .. });
+    assert_error!(
+        view.clone().rearrange(|dims| dims.with_strides(&[9, 1])),
+        Error::StridesOutOfRange { .. }
+    );
+
+    let mut padded = device.fill(7, 6)?;
+    let out = AnyViewMut::new(&mut padded, &[2, 3])?.rearrange(|dims| dims.slice(1, 1..))?;
+    front.sort(view, Order::Descending, Along::LastAxis)?.run_into([out])?;
+    assert_eq!(device.download(&padded)?, [7, 4, 2, 7, 9, 3]);
+    let repeated = AnyViewMut::new(&mut padded, &[6])?.rearrange(|dims| dims.broadcast_to(&[2, 6]));
+    assert_error!(repeated, Error::OverlapsItself);
+    Ok(())
+}
+
+fn expressions_go_wherever_arrays_do<B: Backend>(device: &Device<B>) -> Result<()> {
+    let (front, input) = (device.dynamic(), array(device, &[3i16, -1, 2, -9, 0, 4], &[2, 3])?);
+    let (x, column) = (input.view(), AnyView::index(&[3], ElementType::U32)?);
+    let shifted = x.unary(Unary::Abs)?.binary(Binary::Add, &column.cast(ElementType::I16)?)?;
+    check(
+        device,
+        front.reduce(shifted.clone(), Operator::Sum.into(), Along::LastAxis),
+        [(&[2], &[9.0, 16.0])],
+    )?;
+    check(
+        device,
+        front.sort(shifted.clone(), Order::Ascending, Along::All),
+        [(&[6], &[1.0, 2.0, 3.0, 4.0, 6.0, 9.0])],
+    )?;
+
+    let is_negative = x.binary(Binary::Less, &AnyView::scalar(0i16.into()))?;
+    let mask = is_negative.binary(Binary::Or, &x.unary(Unary::IsZero)?)?;
+    check(device, front.evaluate(mask.clone()), [(&[2, 3], &[0.0, 1.0, 0.0, 1.0, 1.0, 0.0])])?;
+    check(
+        device,
+        front.select(shifted, Condition::Flags(mask)),
+        [(&[6], &[2.0, 9.0, 1.0]), (&[], &[3.0])],
+    )?;
+
+    assert_error!(x.unary(Unary::Sqrt), Error::WrongType { .. });
+    assert_error!(x.binary(Binary::Add, &column), Error::WrongType { .. });
+    assert_error!(
+        x.binary(Binary::Add, &x.clone().reshape(&[3, 2])?),
+        Error::CannotBroadcast { .. }
+    );
+    Ok(())
 }
 
 fn bad_arguments<B: Backend>(device: &Device<B>) -> Result<()> {

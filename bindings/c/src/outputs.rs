@@ -3,7 +3,7 @@
 use crate::arguments::{Arguments, is_null};
 use crate::device::CUstream;
 use crate::status::{Failure, guard, ww_status};
-use warpwright_common::{DataType, ErrorKind, Operation, Queue, Result, Results, Tensor, run};
+use warpwright_common::{DataType, ErrorKind, Operation, Queue, Result, Results, Tensor, run_any};
 
 /// The caller's tensor for one result.
 pub(crate) enum Output {
@@ -54,7 +54,7 @@ pub(crate) unsafe fn enqueue(
         let queue = Queue { location: first.location(), stream };
         let mut places = Places { outputs: outputs.into_iter(), needed: 0, lacks_room: false };
         // SAFETY: the contract has all that `run` needs of the stream and the tensors.
-        let outcome = unsafe { run(&operation, queue, &mut places) };
+        let outcome = unsafe { run_any(&operation, queue, &mut places) };
         if let Some(count) = count.filter(|_| outcome.is_ok() || places.lacks_room) {
             // SAFETY: the pointer is not null, so by the contract it is valid.
             unsafe { count.write(places.needed) };

@@ -4,7 +4,7 @@ use crate::memory::Memory;
 use candle_core::op::BackpropOp;
 use candle_core::{DType, Device, Error, Result, Shape, Storage, Tensor, TensorId};
 use warpwright::dynamic::ElementType;
-use warpwright_common::{self as common, DataType, ErrorKind, Operand, Operation, Results};
+use warpwright_common::{self as common, DataType, ErrorKind, Operand, Results, Run};
 
 /// The types that both libraries have.
 const TYPES: [(DType, ElementType); 9] = [
@@ -67,7 +67,9 @@ impl Output {
 }
 
 /// Runs the operation that `build` makes of some `tensors`, on the device of the first. Errors have its `name`.
-pub(crate) fn run<O: Into<Operation>>(
+///
+/// Call it only from functions that are not generic. Otherwise each user's crate compiles the kernels again.
+pub(crate) fn run<O: Run>(
     name: &'static str,
     tensors: &[&Tensor],
     build: impl FnOnce(&Inputs) -> O,
@@ -100,7 +102,7 @@ pub(crate) fn run<O: Into<Operation>>(
     let mut results = NewResults { memory: &memory, outputs: Vec::new() };
     // SAFETY: `memory` holds the stream. The inputs are locked while the work is enqueued, and the results are new.
     // cudarc orders each later use of them, and their freeing, by this stream or by the events that are recorded below.
-    unsafe { common::run(&build(&inputs).into(), queue, &mut results) }.map_err(named)?;
+    unsafe { common::run(&build(&inputs), queue, &mut results) }.map_err(named)?;
     drop(readings);
     for output in &mut results.outputs {
         memory.mark_written(&mut output.storage)?;

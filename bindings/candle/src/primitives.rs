@@ -59,24 +59,15 @@ impl Primitives for Tensor {
     }
 
     fn top_k(&self, k: usize, dim: impl Dim) -> Result<(Tensor, Tensor)> {
-        first_k("top_k", self, k, dim, Order::Descending)
+        first_k("top_k", self, k, indexed_dim(self, dim, "top_k")?, Order::Descending)
     }
 
     fn bottom_k(&self, k: usize, dim: impl Dim) -> Result<(Tensor, Tensor)> {
-        first_k("bottom_k", self, k, dim, Order::Ascending)
+        first_k("bottom_k", self, k, indexed_dim(self, dim, "bottom_k")?, Order::Ascending)
     }
 
     fn cumulative_sum(&self, dim: impl Dim) -> Result<Tensor> {
-        let name = "cumulative_sum";
-        let dim = dim.to_index(self.shape(), name)?;
-        let dtype = Some(element_type(self.dtype(), name)?.into());
-        let [sums] = exactly(run(name, &[self], |inputs| CumulativeSum {
-            x: inputs.operand(self),
-            parts: along(dim),
-            dtype,
-            include_initial: false,
-        })?);
-        sums.derived_from(self, Origin::Summed { dim })
+        cumulative_sum(self, dim.to_index(self.shape(), "cumulative_sum")?)
     }
 
     fn nonzero(&self) -> Result<Tensor> {
@@ -92,7 +83,8 @@ impl Primitives for Tensor {
     }
 
     fn sample(&self, dim: impl Dim, how: &Sampling) -> Result<Tensor> {
-        let [tokens] = exactly(how.draw("sample", self, dim, None)?);
+        let [tokens] =
+            exactly(how.draw("sample", self, dim.to_index(self.shape(), "sample")?, None)?);
         tokens.indices()
     }
 
@@ -109,7 +101,7 @@ impl Primitives for Tensor {
             )
         }
         let [tokens, log_probs, top_tokens, top_log_probs] =
-            exactly(how.draw(name, self, dim, Some(listed))?);
+            exactly(how.draw(name, self, dim.to_index(self.shape(), name)?, Some(listed))?);
         Ok(Sampled {
             tokens: tokens.indices()?,
             log_probs: log_probs.constant(),
@@ -147,13 +139,24 @@ fn first_k(
     name: &'static str,
     x: &Tensor,
     k: usize,
-    dim: impl Dim,
+    dim: usize,
     order: Order,
 ) -> Result<(Tensor, Tensor)> {
-    let dim = indexed_dim(x, dim, name)?;
     let outputs =
         run(name, &[x], |inputs| TopK { x: inputs.operand(x), k, parts: along(dim), order })?;
     picked(x, dim, outputs)
+}
+
+fn cumulative_sum(x: &Tensor, dim: usize) -> Result<Tensor> {
+    let name = "cumulative_sum";
+    let dtype = Some(element_type(x.dtype(), name)?.into());
+    let [sums] = exactly(run(name, &[x], |inputs| CumulativeSum {
+        x: inputs.operand(x),
+        parts: along(dim),
+        dtype,
+        include_initial: false,
+    })?);
+    sums.derived_from(x, Origin::Summed { dim })
 }
 
 /// The tensors for some values that were picked from `x`, and for their indices.

@@ -1,7 +1,6 @@
 //! The sampler's settings and results.
 
 use crate::call::{Inputs, Output, run};
-use candle_core::shape::Dim;
 use candle_core::{DType, Result, Tensor};
 use warpwright_common::{DataType, Function, Number, Operand, Sample, Settings, Term};
 
@@ -185,10 +184,9 @@ impl Sampling {
         &self,
         name: &'static str,
         logits: &Tensor,
-        dim: impl Dim,
+        dim: usize,
         log_probs: Option<usize>,
     ) -> Result<Vec<Output>> {
-        let dim = dim.to_index(logits.shape(), name)?;
         let dims: Vec<_> = (0..logits.rank()).filter(|&other| other != dim).chain([dim]).collect();
         let flags = self.mask.as_ref().filter(|mask| mask.dtype() == DType::U8);
         let flags = flags.map(|flags| flags.broadcast_as(logits.shape())?.permute(&dims[..]));

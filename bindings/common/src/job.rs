@@ -7,7 +7,7 @@ use warpwright::dynamic::{AnyArray, AnyView, AnyViewMut, Description, Front, Pre
 use warpwright::{Backend, Device, Element};
 
 /// One operation, on one device.
-pub(crate) struct Job<'a, B: Backend> {
+pub struct Job<'a, B: Backend> {
     device: &'a Device<B>,
     location: Location,
     results: &'a mut dyn Results,
@@ -47,7 +47,7 @@ impl<B: Backend> Dense<B> {
 impl<'a, B: Backend> Job<'a, B> {
     /// # Safety
     /// The `device` is that of the `location`, and every tensor that the job is given is as [`run`](crate::run) needs.
-    pub unsafe fn new(
+    pub(crate) unsafe fn new(
         device: &'a Device<B>,
         location: Location,
         results: &'a mut dyn Results,
@@ -55,16 +55,16 @@ impl<'a, B: Backend> Job<'a, B> {
         Self { device, location, results, inputs: Inputs(Vec::new()), outputs: Vec::new() }
     }
 
-    pub fn front(&self) -> Front<'a, B> {
+    pub(crate) fn front(&self) -> Front<'a, B> {
         self.device.dynamic()
     }
 
-    pub fn takes_a_count(&self) -> bool {
+    pub(crate) fn takes_a_count(&self) -> bool {
         self.results.takes_a_count()
     }
 
     /// The `argument` that a tensor stands for.
-    pub fn array(&mut self, argument: &str, tensor: &Tensor) -> Result<Value<'static, B>> {
+    pub(crate) fn array(&mut self, argument: &str, tensor: &Tensor) -> Result<Value<'static, B>> {
         self.check_location(argument, tensor)?;
         self.inputs.0.push(tensor.bytes());
         // SAFETY: it is on this device, and the job's maker vouches for the rest.
@@ -72,7 +72,7 @@ impl<'a, B: Backend> Job<'a, B> {
     }
 
     /// An `argument` that the operation reads and writes, such as a generator's state.
-    pub fn state(&mut self, argument: &str, tensor: &Tensor) -> Result<Place> {
+    pub(crate) fn state(&mut self, argument: &str, tensor: &Tensor) -> Result<Place> {
         self.check_location(argument, tensor)?;
         if self.outputs.iter().any(|other| other.overlaps(tensor)) {
             return Err(ErrorKind::Value.with(format!("`{argument}` overlaps another output")));
@@ -84,7 +84,7 @@ impl<'a, B: Backend> Job<'a, B> {
     }
 
     /// The place of the next result.
-    pub fn place(&mut self, data_type: DataType, shape: &[usize]) -> Result<Place> {
+    pub(crate) fn place(&mut self, data_type: DataType, shape: &[usize]) -> Result<Place> {
         let out = self.results.place(data_type, shape)?;
         if out.data_type() != data_type {
             let found = out.data_type();
@@ -101,7 +101,7 @@ impl<'a, B: Backend> Job<'a, B> {
     }
 
     /// Runs a call whose results have these types, and the shapes that the call gives them.
-    pub fn finish<const N: usize>(
+    pub(crate) fn finish<const N: usize>(
         &mut self,
         call: Prepared<N, B>,
         types: [DataType; N],
@@ -115,7 +115,7 @@ impl<'a, B: Backend> Job<'a, B> {
     }
 
     /// Runs a call whose one result is given this type and this shape.
-    pub fn finish_as(
+    pub(crate) fn finish_as(
         &mut self,
         call: Prepared<1, B>,
         data_type: DataType,
@@ -126,7 +126,11 @@ impl<'a, B: Backend> Job<'a, B> {
     }
 
     /// Runs a call. Its results go by way of scratch if they must be cast, or if a place has gaps or overlaps an input.
-    pub fn write<const N: usize>(&self, call: Prepared<N, B>, places: [&Place; N]) -> Result<()> {
+    pub(crate) fn write<const N: usize>(
+        &self,
+        call: Prepared<N, B>,
+        places: [&Place; N],
+    ) -> Result<()> {
         let keeps_the_rest = call.writes_only_some() && self.results.are_the_callers();
         let direct =
             places.iter().zip(call.outputs()).map(|(place, made)| self.direct_view(place, made));
@@ -167,26 +171,26 @@ impl<'a, B: Backend> Job<'a, B> {
     }
 
     /// Gives the next result the values of a view.
-    pub fn give(&mut self, value: Value<B>) -> Result<()> {
+    pub(crate) fn give(&mut self, value: Value<B>) -> Result<()> {
         self.finish(self.front().evaluate(value.view)?, [value.data_type])
     }
 
     /// A place, to write from scratch or from scalars. Any inputs that it overlaps have been read by then.
-    pub fn view_of<'p>(&self, place: &'p Place) -> Result<AnyViewMut<'p, B>> {
+    pub(crate) fn view_of<'p>(&self, place: &'p Place) -> Result<AnyViewMut<'p, B>> {
         // SAFETY: it is on this device and overlaps no other output, and the job's maker vouches that it may be written.
         Ok(unsafe { place.0.view_mut() }?)
     }
 
     /// Whether a place may share memory with one of the inputs so far.
-    pub fn overlaps_an_input(&self, place: &Place) -> bool {
+    pub(crate) fn overlaps_an_input(&self, place: &Place) -> bool {
         self.inputs.overlap(place)
     }
 
-    pub fn inputs_so_far(&self) -> Inputs {
+    pub(crate) fn inputs_so_far(&self) -> Inputs {
         self.inputs.clone()
     }
 
-    pub fn dense(&self, view: AnyView<'static, B>) -> Result<Dense<B>> {
+    pub(crate) fn dense(&self, view: AnyView<'static, B>) -> Result<Dense<B>> {
         if view.is_dense() {
             return Ok(Dense::Given(view));
         }
@@ -195,7 +199,7 @@ impl<'a, B: Backend> Job<'a, B> {
     }
 
     /// Waits for the one element of an array.
-    pub fn read<T: Element>(&self, array: &AnyArray<B>) -> Result<T> {
+    pub(crate) fn read<T: Element>(&self, array: &AnyArray<B>) -> Result<T> {
         Ok(self.device.download(&array.view().typed::<T>()?)?[0])
     }
 

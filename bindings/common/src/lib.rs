@@ -1,9 +1,11 @@
 //! What the bindings share: the array API standard's operations, on other libraries' arrays and streams.
 //!
-//! A binding describes its arrays as [`Tensor`]s, builds an [`Operation`], and [runs](run) it. This crate turns that into
+//! A binding describes its arrays as [`Tensor`]s, builds an operation such as a [`Sort`], and [runs](run) it. This crate turns that into
 //! calls of Warpwright's [dynamic front](warpwright::dynamic). It holds the standard's rules on axes, types and shapes,
 //! and asks the binding for a place for each result. The bindings' own tests cover it.
 
+#[cfg(feature = "all-operations")]
+mod any;
 mod error;
 mod expression;
 mod job;
@@ -11,6 +13,8 @@ mod operations;
 mod parts;
 mod value;
 
+#[cfg(feature = "all-operations")]
+pub use any::{Operation, run_any};
 pub use error::{Error, ErrorKind, Result};
 pub use expression::{Function, Operand, Term};
 pub use operations::*;
@@ -65,12 +69,12 @@ pub trait Results {
 /// Enqueues an operation. It waits only if the shape of a result, or a histogram's range, depends on the data.
 ///
 /// Bad data that earlier work on this GPU has met is an error of this call, which then does nothing. A result may
-/// overlap an input.
+/// overlap an input. The caller's crate compiles the operation's kernels for the CPU.
 ///
 /// # Safety
 /// The stream is alive. Until the work has run, each tensor stays allocated, and is used only by work that is ordered
 /// with the stream. The places of the results may be written.
-pub unsafe fn run(operation: &Operation, queue: Queue, results: &mut dyn Results) -> Result<()> {
+pub unsafe fn run(operation: &impl Run, queue: Queue, results: &mut dyn Results) -> Result<()> {
     // SAFETY: the stream is alive during this call, and nothing that is left behind holds it.
     match unsafe { queue.gpu() }? {
         None => {

@@ -119,7 +119,7 @@ pub fn result_type(expression: &Bound<PyAny>) -> PyResult<&'static str> {
         let operation = Evaluate { x: operand(&mut session, "x", expression)? }.into();
         let host = Queue { location: Location::Host, stream: std::ptr::null_mut() };
         // SAFETY: the session keeps any arrays, and there is no place to write.
-        let stopped = unsafe { warpwright_common::run(&operation, host, &mut first) }
+        let stopped = unsafe { warpwright_common::run_any(&operation, host, &mut first) }
             .expect_err("no result has a place");
         first.0.map(DataType::name).ok_or_else(|| raise(stopped))
     })

@@ -30,7 +30,9 @@ pub fn call<'py>(
         }
         // SAFETY: the session orders each array with the stream, keeps it until the work has run, and has checked that
         // each output may be written.
-        arguments.session.run(out.py(), |queue, results| unsafe { run(&operation, queue, results) })
+        arguments
+            .session
+            .run(out.py(), |queue, results| unsafe { run_any(&operation, queue, results) })
     })
 }
 

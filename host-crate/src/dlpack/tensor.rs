@@ -251,3 +251,43 @@ fn bytes_reached(
     }
     Some(bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dynamic::ElementType;
+
+    fn of_i32(address: usize, shape: &[usize], strides: &[isize]) -> Result<Tensor> {
+        Tensor::new(
+            Location::Host,
+            address,
+            ElementType::I32.into(),
+            shape.into(),
+            Some(strides.into()),
+        )
+    }
+
+    #[test]
+    fn the_bytes_follow_the_strides_and_the_offset() -> Result<()> {
+        let backward = of_i32(400, &[2, 3], &[10, -2])?;
+        assert_eq!(backward.bytes(), 384..444);
+        let moved = DLTensor { byte_offset: 8, ..backward.to_dlpack() };
+        // SAFETY: the shape and the strides are those of `backward`.
+        assert_eq!(unsafe { Tensor::from_dlpack(&moved) }?, of_i32(408, &[2, 3], &[10, -2])?);
+
+        assert_eq!(of_i32(400, &[1, 3], &[-77, 1])?.strides(), None);
+        assert!(
+            backward.overlaps(&of_i32(440, &[], &[])?)
+                && !backward.overlaps(&of_i32(444, &[], &[])?)
+        );
+        assert!(!backward.overlaps(&of_i32(400, &[0], &[1])?));
+        Ok(())
+    }
+
+    #[test]
+    fn impossible_addresses_are_refused() {
+        for (address, stride) in [(0, 1), (402, 1), (4, -1), (4, isize::MAX), (usize::MAX - 7, 1)] {
+            assert!(matches!(of_i32(address, &[3], &[stride]), Err(Error::BadTensor { .. })));
+        }
+    }
+}

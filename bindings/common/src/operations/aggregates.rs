@@ -1,5 +1,6 @@
 //! Reductions, running sums, softmax and quantiles.
 
+use super::Run;
 use crate::job::Job;
 use crate::value::{INDEX, Value, as_float, is_float};
 use crate::{DataType, ErrorKind, Number, Operand, Parts, Result};
@@ -38,8 +39,8 @@ pub struct Reduce {
     pub dtype: Option<DataType>,
 }
 
-impl Reduce {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Reduce {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         use dynamic::Reduction as By;
         let mut x = job.input("x", &self.x)?;
         let division = job.divide(x.shape(), &self.parts)?;
@@ -145,8 +146,8 @@ pub struct CumulativeSum {
     pub include_initial: bool,
 }
 
-impl CumulativeSum {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for CumulativeSum {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let x = job.input("x", &self.x)?;
         let (lines, mut shape) = (job.lines(x.shape(), &self.parts)?, x.shape().to_vec());
         let Summation { terms, operator, data_type } = Summation::new(x, self.dtype)?;
@@ -185,8 +186,8 @@ pub struct Softmax {
     pub dtype: Option<DataType>,
 }
 
-impl Softmax {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Softmax {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let x = job.input("x", &self.x)?;
         let (division, shape) = (job.divide(x.shape(), &self.parts)?, x.shape().to_vec());
         let data_type = self.dtype.unwrap_or(as_float(x.data_type));
@@ -227,8 +228,8 @@ pub struct Quantile {
     pub keepdims: bool,
 }
 
-impl Quantile {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Quantile {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let x = job.input("x", &self.x)?;
         let division = job.divide(x.shape(), &self.parts)?;
         let interpolates = matches!(self.method, QuantileMethod::Linear | QuantileMethod::Midpoint);

@@ -1,6 +1,7 @@
 //! The operations whose results' lengths depend on the data. Each waits for that length and then asks for its places,
 //! unless the caller [takes a count](crate::Results::takes_a_count).
 
+use super::Run;
 use super::aggregates::total_type;
 use crate::job::{Job, Place};
 use crate::parts::check_is_flat;
@@ -23,8 +24,8 @@ pub struct Nonzero {
     pub x: Operand,
 }
 
-impl Nonzero {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Nonzero {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (x, front) = (job.input("x", &self.x)?, job.front());
         let shape = x.shape().to_vec();
         if shape.is_empty() {
@@ -59,8 +60,8 @@ pub struct Select {
     pub mask: Operand,
 }
 
-impl Select {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Select {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (x, mask, front) =
             (job.input("x", &self.x)?, job.input("mask", &self.mask)?, job.front());
         let condition = match (&self.x, self.mask.as_comparison()) {
@@ -88,8 +89,8 @@ pub enum RunTotals {
     Sums(Operand),
 }
 
-impl Runs {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Runs {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (keys, front) = (job.input("keys", &self.keys)?, job.front());
         check_is_flat("keys", keys.shape(), "")?;
         let (call, total) = match &self.totals {
@@ -146,8 +147,8 @@ pub struct Unique {
     pub results: UniqueResults,
 }
 
-impl Unique {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Unique {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (x, front) = (job.input("x", &self.x)?, job.front());
         let elements = job.dense(x.view.clone())?;
         let flat = elements.view().reshape(&[x.shape().iter().product()])?;

@@ -1,5 +1,6 @@
 //! NumPy's `histogram`.
 
+use super::Run;
 use crate::job::Job;
 use crate::parts::check_is_flat;
 use crate::value::{DOUBLE, INDEX, Value, is_float};
@@ -25,8 +26,8 @@ pub struct Histogram {
     pub parts: Parts,
 }
 
-impl Histogram {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Histogram {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (x, front) = (job.input("x", &self.x)?, job.front());
         let (division, samples) = (job.divide(x.shape(), &self.parts)?, x.view.clone());
         let (count, range) = match &self.bins {

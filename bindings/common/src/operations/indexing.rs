@@ -1,5 +1,6 @@
 //! Copies, and moves by indices.
 
+use super::Run;
 use crate::expression::Loose;
 use crate::job::Job;
 use crate::parts::{axis_number, check_is_flat};
@@ -15,8 +16,8 @@ pub struct Evaluate {
     pub x: Operand,
 }
 
-impl Evaluate {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Evaluate {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let x = job.input("x", &self.x)?;
         // A sum or a product of two dense arrays has a kernel of its own, which is a little faster and has the same bits.
         if let Some((operation, [Term::Array(a), Term::Array(b)])) = self.x.as_binary()
@@ -48,8 +49,8 @@ pub struct Take {
     pub axis: Option<i64>,
 }
 
-impl Take {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Take {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (x, indices) =
             (job.input("x", &self.x)?, job.input("indices", &self.indices)?.indices("indices")?);
         let axis = match self.axis {
@@ -69,8 +70,8 @@ pub struct TakeAlongAxis {
     pub axis: i64,
 }
 
-impl TakeAlongAxis {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for TakeAlongAxis {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (x, indices) =
             (job.input("x", &self.x)?, job.input("indices", &self.indices)?.indices("indices")?);
         let axis = axis_number(self.axis, x.shape().len())?;
@@ -103,8 +104,8 @@ pub struct AddAt {
     pub axis: i64,
 }
 
-impl AddAt {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for AddAt {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let indices = job.input("indices", &self.indices)?.indices("indices")?;
         let values = job.loose("values", &self.values)?;
         let weights =

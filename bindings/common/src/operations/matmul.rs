@@ -1,5 +1,6 @@
 //! Matrix products of any type of numbers.
 
+use super::Run;
 use crate::job::Job;
 use crate::value::{Value, is_float, promote};
 use crate::{DataType, ErrorKind, Operand, Result};
@@ -14,8 +15,8 @@ pub struct Matmul {
     pub b: Operand,
 }
 
-impl Matmul {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Matmul {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (a, b) = (job.input("x1", &self.a)?, job.input("x2", &self.b)?);
         let data_type = promote(a.data_type, b.data_type);
         if data_type == DataType::Bool {

@@ -22,50 +22,8 @@ use crate::Result;
 use crate::job::Job;
 use warpwright::Backend;
 
-macro_rules! operations {
-    ($($name:ident),*) => {
-        /// Any operation. Each converts to this.
-        #[derive(Debug)]
-        #[allow(missing_docs, clippy::large_enum_variant)]
-        pub enum Operation {
-            $($name($name),)*
-        }
-
-        $(impl From<$name> for Operation {
-            fn from(operation: $name) -> Self {
-                Self::$name(operation)
-            }
-        })*
-
-        impl Operation {
-            pub(crate) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
-                match self {
-                    $(Self::$name(operation) => operation.run(job),)*
-                }
-            }
-        }
-    };
+/// An operation that can be [run](crate::run).
+pub trait Run {
+    #[doc(hidden)]
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()>;
 }
-
-operations!(
-    AddAt,
-    CumulativeSum,
-    Evaluate,
-    Histogram,
-    Matmul,
-    Nonzero,
-    Quantile,
-    Random,
-    Reduce,
-    Runs,
-    Sample,
-    SearchSorted,
-    Select,
-    Softmax,
-    Sort,
-    SortPairs,
-    Take,
-    TakeAlongAxis,
-    TopK,
-    Unique
-);

@@ -1,5 +1,6 @@
 //! Sorts, top-k and search.
 
+use super::Run;
 use crate::job::Job;
 use crate::parts::check_is_flat;
 use crate::value::INDEX;
@@ -27,8 +28,8 @@ pub struct Sort {
     pub results: SortResults,
 }
 
-impl Sort {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Sort {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let x = job.input("x", &self.x)?;
         let lines = job.lines(x.shape(), &self.parts)?;
         let (front, order, along, index) =
@@ -62,8 +63,8 @@ pub struct SortPairs {
     pub order: Order,
 }
 
-impl SortPairs {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for SortPairs {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (keys, values) = (job.input("keys", &self.keys)?, job.input("values", &self.values)?);
         let (lines, front) = (job.lines(keys.shape(), &self.parts)?, job.front());
         let call = front.sort_pairs(keys.view.clone(), values.view, self.order, lines.along())?;
@@ -87,8 +88,8 @@ pub struct TopK {
     pub order: Order,
 }
 
-impl TopK {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for TopK {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let x = job.input("x", &self.x)?;
         let lines = job.lines(x.shape(), &self.parts)?;
         let call =
@@ -108,8 +109,8 @@ pub struct SearchSorted {
     pub sorter: Option<Operand>,
 }
 
-impl SearchSorted {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for SearchSorted {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (sorted, queries) = (job.loose("x1", &self.sorted)?, job.loose("x2", &self.queries)?);
         let data_type = sorted.type_to_compare(&queries);
         let (front, mut sorted, queries) =

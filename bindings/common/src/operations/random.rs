@@ -1,5 +1,6 @@
 //! Random numbers.
 
+use super::Run;
 use crate::job::Job;
 use crate::value::{INDEX, is_float};
 use crate::{DataType, ErrorKind, Result, Tensor};
@@ -26,8 +27,8 @@ pub struct Random {
     pub shape: Vec<usize>,
 }
 
-impl Random {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Random {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let Self { distribution, data_type, .. } = *self;
         let expected =
             if distribution == Distribution::Bits { "an integer type" } else { "a float" };

@@ -1,5 +1,6 @@
 //! The sampler of tokens.
 
+use super::Run;
 use crate::job::{Dense, Job};
 use crate::value::{INDEX, Value, is_float};
 use crate::{DataType, ErrorKind, Number, Operand, Result};
@@ -52,8 +53,8 @@ macro_rules! with_index {
     };
 }
 
-impl Sample {
-    pub(super) fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
+impl Run for Sample {
+    fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let mut logits = job.input("logits", &self.logits)?.floats("logits")?;
         let shape = logits.shape().to_vec();
         let Some((&vocabulary, rows)) = shape.split_last() else {
@@ -105,7 +106,9 @@ impl Sample {
             None => draw_after(Rows::new(rows.iter().product(), tokens.shape()[rows.len()]).into()),
         }
     }
+}
 
+impl Sample {
     fn history<B: Backend>(&self, job: &mut Job<B>, rows: &[usize]) -> Result<Option<History<B>>> {
         let Some(tokens) = &self.history else {
             let refusal = ErrorKind::Value.with("`history_offsets` needs a `history`");
