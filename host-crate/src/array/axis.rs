@@ -119,7 +119,6 @@ impl Axis {
     /// The steps on the outer axis, this one and the inner axis, if the axes that each stands for merge into one.
     pub(crate) fn three_strides(&self) -> Result<Strides> {
         let dense = Strides::dense(self.shape());
-        let is_inner = |axis: &usize| self.along != 0 && self.along >> axis == 0;
         let stride = |axes: Vec<usize>, of_one_element| {
             let walk = Walk::new(0, axes.into_iter().map(|axis| self.extent(axis)));
             let Extent { len, stride } = walk.fastest();
@@ -130,13 +129,19 @@ impl Axis {
         if self.dims.is_empty() {
             return Ok(dense);
         }
-        let (inner, outer) = self.kept().partition(is_inner);
+        let (inner, outer) = self.kept().partition(|&axis| self.is_inner(axis));
         Ok(Strides {
             first: self.dims.first(),
             outer: stride(outer, dense.outer)?,
             along: stride(self.spanned().collect(), dense.along)?,
             inner: stride(inner, dense.inner)?,
         })
+    }
+
+    /// The same array in a buffer of its own, where it has [three strides](Self::three_strides).
+    pub(crate) fn with_axes_merged(self) -> Self {
+        let side = |is_inner| self.kept().filter(move |&axis| self.is_inner(axis) == is_inner);
+        Self { dims: self.dims.packed(side(false).chain(self.spanned()).chain(side(true))), ..self }
     }
 
     /// The same array in a buffer of its own, with each line as a row.
@@ -180,6 +185,11 @@ impl Axis {
 
     fn extent(&self, axis: usize) -> Extent {
         Extent { len: self.dims.shape()[axis], stride: self.dims.strides()[axis] }
+    }
+
+    /// Whether a kept axis comes after all that the lines run along.
+    fn is_inner(&self, axis: usize) -> bool {
+        self.along != 0 && self.along >> axis == 0
     }
 
     fn kept(&self) -> impl DoubleEndedIterator<Item = usize> {

@@ -177,11 +177,11 @@ impl<'a, B: Backend> AnyView<'a, B> {
         Self::dense(Untyped { elements, count: None }, self.description)
     }
 
-    /// The elements and the axis for a take. It follows the strides if it can.
+    /// The elements and the axis for a take, which follows any strides.
     pub(super) fn indexed(self, axis: usize) -> Result<(Self, Axis)> {
         let dense = Axis::new(self.shape(), axis)?;
         let lines = self.strides().and_then(|dims| dims.axis(axis).ok());
-        Ok(match lines.filter(|lines| lines.three_strides().is_ok()) {
+        Ok(match lines {
             Some(lines) => (self.into_buffer(), lines),
             None => (self, dense),
         })

@@ -1,8 +1,10 @@
 //! Transpose.
 
+use super::expression::layout_of;
 use crate::array::span_mut;
+use crate::memory::{Known, Sequence};
 use crate::{
-    Backend, Buffer, Device, Dims, Element, Error, Input, Output, Result, Rows, View, ViewMut,
+    Backend, Buffer, Data, Device, Dims, Element, Error, Input, Output, Result, Rows, View, ViewMut,
 };
 
 /// # Matrices
@@ -22,10 +24,10 @@ impl<B: Backend> Device<B> {
     /// [`Error::RowsMismatch`] unless `input` has the elements of `shape`.
     pub fn transpose<T: Element>(
         &self,
-        input: &(impl Input<T, B> + ?Sized),
+        input: &(impl Data<T, B, Length = Known> + ?Sized),
         shape: Rows,
     ) -> Result<Buffer<T, B>> {
-        self.produce(input.view().len(), |out| self.transpose_into(input, shape, out))
+        self.produce(layout_of(input)?.capacity, |out| self.transpose_into(input, shape, out))
     }
 
     /// Enqueues [`transpose`](Self::transpose).
@@ -34,12 +36,12 @@ impl<B: Backend> Device<B> {
     /// Those of `transpose`, and [`Error::LengthMismatch`] if the lengths differ.
     pub fn transpose_into<T: Element>(
         &self,
-        input: &(impl Input<T, B> + ?Sized),
+        input: &(impl Data<T, B, Length = Known> + ?Sized),
         shape: Rows,
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
-        shape.shape(input.view().len())?;
-        self.transpose_each_into(input, 1, shape, out)
+        shape.shape(layout_of(input)?.capacity)?;
+        self.transpose_each_into(&self.in_memory(input)?.as_counted().values, 1, shape, out)
     }
 
     /// Enqueues a transpose of each of some `matrices`, which lie one after another.

@@ -416,6 +416,11 @@ fn other_primitives_evaluate_first<B: Backend>(device: &Device<B>) -> Result<()>
         warpwright::Sampling::greedy(),
     )?;
     assert_eq!(device.download(&greedy)?, [1]);
+    assert_eq!(device.download(&device.transpose(&tens, Rows::new(2, 2))?)?, [30, 20, 10, 10]);
+    let floats = tens.cast::<f32>();
+    let product =
+        device.matmul((&floats, Rows::new(1, 4)), (&(&floats / 10.0), Rows::new(4, 1)))?;
+    assert_eq!(device.download(&product)?, [150.0]);
     assert_eq!(device.download(&device.unique(&tens)?)?, [10, 20, 30]);
     assert_eq!(device.download(&device.inclusive_scan(&tens, op::Sum)?)?, [30, 40, 60, 70]);
     assert_eq!(

@@ -280,7 +280,21 @@ fn bad_views<B: Backend>(device: &Device<B>) -> Result<()> {
 
     let (indices, twisted) =
         (device.upload(&[1u32])?, Dims::new(&[2, 3])?.broadcast_to(&[2, 2, 3])?.reverse(2)?);
-    assert_error!(device.take(&input, &indices, twisted.axis(0)?), Error::UnmergedAxes);
+    let (numbers, mut out) = (device.iota(0, 6)?, device.zeros(8)?);
+    assert_eq!(
+        device.download(&device.take(&numbers, &indices, twisted.axis(0)?)?)?,
+        [2, 1, 0, 5, 4, 3]
+    );
+    let cube = Dims::new(&[2, 2, 2])?;
+    assert_eq!(
+        device.download(&device.take(&device.iota(0, 8)?, &indices, cube.axes(&[0, 2])?)?)?,
+        [1, 3]
+    );
+    let backward = cube.reverse(2)?.axis(0)?;
+    assert_error!(
+        device.put_into(&numbers.slice(..4)?, &indices, backward, &mut out),
+        Error::UnmergedAxes
+    );
     assert_eq!(device.take(&input, &indices, twisted.axis(1)?)?.len(), 6);
 
     // A plain buffer can pose as one with a count, and then goes with any axis.

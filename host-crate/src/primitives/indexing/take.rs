@@ -3,8 +3,10 @@
 use super::{Indices, Picks};
 use crate::array::span_mut;
 use crate::memory::{Length, Like};
-use crate::runtime::{Runtime, Span, SpanMut};
-use crate::{Axis, Backend, Data, Device, Element, Error, Index, Input, Output, Result, View};
+use crate::runtime::{Memory, Runtime, Span, SpanMut};
+use crate::{
+    Axis, Backend, Data, Device, Element, Error, Index, Input, Output, Result, View, ViewMut,
+};
 use cuda_device::ext::Instance;
 use warpwright_kernels::algorithms::indexing::take;
 use warpwright_kernels::algorithms::map;
@@ -42,7 +44,8 @@ impl<B: Backend> Device<B> {
         axis: Axis,
     ) -> Result<Like<L, T, B>> {
         let indices = &self.in_memory(indices)?;
-        let source = source.view().span;
+        let mut copy = None;
+        let (source, axis) = self.indexable(source.view(), axis, &mut copy)?;
         let picks = Picks::new(Indices::list(indices), axis, source.len())?;
         let (shape, count) = (picks.indexed.shape, picks.indices.array.layout.count);
         if count.is_some() && shape.outer > 1 {
@@ -73,7 +76,8 @@ impl<B: Backend> Device<B> {
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
         let indices = &self.in_memory(indices)?;
-        let source = source.view().span;
+        let mut copy = None;
+        let (source, axis) = self.indexable(source.view(), axis, &mut copy)?;
         let picks = Picks::new(Indices::list(indices), axis, source.len())?;
         self.take_picks::<T>(source, picks, span_mut(out))
     }
@@ -119,9 +123,30 @@ impl<B: Backend> Device<B> {
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
         let indices = &self.in_memory(indices)?;
-        let source = source.view().span;
+        let mut copy = None;
+        let (source, axis) = self.indexable(source.view(), axis, &mut copy)?;
         let picks = Picks::new(Indices::elementwise(indices), axis, source.len())?;
         self.take_picks::<T>(source, picks, span_mut(out))
+    }
+
+    /// The source and its axis, or those of a `copy` if it has more strides than the kernels follow.
+    fn indexable<'a, T: Element>(
+        &self,
+        source: View<'a, T, B>,
+        axis: Axis,
+        copy: &'a mut Option<Memory>,
+    ) -> Result<(Span<'a>, Axis)> {
+        if axis.three_strides().is_ok() {
+            return Ok((source.span, axis));
+        }
+        axis.dims().check_in("input", source.len())?;
+        let merged = axis.with_axes_merged();
+        let copy = copy.insert(self.runtime().scratch(axis.dims().len(), size_of::<T>())?);
+        self.copy_view_into(
+            (&source, axis.dims()),
+            (&mut ViewMut::of(copy.span_mut()), merged.dims()),
+        )?;
+        Ok((copy.span(), merged))
     }
 
     /// Both spans have elements of type `T`, and the picks were made for `source`.

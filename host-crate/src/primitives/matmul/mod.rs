@@ -5,8 +5,10 @@ mod shapes;
 
 pub(crate) use shapes::Shapes;
 
-use crate::array::span_mut;
-use crate::{Backend, Buffer, Device, Error, Input, Matrices, Output, Real, Result};
+use super::expression::layout_of;
+use crate::array::{Array, span_mut};
+use crate::memory::Known;
+use crate::{Backend, Buffer, Data, Device, Error, Matrices, Output, Real, Result};
 use plan::{Factors, MatmulPlan};
 use warpwright_kernels::algorithms::matmul::tiles::{self, ByColumns, ByRows};
 use warpwright_kernels::algorithms::matmul::{direct, parts, vectors};
@@ -38,11 +40,11 @@ impl<B: Backend> Device<B> {
     /// `a` has as many columns as `b` has rows, and [`Error::BatchMismatch`] unless their batches broadcast.
     pub fn matmul<'a, T: Real>(
         &self,
-        (a, a_shape): (&(impl Input<T, B> + ?Sized), impl Into<Matrices<'a>>),
-        (b, b_shape): (&(impl Input<T, B> + ?Sized), impl Into<Matrices<'a>>),
+        (a, a_shape): (&(impl Data<T, B, Length = Known> + ?Sized), impl Into<Matrices<'a>>),
+        (b, b_shape): (&(impl Data<T, B, Length = Known> + ?Sized), impl Into<Matrices<'a>>),
     ) -> Result<Buffer<T, B>> {
-        let shapes =
-            Shapes::of_buffers((a.view().len(), a_shape.into()), (b.view().len(), b_shape.into()))?;
+        let (a_len, b_len) = (layout_of(a)?.capacity, layout_of(b)?.capacity);
+        let shapes = Shapes::of_buffers((a_len, a_shape.into()), (b_len, b_shape.into()))?;
         self.produce(shapes.out_len(), |out| self.matmul_into((a, shapes.a), (b, shapes.b), out))
     }
 
@@ -52,11 +54,12 @@ impl<B: Backend> Device<B> {
     /// Those of `matmul`, and [`Error::LengthMismatch`] unless `out` has the elements of the products.
     pub fn matmul_into<'a, T: Real>(
         &self,
-        (a, a_shape): (&(impl Input<T, B> + ?Sized), impl Into<Matrices<'a>>),
-        (b, b_shape): (&(impl Input<T, B> + ?Sized), impl Into<Matrices<'a>>),
+        (a, a_shape): (&(impl Data<T, B, Length = Known> + ?Sized), impl Into<Matrices<'a>>),
+        (b, b_shape): (&(impl Data<T, B, Length = Known> + ?Sized), impl Into<Matrices<'a>>),
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
-        let (factors, out) = (Factors { a: a.view().span, b: b.view().span }, span_mut(out));
+        let (a, b, out) = (self.in_memory(a)?, self.in_memory(b)?, span_mut(out));
+        let factors = Factors { a: Array::of(&a).elements, b: Array::of(&b).elements };
         let shapes = Shapes::of_buffers(
             (factors.a.len(), a_shape.into()),
             (factors.b.len(), b_shape.into()),
