@@ -1,7 +1,7 @@
 //! The operands of an operation, and NumPy's meanings for the operators of an expression.
 
 use crate::job::Job;
-use crate::value::{INDEX, Value, as_float, is_float, promote};
+use crate::value::{INDEX, Value, as_float, is_float, need_a_float, promote};
 use crate::{DataType, ErrorKind, Number, Result, Tensor};
 use warpwright::dynamic::{AnyView, Binary, ElementType, Kind, Scalar, Unary};
 use warpwright::{Backend, Is};
@@ -63,6 +63,8 @@ pub enum Term {
     Array(Tensor),
     /// A number.
     Number(Number),
+    /// A number that has a type of its own, as NumPy's scalars do.
+    Scalar(Number, DataType),
     /// The flat index of each element of this shape, as `int64`.
     Index(Vec<usize>),
     /// A function of the earlier terms with these numbers.
@@ -120,7 +122,7 @@ impl<B: Backend> Loose<B> {
     }
 
     /// The same, but an integer that the array's type cannot hold widens it, so that the two can be compared.
-    pub fn type_to_compare(&self, other: &Self) -> DataType {
+    fn type_to_compare(&self, other: &Self) -> DataType {
         let common = self.common_type(other);
         let fits = |side: &Self| !matches!(side, Self::Number(number) if !number.fits(common));
         if fits(self) && fits(other) {
@@ -148,6 +150,7 @@ impl<B: Backend> Job<'_, B> {
             values.push(match term {
                 Term::Array(tensor) => Loose::Typed(self.array(argument, tensor)?),
                 Term::Number(number) => Loose::Number(*number),
+                Term::Scalar(number, data_type) => Loose::Typed(number.to_value(*data_type)?),
                 Term::Index(shape) => Loose::Typed(Value {
                     view: AnyView::index(shape, ElementType::I64)?,
                     data_type: INDEX,
@@ -211,6 +214,9 @@ fn binary<B: Backend>(operation: Binary, a: &Loose<B>, b: &Loose<B>) -> Result<V
         _ if operation.compares() => a.type_to_compare(b),
         _ => a.common_type(b),
     };
+    if operation.compares() && is_float(data_type) && need_a_float(a.data_type(), b.data_type()) {
+        return compare_across_signs(operation, a.typed()?, b.typed()?);
+    }
     let (a, b) = (a.cast(data_type)?, b.cast(data_type)?);
     let operation = match (operation, data_type) {
         (Add | Max, DataType::Bool) => Or,
@@ -222,6 +228,21 @@ fn binary<B: Backend>(operation: Binary, a: &Loose<B>, b: &Loose<B>) -> Result<V
     };
     let data_type = if operation.compares() { DataType::Bool } else { data_type };
     Ok(Value { view: a.view.binary(operation, &b.view)?, data_type })
+}
+
+/// An exact comparison of signed integers with `uint64`. Where one is negative its sign decides, and elsewhere the bits.
+fn compare_across_signs<'a, B: Backend>(
+    operation: Binary,
+    a: Value<'a, B>,
+    b: Value<'a, B>,
+) -> Result<Value<'a, B>> {
+    let (a_is_negative, b_is_negative) = (a.is_negative()?, b.is_negative()?);
+    // The side that is negative has the greater of these two masks, so they swap places.
+    let by_signs = b_is_negative.binary(operation, &a_is_negative)?;
+    let by_bits =
+        a.view.cast(ElementType::U64)?.binary(operation, &b.view.cast(ElementType::U64)?)?;
+    let view = a_is_negative.binary(Binary::Or, &b_is_negative)?.choose(&by_signs, &by_bits)?;
+    Ok(Value { view, data_type: DataType::Bool })
 }
 
 /// The quotient of two integers that is rounded down, and its remainder. A divisor of 0 gives 0 for both.

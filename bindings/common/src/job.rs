@@ -11,19 +11,9 @@ pub struct Job<'a, B: Backend> {
     device: &'a Device<B>,
     location: Location,
     results: &'a mut dyn Results,
-    inputs: Inputs,
+    /// The addresses of the inputs so far.
+    inputs: Vec<Range<usize>>,
     outputs: Vec<Tensor>,
-}
-
-/// The addresses of some inputs.
-#[derive(Clone)]
-pub(crate) struct Inputs(Vec<Range<usize>>);
-
-impl Inputs {
-    pub fn overlap(&self, place: &Place) -> bool {
-        let out = place.0.bytes();
-        self.0.iter().any(|input| input.start < out.end && out.start < input.end)
-    }
 }
 
 /// The place of a result, which [`Job::place`] has checked.
@@ -52,7 +42,7 @@ impl<'a, B: Backend> Job<'a, B> {
         location: Location,
         results: &'a mut dyn Results,
     ) -> Self {
-        Self { device, location, results, inputs: Inputs(Vec::new()), outputs: Vec::new() }
+        Self { device, location, results, inputs: Vec::new(), outputs: Vec::new() }
     }
 
     pub(crate) fn front(&self) -> Front<'a, B> {
@@ -66,7 +56,7 @@ impl<'a, B: Backend> Job<'a, B> {
     /// The `argument` that a tensor stands for.
     pub(crate) fn array(&mut self, argument: &str, tensor: &Tensor) -> Result<Value<'static, B>> {
         self.check_location(argument, tensor)?;
-        self.inputs.0.push(tensor.bytes());
+        self.inputs.push(tensor.bytes());
         // SAFETY: it is on this device, and the job's maker vouches for the rest.
         Ok(Value { view: unsafe { tensor.view() }?, data_type: tensor.data_type() })
     }
@@ -75,7 +65,7 @@ impl<'a, B: Backend> Job<'a, B> {
     pub(crate) fn state(&mut self, argument: &str, tensor: &Tensor) -> Result<Place> {
         self.check_location(argument, tensor)?;
         if self.outputs.iter().any(|other| other.overlaps(tensor)) {
-            return Err(ErrorKind::Value.with(format!("`{argument}` overlaps another output")));
+            return Err(ErrorKind::Value.with(format!("`{argument}` may overlap another output")));
         }
         self.outputs.push(tensor.clone());
         let place = Place(tensor.clone());
@@ -183,11 +173,18 @@ impl<'a, B: Backend> Job<'a, B> {
 
     /// Whether a place may share memory with one of the inputs so far.
     pub(crate) fn overlaps_an_input(&self, place: &Place) -> bool {
-        self.inputs.overlap(place)
+        self.inputs_under(place) > 0
     }
 
-    pub(crate) fn inputs_so_far(&self) -> Inputs {
-        self.inputs.clone()
+    /// Whether a place is the very same elements as an operand, and overlaps no other input.
+    pub(crate) fn can_work_in_place(&self, place: &Place, operand: &Operand) -> bool {
+        matches!(operand, Operand::Array(tensor) if *tensor == place.0)
+            && self.inputs_under(place) == 1
+    }
+
+    fn inputs_under(&self, place: &Place) -> usize {
+        let out = place.0.bytes();
+        self.inputs.iter().filter(|input| input.start < out.end && out.start < input.end).count()
     }
 
     pub(crate) fn dense(&self, view: AnyView<'static, B>) -> Result<Dense<B>> {
@@ -233,12 +230,5 @@ impl<'a, B: Backend> Job<'a, B> {
             false => Err(ErrorKind::Value
                 .with(format!("`{argument}` is on {found}, but the call runs on {expected}"))),
         }
-    }
-}
-
-impl Place {
-    /// Whether it is the very same elements as an operand.
-    pub fn is(&self, operand: &Operand) -> bool {
-        matches!(operand, Operand::Array(tensor) if *tensor == self.0)
     }
 }

@@ -57,6 +57,15 @@ impl Number {
         (least..least + values).contains(&value)
     }
 
+    /// Whether it keeps its value in this type, with no rounding.
+    pub(crate) fn is_exact_in(self, data_type: DataType) -> bool {
+        let rounded =
+            with_element!(data_type.element_type(), |T| convert::<T, f64>(convert(self.to_f64())));
+        let is_kept =
+            if is_float(data_type) { rounded == self.to_f64() } else { self.fits(data_type) };
+        is_kept && self.type_beside(data_type) == data_type
+    }
+
     pub(crate) fn to_value<'a, B: Backend>(self, data_type: DataType) -> Result<Value<'a, B>> {
         Ok(Value { view: AnyView::scalar(self.to_scalar(data_type)?), data_type })
     }
@@ -103,6 +112,11 @@ impl<'a, B: Backend> Value<'a, B> {
         Ok(Number::Integer(value).to_value(self.data_type)?.view)
     }
 
+    /// The mask of the values that are below zero.
+    pub fn is_negative(&self) -> Result<AnyView<'a, B>> {
+        Ok(self.view.binary(Binary::Less, &self.constant(0)?)?)
+    }
+
     /// Checks that the `argument`, which this is, has floats.
     pub fn floats(self, argument: &str) -> Result<Self> {
         if is_float(self.data_type) { Ok(self) } else { Err(self.refusal(argument, "a float")) }
@@ -131,6 +145,11 @@ pub(crate) fn is_float(data_type: DataType) -> bool {
 /// The type itself if it is a float, and otherwise `float64`.
 pub(crate) fn as_float(data_type: DataType) -> DataType {
     if is_float(data_type) { data_type } else { DOUBLE }
+}
+
+/// Whether two types are integers, and no integer type holds both.
+pub(crate) fn need_a_float(a: DataType, b: DataType) -> bool {
+    !is_float(a) && !is_float(b) && is_float(promote(a, b))
 }
 
 /// The type that arrays of two types are both given: the standard's, and NumPy's where that is silent.

@@ -5,6 +5,7 @@ use crate::library::Library;
 use crate::session::Session;
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::iter::BoundTupleIterator;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyTuple};
@@ -112,11 +113,13 @@ pub fn operand(session: &mut Session, name: &str, given: &Bound<PyAny>) -> PyRes
     if let Some(number) = number(given)? {
         Ok(Operand::Number(number))
     } else if let Some(library) = Library::of(given)? {
-        session.input(given, &library).map(Operand::Array)
+        session.input(name, given, &library).map(Operand::Array)
     } else if expression::is_expression(given)? {
         expression::terms(session, name, given).map(Operand::Expression)
     } else if is_list(given) {
-        operand(session, name, &session.array_of(given)?)
+        let lead = session.lead()?;
+        let array = lead.ask(intern!(given.py(), "asarray"), (given, &lead.array))?;
+        operand(session, name, &array)
     } else {
         // NumPy's scalars are no arrays to DLPack.
         let item = given.getattr_opt("item")?.map(|item| item.call0()).transpose()?;

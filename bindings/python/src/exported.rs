@@ -2,7 +2,6 @@
 
 use crate::capsule::{Encapsulated, Unversioned, VERSION, Versioned};
 use crate::errors::raise;
-use crate::session::LEGACY_STREAM;
 use pyo3::exceptions::PyBufferError;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -10,6 +9,9 @@ use std::ffi::c_void;
 use warpwright::dlpack::{DLDevice, DLTensor};
 use warpwright::{Checkpoint, Gpu};
 use warpwright_common::{Location, Tensor};
+
+/// The handle by which DLPack names the legacy default stream.
+const LEGACY_STREAM: isize = 1;
 
 /// Some of the library's own bytes, with the type and the shape of the result that they hold.
 #[pyclass(frozen)]
@@ -56,7 +58,7 @@ impl Exported {
             ));
         }
         // A stream of -1 asks for no ordering.
-        let stream = usize::try_from(stream.unwrap_or(LEGACY_STREAM as isize));
+        let stream = usize::try_from(stream.unwrap_or(LEGACY_STREAM));
         if let (Location::Gpu(ordinal), Some(written), Ok(stream)) =
             (exported.tensor.location(), &exported.written, stream)
         {

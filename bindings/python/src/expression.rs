@@ -49,7 +49,10 @@ pub fn terms(session: &mut Session, name: &str, root: &Bound<PyAny>) -> PyResult
         } else {
             match operand(session, name, &node)? {
                 Operand::Array(tensor) => Term::Array(tensor),
-                Operand::Number(number) => Term::Number(number),
+                Operand::Number(number) => match node.getattr_opt(intern!(py, "dtype"))? {
+                    Some(dtype) => Term::Scalar(number, data_type(&dtype)?),
+                    None => Term::Number(number),
+                },
                 Operand::Expression(_) => {
                     return Err(PyTypeError::new_err("a list cannot hold an expression"));
                 }

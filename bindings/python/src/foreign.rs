@@ -4,6 +4,7 @@ use crate::arguments::operand;
 use crate::errors::{guarded, raise};
 use crate::session::Session;
 use pyo3::exceptions::{PyAttributeError, PyOSError, PyTypeError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use std::error::Error;
@@ -62,7 +63,8 @@ impl ForeignFunction {
                     }
                 });
             }
-            session.run(out.py(), |queue, _| {
+            let mut keeps_stream = false;
+            let outcome = session.run(out.py(), |queue, _| {
                 let described: Vec<_> =
                     tensors.iter().chain(&outputs).map(Tensor::to_dlpack).collect();
                 let mut message = [0; 1024];
@@ -76,10 +78,13 @@ impl ForeignFunction {
                         -1
                     },
                     stream: queue.stream,
+                    keeps_stream: false.into(),
                     message: &mut message,
                 };
                 // SAFETY: the session orders each array with the stream, keeps it, and has checked the outputs.
-                if unsafe { (self.function)(&invocation) } {
+                let succeeded = unsafe { (self.function)(&invocation) };
+                keeps_stream = invocation.keeps_stream.get();
+                if succeeded {
                     return Ok(());
                 }
                 let message = String::from_utf8_lossy(&message);
@@ -88,8 +93,12 @@ impl ForeignFunction {
                     self.name,
                     message.trim_end_matches('\0')
                 )))
-            })?;
-            Ok(out)
+            });
+            if keeps_stream {
+                let lead = session.lead()?;
+                lead.ask(intern!(out.py(), "keep_stream"), (&lead.array,))?;
+            }
+            outcome.map(|_| out)
         })
     }
 }

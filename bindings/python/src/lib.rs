@@ -11,6 +11,7 @@ mod exported;
 mod expression;
 mod foreign;
 mod holding;
+mod lead;
 mod library;
 mod operations;
 mod session;

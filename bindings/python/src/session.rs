@@ -1,35 +1,15 @@
-//! The arrays of one call: their import, the stream that they share, and the places of the results.
+//! The arrays of one call: its inputs, the places of its results, and how long each must be kept.
 
-use crate::arguments::data_type;
-use crate::capsule::{self, Opened, VERSION};
 use crate::errors::raise;
 use crate::exported::Exported;
 use crate::holding::{self, Kept};
+use crate::lead::{Imported, Lead, Prepared};
 use crate::library::Library;
-use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
+use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
-use warpwright::dlpack::DLDevice;
+use pyo3::types::PyTuple;
 use warpwright_common::{DataType, ErrorKind, Location, Queue, Results, Tensor};
-
-/// The handle by which DLPack names the legacy default stream.
-pub const LEGACY_STREAM: usize = 1;
-
-/// The first array of a call. It decides the device, the stream, and the library of the results.
-struct Lead {
-    array: Py<PyAny>,
-    library: Py<Library>,
-    location: Location,
-    stream: usize,
-}
-
-/// An array that the call uses.
-struct Imported {
-    tensor: Tensor,
-    /// What the memory lives as long as: the array itself, or the capsule that it gave.
-    owner: Py<PyAny>,
-}
 
 #[derive(Default)]
 pub struct Session {
@@ -40,24 +20,27 @@ pub struct Session {
     owners: Vec<Py<PyAny>>,
     /// The caller's `out`, if there is one.
     given: Option<Vec<Tensor>>,
+    /// How many results have asked for a place.
+    placed: usize,
     results: Vec<(Py<PyAny>, Tensor)>,
     /// An exception from the library's allocator.
     failure: Option<PyErr>,
-    placed: usize,
 }
 
 impl Session {
-    pub fn input(&mut self, array: &Bound<PyAny>, library: &Bound<Library>) -> PyResult<Tensor> {
-        let imported = self.import(array, library, false)?;
-        self.keep(array, library.get(), imported)
+    pub fn input(
+        &mut self,
+        argument: &str,
+        array: &Bound<PyAny>,
+        library: &Bound<Library>,
+    ) -> PyResult<Tensor> {
+        self.import(argument, array, library, false)
     }
 
     /// An `argument` that the call writes.
     pub fn output(&mut self, argument: &str, array: &Bound<PyAny>) -> PyResult<Tensor> {
         let refusal = || PyTypeError::new_err(format!("`{argument}` must be an array"));
-        let library = Library::of(array)?.ok_or_else(refusal)?;
-        let imported = self.import(array, &library, true)?;
-        self.keep(array, library.get(), imported)
+        self.import(argument, array, &Library::of(array)?.ok_or_else(refusal)?, true)
     }
 
     /// Takes the `out` argument: `None`, an array, or a tuple of them.
@@ -75,164 +58,67 @@ impl Session {
         Ok(self.given.as_deref().unwrap_or_default())
     }
 
-    /// Lets an array lead the call, if none does yet, and uses none of its elements.
+    /// Lets an array lead the call, and uses none of its elements.
     pub fn follow(&mut self, array: &Bound<PyAny>) -> PyResult<()> {
-        let library = Library::of(array)?.ok_or_else(|| {
-            PyTypeError::new_err(
-                "`like` must be an array, whose library and device the result will have",
-            )
-        })?;
-        if self.lead.is_none() {
-            self.lead_by(array, &library, location_of(array)?)?;
-        }
+        let refusal = "`like` must be an array, whose library and device the result will have";
+        let library = Library::of(array)?.ok_or_else(|| PyTypeError::new_err(refusal))?;
+        self.lead = Some(Lead::new(array, &library)?);
         Ok(())
     }
 
-    /// A list of numbers, as an array of the lead's library.
-    pub fn array_of<'py>(&self, list: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let lead = self.lead()?;
-        lead.library.get().object.bind(list.py()).call_method1("asarray", (list, &lead.array))
+    pub fn lead(&self) -> PyResult<&Lead> {
+        let refusal = "the first argument must be an array, or an expression of one";
+        self.lead.as_ref().ok_or_else(|| PyTypeError::new_err(refusal))
     }
 
     /// Does the call's `work` with the GIL released, and gives its results.
     pub fn run<'py>(
-        mut self,
+        &mut self,
         py: Python<'py>,
         work: impl FnOnce(Queue, &mut dyn Results) -> warpwright_common::Result<()> + Send,
     ) -> PyResult<Bound<'py, PyTuple>> {
-        let &Lead { location, stream, .. } = self.lead()?;
-        let queue = || Queue { location, stream: std::ptr::with_exposed_provenance_mut(stream) };
-        let outcome = py.detach(|| work(queue(), &mut self));
+        self.lead()?;
+        let outcome =
+            py.detach(|| work(self.lead.as_ref().expect("there is a lead").queue(), self));
         // Even a call that failed may have enqueued work.
-        let held = holding::hold(py, queue(), std::mem::take(&mut self.kept));
+        let held = holding::hold(py, self.lead()?.queue(), std::mem::take(&mut self.kept));
         outcome.map_err(|error| self.failure.take().unwrap_or_else(|| raise(error)))?;
-        let checkpoint = held?;
 
-        let library = self.lead()?.library.clone_ref(py);
-        let library = library.get();
-        let mut results = Vec::with_capacity(self.results.len());
-        for (array, tensor) in self.results {
-            results.push(match library.has_stream || self.given.is_some() {
-                true => array,
-                false => {
-                    let exported = Exported::new(array, tensor, checkpoint.clone());
-                    library.object.call_method1(py, intern!(py, "adopt"), (exported,))?
-                }
-            });
-        }
-        PyTuple::new(py, results)
-    }
-
-    fn lead(&self) -> PyResult<&Lead> {
-        self.lead.as_ref().ok_or_else(|| {
-            PyTypeError::new_err("the first argument must be an array, or an expression of one")
-        })
-    }
-
-    fn lead_by(
-        &mut self,
-        array: &Bound<PyAny>,
-        library: &Bound<Library>,
-        location: Location,
-    ) -> PyResult<()> {
-        let py = array.py();
-        let stream = match (location, library.get().table) {
-            (Location::Host, _) => 0,
-            (Location::Gpu(_), Some(table)) => table.current_stream(py, location.into())?,
-            (Location::Gpu(ordinal), None) => library
-                .get()
-                .object
-                .bind(py)
-                .call_method1(intern!(py, "stream"), (ordinal,))?
-                .extract()?,
+        let (written, results, lead) = (held?, std::mem::take(&mut self.results), self.lead()?);
+        let finish = |(array, tensor): (Py<PyAny>, Tensor)| match lead.has_stream() {
+            true => Ok(array.into_bound(py)),
+            false => lead.ask(
+                intern!(py, "adopt"),
+                (Exported::new(array, tensor, written.clone()), &lead.array),
+            ),
         };
-        self.lead = Some(Lead {
-            array: array.clone().unbind(),
-            library: library.clone().unbind(),
-            location,
-            stream,
-        });
-        Ok(())
+        PyTuple::new(py, results.into_iter().map(finish).collect::<PyResult<Vec<_>>>()?)
     }
 
     fn import(
         &mut self,
+        argument: &str,
         array: &Bound<PyAny>,
         library: &Bound<Library>,
         is_output: bool,
-    ) -> PyResult<Imported> {
-        let py = array.py();
-        let ready = library
-            .get()
-            .object
-            .bind(py)
-            .call_method1(intern!(py, "prepare"), (array, is_output))?;
-        // A type that the library cannot export comes as another of its size, with its own name.
-        let (ready, real_type) = match ready.cast::<PyTuple>() {
-            Ok(pair) => (pair.get_item(0)?, Some(data_type(&pair.get_item(1)?)?)),
-            Err(_) => (ready, None),
-        };
-        let mut imported = self.describe(&ready, library, is_output)?;
-        if let Some(real_type) = real_type {
-            imported.tensor = imported.tensor.reinterpret(real_type).map_err(raise)?;
-        }
-        Ok(imported)
-    }
-
-    fn describe(
-        &mut self,
-        array: &Bound<PyAny>,
-        library: &Bound<Library>,
-        is_output: bool,
-    ) -> PyResult<Imported> {
-        let py = array.py();
-        // The table orders nothing, so it serves only for the library whose stream we are on.
-        let is_leading = self.lead.as_ref().is_none_or(|lead| lead.library.get().is(library.get()));
-        if let Some(table) = library.get().table.filter(|_| is_leading) {
-            // SAFETY: a library prepares an array as one of its own, and no Python code runs before the copy is made.
-            let tensor = unsafe { Tensor::from_dlpack(&table.describe(array)?) }.map_err(refuse)?;
-            if self.lead.is_none() {
-                self.lead_by(array, library, tensor.location())?;
-            }
-            return Ok(Imported { tensor, owner: array.clone().unbind() });
-        }
-
-        let location = location_of(array)?;
-        if self.lead.is_none() {
-            self.lead_by(array, library, location)?;
-        }
-        let (lead, options) = (self.lead()?, PyDict::new(py));
-        options.set_item(intern!(py, "max_version"), (VERSION.major, VERSION.minor))?;
-        if location != Location::Host && location == lead.location {
-            // This is the handshake: the library makes our stream wait until the array is ready.
-            options.set_item(intern!(py, "stream"), lead.stream.max(LEGACY_STREAM))?;
-        }
-        let capsule = array.call_method(intern!(py, "__dlpack__"), (), Some(&options))?;
-        let Opened { tensor, is_writable } = capsule::open(&capsule)?;
-        if is_output && !is_writable {
-            return Err(PyValueError::new_err("an array that the call would write is read-only"));
-        }
-        // SAFETY: the capsule keeps the description alive.
-        let tensor = unsafe { Tensor::from_dlpack(&tensor) }.map_err(refuse)?;
-        Ok(Imported { tensor, owner: capsule.unbind() })
-    }
-
-    /// Makes sure that the memory of an argument lasts until the call's kernels have run.
-    fn keep(
-        &mut self,
-        array: &Bound<PyAny>,
-        library: &Library,
-        Imported { tensor, owner }: Imported,
     ) -> PyResult<Tensor> {
-        let (py, lead) = (array.py(), self.lead()?);
+        let (py, prepared) = (array.py(), Prepared::new(array, library.get(), is_output)?);
+        if self.lead.is_none() {
+            self.lead = Some(Lead::new(prepared.array(), library)?);
+        }
+        let lead = self.lead()?;
+        // Nothing would order another library's later work with ours.
+        if !library.get().is(lead.library.get()) {
+            let (found, first) = (array.get_type(), lead.array.bind(py).get_type());
+            return Err(PyTypeError::new_err(format!(
+                "`{argument}` is a {found}, but the first array is a {first}. Convert it with `from_dlpack`"
+            )));
+        }
+        let Imported { tensor, owner } = lead.import(prepared)?;
+        // An array on another device is about to be refused.
         let is_safe = lead.location == Location::Host
             || tensor.location() != lead.location
-            || library.is(lead.library.get())
-                && library
-                    .object
-                    .bind(py)
-                    .call_method1(intern!(py, "guards"), (array, lead.stream))?
-                    .is_truthy()?;
+            || lead.ask(intern!(py, "guards"), (array, lead.stream))?.is_truthy()?;
         match is_safe {
             true => self.owners.push(owner),
             false => self.kept.push(Kept { _owner: owner, bytes: tensor.bytes() }),
@@ -240,32 +126,11 @@ impl Session {
         Ok(tensor)
     }
 
-    /// A new array from the lead's library.
     fn allocate(&mut self, py: Python, data_type: DataType, shape: &[usize]) -> PyResult<Tensor> {
         let lead = self.lead()?;
-        let (library, like) = (lead.library.bind(py).clone(), lead.array.bind(py));
-        let size = data_type.element_type().size();
-        let bytes = shape.iter().fold(size, |bytes, &len| bytes.saturating_mul(len));
-        // A library with no stream gives plain bytes, and learns their type and shape when it adopts them.
-        let has_stream = library.get().has_stream;
-        let (asked_shape, asked_type) =
-            if has_stream { (shape, data_type.name()) } else { (&[bytes][..], "uint8") };
-        let arguments = (PyTuple::new(py, asked_shape)?, asked_type, like);
-        let array = library.get().object.bind(py).call_method1(intern!(py, "empty"), arguments)?;
-
-        let Imported { tensor, owner } = match library.get().table {
-            Some(_) => self.describe(&array, &library, false)?,
-            None => self.import(&array, &library, false)?,
-        };
-        if tensor.strides().is_some() || tensor.bytes().len() != bytes {
-            return Err(PyBufferError::new_err(
-                "the library did not allocate the array that was asked for",
-            ));
-        }
-        let tensor =
-            Tensor::new(tensor.location(), tensor.address(), data_type, shape.to_vec(), None)
-                .map_err(raise)?;
-        if has_stream {
+        let (array, Imported { tensor, owner }) = lead.allocate(py, data_type, shape)?;
+        // A library that has a stream has allocated in its order, so even an array that is dropped at once is safe.
+        if lead.has_stream() {
             self.results.push((array.unbind(), tensor.clone()));
         } else {
             self.results.push((owner.clone_ref(py), tensor.clone()));
@@ -276,14 +141,6 @@ impl Session {
 }
 
 impl Results for Session {
-    fn are_the_callers(&self) -> bool {
-        self.given.is_some()
-    }
-
-    fn takes_a_count(&self) -> bool {
-        self.given.is_some()
-    }
-
     fn place(&mut self, data_type: DataType, shape: &[usize]) -> warpwright_common::Result<Tensor> {
         self.placed += 1;
         match &self.given {
@@ -297,15 +154,12 @@ impl Results for Session {
             }),
         }
     }
-}
 
-fn location_of(array: &Bound<PyAny>) -> PyResult<Location> {
-    let (device_type, device_id) =
-        array.call_method0(intern!(array.py(), "__dlpack_device__"))?.extract()?;
-    DLDevice { device_type, device_id }.try_into().map_err(refuse)
-}
+    fn are_the_callers(&self) -> bool {
+        self.given.is_some()
+    }
 
-/// An array of a kind that we cannot use at all is an error of type, whatever the cause.
-fn refuse(error: warpwright::Error) -> PyErr {
-    PyTypeError::new_err(error.to_string())
+    fn takes_a_count(&self) -> bool {
+        self.given.is_some()
+    }
 }

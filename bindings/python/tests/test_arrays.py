@@ -66,7 +66,7 @@ def test_a_bad_out_is_left_as_it_was(mutable):
         ww.top_k(x, 1, out=values)
     with pytest.raises(TypeError, match="`out` has type int64, but must have float32"):
         ww.sum(x, axis=1, out=short)
-    with pytest.raises(ValueError, match="overlaps"):
+    with pytest.raises(ValueError, match="may overlap"):
         ww.top_k(short, 2, out=(short, short))
     assert mutable.back(values).tolist() == [[7], [7]]
 
@@ -136,11 +136,37 @@ def test_jax_with_its_default_types():
         assert order.dtype == np.int32 and order.tolist() == [[1, 2, 0], [1, 2, 0]]
 
 
-def test_a_result_has_the_library_of_the_first_array(xp):
+def test_jax_must_be_eager():
+    import jax
+
+    with pytest.raises(TypeError, match="only eagerly"):
+        jax.jit(ww.sum)(X)
+
+
+def test_libraries_do_not_mix():
     import torch
 
-    indices = torch.tensor([2, 0], device=xp.device)
-    assert_same(xp.back(ww.take(xp(X), indices, axis=1)), X[:, [2, 0]])
+    with pytest.raises(TypeError, match="`out` is a .*ndarray.*from_dlpack"):
+        ww.sort(torch.zeros(3), out=np.zeros(3, "f4"))
+
+
+def test_lists_after_the_first_array(xp):
+    assert xp.back(ww.take(xp(X), [], axis=1)).shape == (2, 0)
+    assert xp.back(ww.sample(xp(X), temperature=0, history=[[], []])).tolist() == [0, 0]
+    assert_same(xp.back(ww.add_at(xp(X[0]), [0, 0], [1.0, 2.5])), np.float32([6.5, 1, 2]))
+    assert xp.back(ww.histogram(xp(X), 2, (ww.min(xp(X)), ww.max(xp(X)))).hist).tolist() == [5, 1]
+
+
+def test_the_child_of_a_fork_can_call():
+    script = """
+import os, signal, numpy, warpwright as ww
+assert ww.sum(numpy.ones(9)) == 9
+if os.fork() == 0:
+    signal.alarm(20)
+    os._exit(int(ww.sum(numpy.ones(7))))
+assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_nothing_is_kept_after_a_call(mutable):

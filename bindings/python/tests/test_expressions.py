@@ -83,6 +83,21 @@ def test_indices_choices_and_extremes(xp):
     assert_same(xp.back(ww.sum((row == 1) & ~(column == 0))), np.int64(2))
 
 
+def test_a_numpy_scalar_has_its_own_type():
+    assert_same(ww.evaluate(ww.expr(np.uint8([200])) * np.int64(2)), np.int64([400]))
+    assert ww.all(ww.expr(np.float32([0.1])) > np.float64(0.1))
+    assert not ww.any(ww.expr(np.float32([0.1])) > 0.1)
+
+
+@pytest.mark.parametrize("name", ["lt", "le", "gt", "ge", "eq", "ne"])
+def test_integers_are_not_compared_as_floats(xp, name):
+    signed = np.int64([-(2**63), -1, 0, 2**53 + 1, 2**63 - 1])
+    unsigned, compare = np.uint64([[0], [2**53], [2**63], [2**64 - 1]]), getattr(operator, name)
+    for a, b in ((signed, unsigned), (unsigned, signed), (signed, 2**63), (unsigned, -1)):
+        found = ww.evaluate(compare(ww.expr(xp(a)), b if isinstance(b, int) else xp(b)))
+        assert_same(xp.back(found), compare(a, b))
+
+
 def test_a_long_expression_overflows_no_stack(xp):
     total = ww.expr(xp(np.int32([0, 5])))
     for _ in range(5000):

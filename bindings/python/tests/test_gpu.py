@@ -4,7 +4,6 @@ import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 import torch
 
@@ -53,7 +52,7 @@ def library(request):
     # Loading a kernel can wait for the GPU, so each that a test uses is loaded here.
     x = library.arange()
     x *= 2
-    ww.cumulative_sum(x) + 1
+    library.namespace.full_like(ww.cumulative_sum(x) + 1, -1)
     ww.synchronize()
     return library
 
@@ -73,7 +72,7 @@ def test_an_input_from_another_stream_outlives_its_last_reference(library):
         sums = ww.cumulative_sum(x)
     del x
     # These would take over its memory, on the stream that allocated it.
-    others = [library.arange() * 2 for _ in range(3)]
+    others = [library.namespace.full_like(sums, -1) for _ in range(3)]
     assert not is_done() and len(others) == 3
     ww.synchronize()
     assert int(sums[-1]) == LENGTH * (LENGTH - 1) // 2
@@ -89,17 +88,21 @@ def test_jax_is_ordered_by_the_handshake():
         assert int((ww.sort(late) + 1).min()) == 20_001
 
 
-def test_arrays_of_two_libraries_are_ordered():
-    cupy, table = CuPy(), torch.arange(LENGTH, device="cuda") * 3
-    indices = cupy.arange() % 8
-    with cupy.behind_a_slow_kernel():
-        indices *= 2
-        assert int(ww.take(table, indices).max()) == 42
+def test_memory_that_pytorch_has_borrowed_is_held():
+    cupy = CuPy()
+    x = torch.from_dlpack(cupy.arange())
+    ww.cumulative_sum(x)
+    with Torch().behind_a_slow_kernel():
+        sums = ww.cumulative_sum(x)
+    del x
+    others = [cupy.namespace.full(LENGTH, -1) for _ in range(3)]
+    ww.synchronize()
+    assert int(sums[-1]) == LENGTH * (LENGTH - 1) // 2 and len(others) == 3
 
 
 def test_devices_do_not_mix():
     with pytest.raises(ValueError, match="`indices` is on cpu, but the call runs on cuda:0"):
-        ww.take(torch.zeros(3, device="cuda"), np.array([0]))
+        ww.take(torch.zeros(3, device="cuda"), torch.tensor([0]))
 
 
 def test_bad_data_is_raised_once_by_the_next_call():

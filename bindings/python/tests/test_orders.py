@@ -1,5 +1,6 @@
 """Sorts, searches, compactions, moves by index and products, against NumPy."""
 
+import bisect
 import operator
 
 import numpy as np
@@ -64,6 +65,18 @@ def test_searchsorted(xp, keys, queries, side):
 def test_a_number_is_searched_for_as_it_is(xp):
     keys = xp(np.uint8([1, 2, 255]))
     assert [int(ww.searchsorted(keys, query)) for query in (-1, 1.5, 2, 300)] == [0, 1, 1, 3]
+    floats = xp(np.float32([1, 2**24, 2**24 + 2]))
+    assert [int(ww.searchsorted(floats, query)) for query in (1, 1 + 1e-9, 2**24 + 1)] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_integers_are_not_searched_for_as_floats(xp, side):
+    signed = np.int64([-(2**63), -1, 0, 2**53, 2**53 + 1, 2**63 - 1])
+    unsigned = np.uint64([0, 2**53 + 1, 2**63 - 1, 2**63, 2**64 - 1])
+    for keys, queries in ((signed, unsigned), (unsigned, signed), (np.int8([-1, 5]), unsigned)):
+        search = getattr(bisect, f"bisect_{side}")
+        expected = [search(keys.tolist(), query) for query in queries.tolist()]
+        assert xp.back(ww.searchsorted(xp(keys), xp(queries), side=side)).tolist() == expected
 
 
 @given(x=arrays(min_dims=1, specials=True), data=st.data())

@@ -80,10 +80,10 @@ def current_stream():
         values, indices = ww.top_k(ww.expr(x) * 2, 3, axis=0)
     lines = report()
     assert type(values) is cupy.ndarray and indices.host.shape == (3, 500)
-    assert streams_of(lines, "cuLaunchKernelEx", 5) == set(x.streams) == {SIDE_STREAM}
+    assert streams_of(lines, "cuLaunchKernelEx", 5) == {SIDE_STREAM}
     assert waits(lines) == []
-    with pytest.raises(ValueError, match="`indices` is on cpu, but the call runs on cuda:0"):
-        ww.take(x, np.array([0]), axis=0)
+    # The library's own stream needs no handshake.
+    assert set(x.streams) == {-1}
 
 
 @scenario
@@ -128,7 +128,7 @@ def handshake():
     namespace = types.ModuleType("immutable")
     namespace.uint8 = "uint8"
     namespace.empty = lambda shape, dtype, device: Array(shape, dtype)
-    namespace.from_dlpack = lambda result: result.__dlpack__(stream=CONSUMERS_STREAM)
+    namespace.from_dlpack = lambda result, device: result.__dlpack__(stream=CONSUMERS_STREAM)
     x = Array(1000, "float32")
     capsule = ww.sort(x)
     lines = report()

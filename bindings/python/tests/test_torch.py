@@ -2,8 +2,13 @@
 
 import operator
 
+import numpy as np
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.two_tensor import TwoTensor
 
 import warpwright as ww
 import warpwright.torch
@@ -37,8 +42,37 @@ def test_unusual_tensors(device):
     for refused in (sparse, complex_, negated.to(torch.float8_e5m2)):
         with pytest.raises(TypeError):
             ww.sum(refused)
-    with pytest.raises((TypeError, RuntimeError, BufferError, ValueError), match="(?i)meta|device"):
-        ww.sum(torch.zeros(1, device="meta"))
+
+
+@pytest.mark.filterwarnings("ignore:Accessing the data pointer")
+def test_tensors_with_no_memory_of_their_own(device):
+    x, freed = torch.ones(2, 9, device=device), torch.ones(9, device=device)[2:]
+    freed.untyped_storage().resize_(0)
+
+    def fake():
+        with FakeTensorMode():
+            ww.nonzero(torch.ones(9)[2:])
+
+    for call in (
+        fake,
+        lambda: ww.nonzero(freed),
+        lambda: ww.sum(torch.zeros(1, device="meta")),
+        lambda: ww.nonzero(TwoTensor(x, x)[1:]),
+        lambda: torch.vmap(ww.sum)(x),
+        lambda: torch.func.functionalize(lambda it: ww.unique_values(it[1:]))(x),
+    ):
+        with pytest.raises(TypeError, match="no dense memory"):
+            call()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_a_tangent_or_a_trace_is_an_error(device):
+    x = torch.ones(3, device=device)
+    with forward_ad.dual_level(), pytest.raises(RuntimeError, match="no gradients"):
+        ww.sum(forward_ad.make_dual(x, x.clone()))
+    for trace in (torch.jit.trace, lambda function, x: make_fx(function)(x)):
+        with pytest.raises(RuntimeError, match="a trace would miss"):
+            trace(lambda it: ww.sort(it), x)
 
 
 def everything(x, step):
@@ -50,15 +84,21 @@ def everything(x, step):
     state = torch.tensor([5, 0], device=x.device)
     kept, keys = torch.zeros_like(flat), small.flatten()
     lengths, counts = keys.long(), torch.zeros(3, dtype=torch.int64, device=x.device)
-    ww.select(x, square < 9, out=(kept, counts[0]))
+    ww.select(x, square < 0.2, out=(kept, counts[0]))
     ww.run_length_encode(keys, out=(keys.clone(), lengths, counts[1]))
     ww.sum_by_key(keys, flat, out=(keys.clone(), flat.clone(), counts[2]))
     return (
         ww.sort(flat, offsets=[1, 4], out=flat + 1),
-        [kept, lengths[0], counts, *ww.sort_pairs(small, x, axis=0)],
+        [kept, lengths, counts, *ww.sort_pairs(small, x, axis=0)],
         [it(x, axis=0) for it in (ww.sum, ww.prod, ww.mean, ww.var, ww.std, ww.logsumexp)],
         [it(small, axis=-1, keepdims=True) for it in (ww.min, ww.argmax, ww.any, ww.sum, ww.mean)],
-        [ww.max(x), ww.argmin(flat), ww.all(x, axis=(0, 1)), ww.sum(x.half(), dtype=torch.float32)],
+        [
+            ww.sum(x, dtype=np.float64),
+            ww.max(x),
+            ww.argmin(flat),
+            ww.all(x, axis=(0, 1)),
+            ww.sum(x.half(), dtype=torch.float32),
+        ],
         ww.cumulative_sum(small > 3, axis=1, include_initial=True),
         [ww.softmax(x, 0, temperature=0.5), ww.log_softmax(x, temperature=x[:, 0] + 1)],
         [ww.quantile(x, [0.1, 0.5], 1), ww.quantile(small, 0.5, method="lower")],
@@ -70,7 +110,7 @@ def everything(x, step):
         [ww.matmul(x, x.T), ww.matmul(small, x[0])],
         [ww.sample(x, seed=3, offset=step, top_p=0.9), *ww.sample(x, temperature=0, log_probs=2)],
         ww.sum(ww.where(square > 0.3, square + step, ww.expr(small).astype(torch.float16))),
-        ww.evaluate(ww.index((x.shape[0], 1), like=x) + small),
+        ww.evaluate(ww.index([x.shape[0], 1], like=x).astype(np.float32) + small),
         [ww.random.normal(x.shape, seed=state), ww.random.bits(3, seed=1, like=x), state],
     )
 

@@ -1,6 +1,6 @@
 """The functions whose results' lengths depend on the data."""
 
-from typing import overload
+from typing import Any, overload
 
 from ._expressions import Expr, Operand
 from ._native import call
@@ -57,9 +57,11 @@ def unique_values(x: A | Expr[A], /) -> A:
 
 def unique_counts(x: A | Expr[A], /) -> UniqueCountsResult[A]:
     """`unique_values`, and how often each occurs."""
-    return UniqueCountsResult(*call("unique_counts", None, x))
+    result: UniqueCountsResult[Any] = UniqueCountsResult(*call("unique_counts", None, x))
+    return result
 
 
 def unique_inverse(x: A | Expr[A], /) -> UniqueInverseResult[A]:
     """`unique_values`, and in the shape of `x` the index of each element's value."""
-    return UniqueInverseResult(*call("unique_inverse", None, x))
+    result: UniqueInverseResult[Any] = UniqueInverseResult(*call("unique_inverse", None, x))
+    return result

@@ -9,9 +9,13 @@ from ._types import A, Array, DType
 Operand: TypeAlias = Union[Array, "Expr[Any]", float]
 
 
+def _node(operation: str, operands: tuple[Operand, ...], detail: Any = None) -> "Expr[Any]":
+    return Expr(operation, operands, detail)
+
+
 def _unary(operation: str, doc: str | None = None) -> "Callable[[Expr[A]], Expr[A]]":
     def method(self: "Expr[A]") -> "Expr[A]":
-        return Expr(operation, (self,))
+        return _node(operation, (self,))
 
     method.__doc__ = doc
     return method
@@ -19,7 +23,7 @@ def _unary(operation: str, doc: str | None = None) -> "Callable[[Expr[A]], Expr[
 
 def _binary(operation: str, is_reflected: bool = False) -> "Callable[[Expr[A], Operand], Expr[A]]":
     def method(self: "Expr[A]", other: Operand) -> "Expr[A]":
-        return Expr(operation, (other, self) if is_reflected else (self, other))
+        return _node(operation, (other, self) if is_reflected else (self, other))
 
     return method
 
@@ -68,7 +72,7 @@ class Expr(Generic[A]):
 
     def astype(self, dtype: DType) -> "Expr[A]":
         """The values as another type. A float that an integer type does not hold saturates."""
-        return Expr("astype", (self,), dtype)
+        return _node("astype", (self,), dtype)
 
     def __pow__(self, exponent: int) -> "Expr[A]":
         """A positive whole power, by repeated multiplication."""
@@ -77,8 +81,8 @@ class Expr(Generic[A]):
         if exponent == 1:
             return self
         half = self ** (exponent // 2)
-        square: Expr[A] = Expr("multiply", (half, half))
-        return Expr("multiply", (square, self)) if exponent % 2 else square
+        square = _node("multiply", (half, half))
+        return _node("multiply", (square, self)) if exponent % 2 else square
 
     def __bool__(self) -> NoReturn:
         raise TypeError("an expression has no truth value. Use `&`, `|` and `~`, or `ww.any`")
@@ -90,7 +94,7 @@ def expr(x: A | Expr[A], /) -> Expr[A]:
     >>> charge = ww.expr(price) * (1 - ww.expr(discount))
     >>> ww.sum(ww.where(ww.expr(day) < 365, charge, 0))
     """
-    return Expr("array", (x,))
+    return _node("array", (x,))
 
 
 def index(shape: int | tuple[int, ...], /, *, like: A) -> Expr[A]:
@@ -98,22 +102,22 @@ def index(shape: int | tuple[int, ...], /, *, like: A) -> Expr[A]:
 
     `like` gives the library and the device. With the shape `(rows, 1)` it is the index of the row.
     """
-    return Expr("index", (like,), shape)
+    return _node("index", (like,), shape)
 
 
 def where(condition: A | Expr[A], x1: Operand, x2: Operand, /) -> Expr[A]:
     """The expression that is `x1` where the condition is true, and elsewhere `x2`."""
-    return Expr("where", (condition, x1, x2))
+    return _node("where", (condition, x1, x2))
 
 
 def minimum(x1: A | Expr[A] | float, x2: A | Expr[A] | float, /) -> Expr[A]:
     """The expression for the lesser of each pair. A NaN wins."""
-    return Expr("minimum", (x1, x2))
+    return _node("minimum", (x1, x2))
 
 
 def maximum(x1: A | Expr[A] | float, x2: A | Expr[A] | float, /) -> Expr[A]:
     """The expression for the greater of each pair. A NaN wins."""
-    return Expr("maximum", (x1, x2))
+    return _node("maximum", (x1, x2))
 
 
 def evaluate(x: A | Expr[A], /, *, out: A | None = None) -> A:

@@ -27,6 +27,8 @@ class Library:
 
     def prepare(self, array: Any, is_output: bool) -> Any:
         """Checks an array, and gives what to export: an array, or one and its real type's name."""
+        if not hasattr(array, "__dlpack_device__"):
+            raise TypeError("Warpwright needs real arrays, so it runs only eagerly")
         if is_output:
             name = self.namespace.__name__
             raise TypeError(f"an array of {name} cannot be written, since it has no current stream")
@@ -39,14 +41,18 @@ class Library:
         """Tells whether the library now keeps the memory for as long as `stream` needs it."""
         return False
 
+    def keep_stream(self, like: Any) -> None:
+        """Makes the current stream last for ever, since a user's own library has kept it."""
+
     def empty(self, shape: tuple[int, ...], dtype: str, like: Any) -> Any:
         return self.namespace.empty(shape, dtype=getattr(self.namespace, dtype), device=like.device)
 
     def asarray(self, values: Sequence[Any], like: Any) -> Any:
-        return self.namespace.asarray(values, device=like.device)
+        dtype = self.namespace.asarray(0).dtype if is_empty(values) else None
+        return self.namespace.asarray(values, dtype=dtype, device=like.device)
 
-    def adopt(self, result: Any) -> Any:
-        return self.namespace.from_dlpack(result)
+    def adopt(self, result: Any, like: Any) -> Any:
+        return self.namespace.from_dlpack(result, device=like.device)
 
 
 class NumPy(Library):
@@ -77,11 +83,19 @@ class NumPy(Library):
 class CuPy(Library):
     has_stream = True
 
+    def __init__(self, namespace: Any) -> None:
+        super().__init__(namespace)
+        self.kept_streams: dict[int, Any] = {}
+
     def prepare(self, array: Any, is_output: bool) -> Any:
         return array
 
     def stream(self, ordinal: int) -> int:
         return int(self.namespace.cuda.get_current_stream(ordinal).ptr)
+
+    def keep_stream(self, like: Any) -> None:
+        stream = self.namespace.cuda.get_current_stream(like.device.id)
+        self.kept_streams[stream.ptr] = stream
 
     def empty(self, shape: tuple[int, ...], dtype: str, like: Any) -> Any:
         with like.device:
@@ -89,7 +103,7 @@ class CuPy(Library):
 
     def asarray(self, values: Sequence[Any], like: Any) -> Any:
         with like.device:
-            return self.namespace.asarray(values)
+            return self.namespace.asarray(values, "int64" if is_empty(values) else None)
 
 
 class PyTorch(Library):
@@ -107,8 +121,15 @@ class PyTorch(Library):
             if torch.is_grad_enabled():
                 raise RuntimeError(NEEDS_GRADIENT)
             array = array.detach()
-        if array.layout is not torch.strided or array.is_nested:
-            raise TypeError("a sparse or nested tensor must be made dense first")
+        if not has_memory(array):
+            raise TypeError(
+                "this tensor has no dense memory of its own. It may be sparse, fake or freed, "
+                "or a wrapper such as `vmap` and `DTensor` make"
+            )
+        if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
+            raise RuntimeError(NEEDS_GRADIENT)
+        if self.is_tracing():
+            raise RuntimeError("a trace would miss Warpwright's calls. Use `torch.compile`")
         if is_output:
             if array.is_neg():
                 raise ValueError("`out` must not be a negated view")
@@ -116,6 +137,13 @@ class PyTorch(Library):
             torch.autograd.graph.increment_version(array)
         # DLPack has no way to say that the elements stand for their negatives.
         return array.resolve_neg() if array.is_neg() else array
+
+    def is_tracing(self) -> bool:
+        torch = self.namespace
+        if torch._C._len_torch_dispatch_stack() == 0:
+            return bool(torch.jit.is_tracing())
+        proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+        return proxies is not None and proxies.get_proxy_mode() is not None
 
     def stream(self, ordinal: int) -> int:
         return int(self.namespace.cuda.current_stream(ordinal).cuda_stream)
@@ -143,12 +171,26 @@ NEEDS_GRADIENT = (
 )
 
 
+def has_memory(tensor: Any) -> bool:
+    try:
+        is_allocated = tensor.untyped_storage().data_ptr() != 0 or tensor.numel() == 0
+        return is_allocated and not tensor.is_nested
+    except RuntimeError:
+        return False
+
+
+def is_empty(values: Any) -> bool:
+    """Whether a list has no numbers at any depth. We take it for integers, and not for floats."""
+    return isinstance(values, list | tuple) and all(is_empty(value) for value in values)
+
+
 def tensor_of(torch: Any, values: Sequence[Any], device: Any) -> Any:
     """A list as a tensor. Python's floats keep their 64 bits, as they do in NumPy."""
-    tensor = torch.tensor(values, device=device)
+    tensor = torch.tensor(values, device="cpu")
     if tensor.is_floating_point():
-        return torch.tensor(values, dtype=torch.float64, device=device)
-    return tensor
+        dtype = torch.int64 if is_empty(values) else torch.float64
+        tensor = torch.tensor(values, dtype=dtype, device="cpu")
+    return tensor.to(device)
 
 
 def library_of(array: Any) -> Library:

@@ -1,7 +1,7 @@
 """Sorts, top-k and search. NaNs come after infinity, and both zeros are equal."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from ._expressions import Expr, Operand
 from ._native import call
@@ -48,7 +48,10 @@ def sort_with_indices(
     out: tuple[A, A] | None = None,
 ) -> ValuesAndIndices[A]:
     """The results of `sort` and of `argsort`, from one sort, as `torch.sort` gives them."""
-    return ValuesAndIndices(*call("sort_with_indices", out, x, axis, offsets, descending))
+    result: ValuesAndIndices[Any] = ValuesAndIndices(
+        *call("sort_with_indices", out, x, axis, offsets, descending)
+    )
+    return result
 
 
 def sort_pairs(
@@ -80,7 +83,10 @@ def top_k(
     The lowest index wins a tie. Each segment has `k` places, and those that it cannot fill come
     last, with a value of 0 and an index of -1.
     """
-    return ValuesAndIndices(*call("top_k", out, x, axis, offsets, k, largest))
+    result: ValuesAndIndices[Any] = ValuesAndIndices(
+        *call("top_k", out, x, axis, offsets, k, largest)
+    )
+    return result
 
 
 def searchsorted(

@@ -90,5 +90,5 @@ def sample(
     results = call(
         "sample", out, logits, *draw, *penalties, mask, history, history_offsets, log_probs
     )
-    tokens: A = results[0]
-    return tokens if log_probs is None else Sampled(*results)
+    result: A | Sampled[Any] = results[0] if log_probs is None else Sampled(*results)
+    return result

@@ -94,7 +94,9 @@ def histogram(
     `bins` is a number of even bins, or their edges. Even bins with no `range` wait for the least
     and the greatest sample. `out` is both results, or only the counts if the edges are given.
     """
-    low, high = (None, None) if range is None else range
+    ends: Any = (None, None) if range is None else range
+    low, high = (end.item() if hasattr(end, "item") else end for end in ends)
     edges: Any = call("asarray", None, a, bins)[0] if isinstance(bins, list | tuple) else bins
     results = call("histogram", out, a, None, offsets, edges, low, high)
-    return Histogram(results[0], results[1] if len(results) > 1 else edges)
+    result: Histogram[Any] = Histogram(results[0], results[1] if len(results) > 1 else edges)
+    return result

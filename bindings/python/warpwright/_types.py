@@ -1,21 +1,32 @@
 """The types of arguments and results."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 
 class Array(Protocol):
-    """Any array that supports DLPack."""
+    """Any array that supports DLPack. JAX's types leave its methods out, so this names others."""
 
-    def __dlpack_device__(self) -> Any: ...
+    @property
+    def shape(self) -> Any: ...
+    @property
+    def dtype(self) -> Any: ...
 
 
-A = TypeVar("A", bound=Array)
+# The class of a call's arrays. NumPy's comes with no type of elements, since a result's may differ.
+if TYPE_CHECKING:
+    import jax
+    import torch
+    from numpy.typing import NDArray
+
+    A = TypeVar("A", NDArray[Any], torch.Tensor, jax.Array, Array)
+else:
+    A = TypeVar("A")
 Axes: TypeAlias = int | tuple[int, ...] | None
 # Any library's type of elements, or its name.
 DType: TypeAlias = object
 # A list becomes an array of the first argument's library, on its device.
-Integers: TypeAlias = Array | Sequence[int]
+Integers: TypeAlias = Array | Sequence[int] | Sequence[Sequence[int]]
 
 
 class AxisError(ValueError, IndexError):

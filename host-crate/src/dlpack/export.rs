@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use warpwright_kernels::element::convert;
 
 #[cfg(doc)]
@@ -58,13 +59,16 @@ pub struct Invocation {
     pub ordinal: i32,
     /// The `CUstream` to work on.
     pub stream: *mut c_void,
+    /// Is set if the function has kept its `Gpu`, or a buffer that it allocated. The stream must then never be destroyed.
+    pub keeps_stream: Cell<bool>,
     /// Room for a failure's message. It starts as zeros.
     pub message: *mut [u8; 1024],
 }
 
 impl Invocation {
     /// # Safety
-    /// The pointers are valid, the stream belongs to the GPU's primary context, and the arrays are as
+    /// The pointers are valid, the stream belongs to the GPU's primary context and lives for as long as
+    /// `keeps_stream` says, and the arrays are as
     /// [`Tensor::view`] and [`Tensor::view_mut`] need, but for their locations and overlaps.
     pub unsafe fn run(
         &self,
@@ -81,13 +85,21 @@ impl Invocation {
             let Ok(ordinal) = usize::try_from(self.ordinal) else {
                 return on_cpu(&Cpu::new(), &Arguments::new(Location::Host, inputs, outputs)?);
             };
-            // SAFETY: the caller vouches for the stream during the call, and keeps what a graph captures.
-            let gpu = with_kernels(unsafe {
-                Gpu::on_raw_stream(ordinal, self.stream)?.trusting_replays()
-            });
+            // SAFETY: the caller keeps the stream for as long as it is told to below, and keeps what a graph captures.
+            let given = unsafe { Gpu::on_raw_stream(ordinal, self.stream)?.trusting_replays() };
+            let stream = given.stream().clone();
+            self.keeps_stream.set(true);
+            let gpu = with_kernels(given);
+            assert!(
+                Arc::ptr_eq(gpu.stream(), &stream),
+                "`with` must give back the `Gpu` that it takes"
+            );
+            let arguments = Arguments::new(Location::Gpu(ordinal), inputs, outputs);
             // This copy of the library has status words of its own, which Python does not see.
-            gpu.check_faults()?;
-            on_gpu(&gpu, &Arguments::new(Location::Gpu(ordinal), inputs, outputs)?)
+            let outcome = gpu.check_faults().and_then(|()| on_gpu(&gpu, &arguments?));
+            drop(gpu);
+            self.keeps_stream.set(Arc::strong_count(&stream) > 1);
+            outcome
         }));
         let text = match outcome {
             Ok(Ok(())) => return true,

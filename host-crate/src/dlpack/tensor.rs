@@ -114,7 +114,12 @@ impl Tensor {
             .then(|| numbers(tensor.strides).map(|stride| stride as isize).collect());
         Self::new(
             tensor.device.try_into()?,
-            tensor.data.expose_provenance().wrapping_add(tensor.byte_offset as usize),
+            // An offset does not make a null pointer an address.
+            if tensor.data.is_null() {
+                0
+            } else {
+                tensor.data.expose_provenance().wrapping_add(tensor.byte_offset as usize)
+            },
             tensor.dtype.try_into()?,
             shape.map_err(|_| bad_tensor("an axis has a negative length"))?,
             strides,

@@ -91,8 +91,9 @@ pub enum RunTotals {
 
 impl Run for Runs {
     fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
-        let (keys, front) = (job.input("keys", &self.keys)?, job.front());
-        check_is_flat("keys", keys.shape(), "")?;
+        let name = if matches!(self.totals, RunTotals::Lengths(_)) { "x" } else { "keys" };
+        let (keys, front) = (job.input(name, &self.keys)?, job.front());
+        check_is_flat(name, keys.shape(), "")?;
         let (call, total) = match &self.totals {
             RunTotals::Lengths(length) => {
                 (front.run_length_encode(keys.view, length.element_type())?, *length)

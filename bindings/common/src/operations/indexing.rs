@@ -1,10 +1,10 @@
 //! Copies, and moves by indices.
 
 use super::Run;
-use crate::expression::Loose;
+
 use crate::job::Job;
 use crate::parts::{axis_number, check_is_flat};
-use crate::value::{is_float, promote};
+use crate::value::is_float;
 use crate::{DataType, ErrorKind, Operand, Result, Term};
 use warpwright::dynamic::{AnyView, Binary, with_element};
 use warpwright::{Backend, Dims, Element};
@@ -110,25 +110,21 @@ impl Run for AddAt {
         let values = job.loose("values", &self.values)?;
         let weights =
             self.weights.as_ref().map(|weights| job.input("weights", weights)).transpose()?;
-        let others = job.inputs_so_far();
+
         let x = job.input("x", &self.x)?;
         let (front, shape, axis) =
             (job.front(), x.shape(), axis_number(self.axis, x.shape().len())?);
         if x.data_type == DataType::Bool {
             return Err(x.refusal("x", "a type of numbers"));
         }
-        if values.common_type(&Loose::Typed(x.clone())) != x.data_type {
-            return Err(values
-                .typed()?
-                .refusal("values", &format!("one that {} holds", x.data_type)));
+        if is_float(values.typed()?.data_type) && !is_float(x.data_type) {
+            return Err(values.typed()?.refusal("values", "an integer type, as `x` has"));
         }
         let picked = [&shape[..axis], indices.shape(), &shape[axis + 1..]].concat();
         let values = values.cast(x.data_type)?.view.broadcast_to(&picked)?;
         let wide = with_element!(x.view.element_type(), |T| <T as Element>::Wide::TYPE);
         let weights = match weights {
-            Some(weights)
-                if is_float(promote(weights.data_type, x.data_type)) != is_float(x.data_type) =>
-            {
+            Some(weights) if is_float(weights.data_type) && !is_float(x.data_type) => {
                 return Err(weights.refusal("weights", "an integer type, as `x` has"));
             }
             Some(weights) => Some(weights.view.cast(wide)?.broadcast_to(indices.shape())?),
@@ -136,7 +132,7 @@ impl Run for AddAt {
         };
 
         let place = job.place(x.data_type, shape)?;
-        if place.is(&self.x) && !others.overlap(&place) {
+        if job.can_work_in_place(&place, &self.x) {
             return Ok(front.add_at_in_place(
                 values,
                 weights,

@@ -18,6 +18,9 @@ pub struct Matmul {
 impl Run for Matmul {
     fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
         let (a, b) = (job.input("x1", &self.a)?, job.input("x2", &self.b)?);
+        if a.shape().is_empty() || b.shape().is_empty() {
+            return Err(ErrorKind::Value.with("a factor must have at least one axis"));
+        }
         let data_type = promote(a.data_type, b.data_type);
         if data_type == DataType::Bool {
             return Err(a.refusal("x1", "a type of numbers"));
@@ -39,14 +42,12 @@ fn of_integers<B: Backend>(
     let (left, right) = (job.dense(a.view.clone())?, job.dense(b.view.clone())?);
     // A vector lacks the axis for its rows or its columns, and so does the product.
     let (left_shape, right_shape, from_last) = match (a.shape(), b.shape()) {
-        ([], _) | (_, []) => {
-            return Err(ErrorKind::Value.with("a factor must have at least one axis"));
-        }
         (a, [_]) => (a.to_vec(), b.shape().to_vec(), 1),
         (&[inner], b) => (vec![inner, 1], b.to_vec(), 2),
         (a, [batch @ .., inner, columns]) => {
             ([a, &[1]].concat(), [batch, &[1, *inner, *columns]].concat(), 2)
         }
+        (_, []) => unreachable!("a factor has an axis"),
     };
     let (columns, rows) =
         (left_shape[left_shape.len() - from_last], right_shape[right_shape.len() - from_last]);

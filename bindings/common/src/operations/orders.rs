@@ -1,11 +1,12 @@
 //! Sorts, top-k and search.
 
 use super::Run;
+use crate::expression::Loose;
 use crate::job::Job;
 use crate::parts::check_is_flat;
-use crate::value::INDEX;
+use crate::value::{INDEX, Value, need_a_float, promote};
 use crate::{ErrorKind, Operand, Parts, Result};
-use warpwright::dynamic::{Along, ElementType};
+use warpwright::dynamic::{Along, AnyView, Binary, ElementType};
 use warpwright::{Backend, Order, Side};
 
 /// What a [`Sort`] gives.
@@ -37,7 +38,7 @@ impl Run for Sort {
         match self.results {
             SortResults::Values => {
                 let place = job.place(x.data_type, x.shape())?;
-                match place.is(&self.x) {
+                match job.can_work_in_place(&place, &self.x) {
                     true => Ok(front.sort_in_place(job.view_of(&place)?, order, along)?),
                     false => job.write(front.sort(x.view, order, along)?, [&place]),
                 }
@@ -70,7 +71,9 @@ impl Run for SortPairs {
         let call = front.sort_pairs(keys.view.clone(), values.view, self.order, lines.along())?;
         let places =
             [job.place(keys.data_type, keys.shape())?, job.place(values.data_type, keys.shape())?];
-        if places[0].is(&self.keys) && places[1].is(&self.values) {
+        if job.can_work_in_place(&places[0], &self.keys)
+            && job.can_work_in_place(&places[1], &self.values)
+        {
             let (keys, values) = (job.view_of(&places[0])?, job.view_of(&places[1])?);
             return Ok(front.sort_pairs_in_place(keys, values, self.order, lines.along())?);
         }
@@ -111,10 +114,18 @@ pub struct SearchSorted {
 
 impl Run for SearchSorted {
     fn run<B: Backend>(&self, job: &mut Job<B>) -> Result<()> {
-        let (sorted, queries) = (job.loose("x1", &self.sorted)?, job.loose("x2", &self.queries)?);
-        let data_type = sorted.type_to_compare(&queries);
-        let (front, mut sorted, queries) =
-            (job.front(), sorted.cast(data_type)?.view, queries.cast(data_type)?.view);
+        let (keys, front) = (job.input("x1", &self.sorted)?, job.front());
+        let given = match job.loose("x2", &self.queries)? {
+            Loose::Number(number) if number.is_exact_in(keys.data_type) => {
+                number.to_value(keys.data_type)?
+            }
+            queries => queries.typed()?,
+        };
+        // No type holds both signed integers and `uint64`, and a float would round them.
+        let signs_differ = need_a_float(keys.data_type, given.data_type);
+        let data_type =
+            if signs_differ { keys.data_type } else { promote(keys.data_type, given.data_type) };
+        let (mut sorted, queries) = (keys.cast(data_type)?.view, given.cast(data_type)?);
         check_is_flat("x1", sorted.shape(), "")?;
         let in_order;
         if let Some(sorter) = &self.sorter {
@@ -125,9 +136,24 @@ impl Run for SearchSorted {
             [in_order] = front.take(sorted, sorter, 0)?.run_in_scratch()?;
             sorted = in_order.view();
         }
-        job.finish(
-            front.search_sorted(sorted, queries, self.side, Along::All, ElementType::I64)?,
-            [INDEX],
-        )
+        let call = front.search_sorted(
+            sorted,
+            queries.view.clone(),
+            self.side,
+            Along::All,
+            ElementType::I64,
+        )?;
+        if !signs_differ {
+            return job.finish(call, [INDEX]);
+        }
+        // A query that the keys' type does not hold lies below them all if it is negative, and otherwise above.
+        let [found] = call.run_in_scratch()?;
+        let (is_negative, became_negative) = (given.is_negative()?, queries.is_negative()?);
+        let changed = queries.cast(given.data_type)?.view.binary(Binary::NotEqual, &given.view)?;
+        let is_outside =
+            is_negative.binary(Binary::Xor, &became_negative)?.binary(Binary::Or, &changed)?;
+        let [first, end] = [0, keys.shape()[0] as i64].map(|place| AnyView::scalar(place.into()));
+        let view = is_outside.choose(&is_negative.choose(&first, &end)?, &found.view())?;
+        job.give(Value { view, data_type: INDEX })
     }
 }

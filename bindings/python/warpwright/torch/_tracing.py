@@ -7,7 +7,7 @@ import torch
 
 from .._expressions import Expr
 from .._libraries import NEEDS_GRADIENT, tensor_of
-from .._native import call
+from .._native import call, result_type
 from ._operators import COUNTED, ONE_TO_ONE, OPERAND, OPERATORS
 
 # The compiler turns an operator that has a tensor on one side into a method of that tensor. These
@@ -82,13 +82,26 @@ def _traced(name: str, out: Any, /, *arguments: Any) -> tuple[Any, ...]:
             raise ValueError("`out` must have the shape and the type of the result")
         if name in ONE_TO_ONE and arguments[2] is not None:
             result = torch.where(_in_segments(_tensor(arguments[2], result), result), result, place)
+        if name in COUNTED and result.ndim > 0:
+            result = torch.where(_positions(result) < results[-1], result, place)
         _checked(place).copy_(result)
     return places
 
 
+def _positions(flat: Any) -> Any:
+    return torch.arange(flat.shape[0], device=flat.device)
+
+
 def _in_segments(offsets: Any, flat: Any) -> Any:
-    positions = torch.arange(flat.shape[0], device=flat.device)
-    return (offsets[0] <= positions) & (positions < offsets[-1])
+    return (offsets[0] <= _positions(flat)) & (_positions(flat) < offsets[-1])
+
+
+def _look_up_name(dtype: Any) -> str:
+    return result_type(Expr("astype", (0,), dtype))
+
+
+# The name of any library's type. The compiler runs this, and does not trace it.
+_name_of: Callable[[Any], str] = torch.compiler.assume_constant_result(_look_up_name)
 
 
 def _for_the_schema(name: str, arguments: tuple[Any, ...]) -> list[Any]:
@@ -105,8 +118,8 @@ def _for_the_schema(name: str, arguments: tuple[Any, ...]) -> list[Any]:
             like = places[-1] if like is None else like
         elif kind in ("int[]?", "SymInt[]"):
             places.append(list(value) if isinstance(value, list | tuple) else [value])
-        elif kind == "ScalarType?" and isinstance(value, str):
-            places.append(getattr(torch, value))
+        elif kind == "ScalarType?":
+            places.append(getattr(torch, _name_of(value)))
         else:
             places.append(value)
     return places
@@ -145,10 +158,10 @@ class _Program:
         if id(node) not in self.known:
             operands, detail = [self.add(operand) for operand in node.operands], node.detail
             if node.operation == "index":
-                shape = detail if isinstance(detail, tuple) else (detail,)
+                shape = detail if isinstance(detail, list | tuple) else (detail,)
                 detail = [self.number(length) for length in shape]
             elif node.operation == "astype":
-                detail = f"'{detail}'"
+                detail = f"'{_name_of(detail)}'"
             self.known[id(node)] = self.step(node.operation, operands, detail)
         return self.known[id(node)]
 

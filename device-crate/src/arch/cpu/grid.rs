@@ -6,19 +6,27 @@ use super::scheduler::{Progress, Scheduler};
 use crate::ext::{LaunchConfig, LaunchError};
 use core::sync::atomic::{AtomicU64, Ordering};
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// Each worker keeps up to 1,024 stacks of two mappings each, and Linux allows a process 65,530.
 const MAX_WORKERS: usize = 24;
 const ATOMICS_PER_TURN: u32 = 16;
 
-static WORKERS: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> = LazyLock::new(|| {
+/// The threads that run blocks. The child of a `fork` has none of its parent's, so it starts its own.
+fn workers() -> Result<&'static ThreadPool, ThreadPoolBuildError> {
+    static OF_PROCESS: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
+    let mut known = OF_PROCESS.lock().unwrap_or_else(PoisonError::into_inner);
+    let process = std::process::id();
+    if let Some((_, workers)) = known.filter(|&(owner, _)| owner == process) {
+        return Ok(workers);
+    }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    ThreadPoolBuilder::new()
+    let workers = ThreadPoolBuilder::new()
         .num_threads(cores.min(MAX_WORKERS))
         .thread_name(|worker| format!("warpwright-{worker}"))
-        .build()
-});
+        .build()?;
+    Ok(known.insert((process, Box::leak(Box::new(workers)))).1)
+}
 
 /// Runs `thread` once for each thread of the launch.
 ///
@@ -30,9 +38,8 @@ pub(crate) fn run_grid(
     watch: &Watch,
     thread: &(dyn Fn() + Sync),
 ) -> Result<(), LaunchError> {
-    let workers = WORKERS
-        .as_ref()
-        .map_err(|error| LaunchError::Resources { kernel, cause: error.to_string() })?;
+    let workers =
+        workers().map_err(|error| LaunchError::Resources { kernel, cause: error.to_string() })?;
     let blocks: u64 = config.grid.map(u64::from).iter().product();
     let next_block = AtomicU64::new(0);
     let failure = OnceLock::new();

@@ -5,6 +5,7 @@ use super::fence::{Fence, Origin};
 use super::queue::Queue;
 use super::stream::Stream;
 use crate::Result;
+use cudarc::driver::CudaContext;
 use std::sync::Arc;
 
 /// A point in a stream's work. [`Gpu::checkpoint`](crate::Gpu::checkpoint) makes one.
@@ -14,6 +15,8 @@ use std::sync::Arc;
 pub struct Checkpoint {
     context: Arc<Context>,
     fence: Arc<Fence>,
+    /// This keeps the context alive, so it drops last.
+    _owner: Arc<CudaContext>,
 }
 
 impl Checkpoint {
@@ -21,7 +24,7 @@ impl Checkpoint {
         let (context, stream) = (queue.context().clone(), Stream::of(&queue.stream));
         let _current = context.enter()?;
         let fence = Fence::record(&context, stream, Origin::Stream(stream.running_id()?))?;
-        Ok(Self { context, fence })
+        Ok(Self { context, fence, _owner: queue.stream.context().clone() })
     }
 
     /// Holds back the later work of `queue`.
