@@ -26,12 +26,12 @@ pub mod expression {
 
     /// The blocks, by the size of a word. A thread holds both sides of a step in registers.
     pub const fn blocks(word: usize) -> usize {
-        if word == 4 { 5 } else { 3 }
+        if word == 4 { 6 } else { 5 }
     }
 
     /// The blocks of the kernel that only stores its values, and so has little else to keep.
     pub const fn storing_blocks(word: usize) -> usize {
-        if word == 4 { cuda_device::ext::blocks_for(5, 6) } else { blocks(word) }
+        if word == 4 { cuda_device::ext::blocks_for(6, 7) } else { blocks(word) }
     }
 }
 
@@ -88,6 +88,9 @@ pub mod reduce {
     pub const FLAT_THREADS: usize = 512;
     /// The 16-byte loads that each of those has in flight.
     pub const FLAT_ROWS: usize = 8;
+    /// How many blocks ahead a flat reduction prefetches, if only one fits on a multiprocessor. It is about as many as a
+    /// large GPU runs at once.
+    pub const LEAD_BLOCKS: usize = 160;
     /// The shortest part of a long segment. Shorter ones would not repay the trip of their totals through memory.
     pub const LEAST_PART_BYTES: usize = 8 << 10;
 

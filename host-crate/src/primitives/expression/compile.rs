@@ -176,6 +176,9 @@ impl<'a> Compiler<'a> {
     fn emit(&mut self, instruction: Instruction, right: Option<usize>) -> Option<()> {
         let mut step = Step::new(instruction.operation, instruction.native, instruction.element);
         step.left = self.fetch.take().unwrap_or(Step::NO_SLOT);
+        if step.needs_spare() {
+            step.spare = self.free_slot()?;
+        }
         if let Some(right) = right {
             step.right = self.live(right).slot.unwrap_or(Step::NO_SLOT);
             step.scalar = self.scalar(right).unwrap_or(0);
@@ -185,11 +188,16 @@ impl<'a> Compiler<'a> {
         (self.stage.steps.len() <= MOST_STEPS).then_some(())
     }
 
-    /// Gives a value the first slot that is free.
-    fn give_slot(&mut self, value: usize) -> Option<u8> {
+    /// The first slot that is free, which the stage then has.
+    fn free_slot(&mut self) -> Option<u8> {
         let is_free = |slot: &u8| self.lives.iter().all(|live| live.slot != Some(*slot));
         let slot = (0..self.splitter.most_slots as u8).find(is_free)?;
         self.stage.slots = self.stage.slots.max(usize::from(slot) + 1);
+        Some(slot)
+    }
+
+    fn give_slot(&mut self, value: usize) -> Option<u8> {
+        let slot = self.free_slot()?;
         self.live(value).slot = Some(slot);
         Some(slot)
     }

@@ -7,7 +7,7 @@
 //! for all 16 values, once with a slot and once with a scalar. A *slow* one is compiled for only one row, to keep the
 //! kernel small.
 
-use super::program::{Operation, Program, Step};
+use super::program::{Operation, Program, Step, Unit};
 use super::slots::Slot;
 use super::{QUAD, ROWS, Values};
 use crate::element::{Accumulator, Element, ElementType, Native, Real, Word, bf16, convert, f16};
@@ -23,26 +23,28 @@ use cuda_device::ext::opaque;
 #[cfg_attr(target_arch = "nvptx64", inline(always))]
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
 pub(super) unsafe fn run<W: Word>(program: &Program) -> Values<W> {
-    let mut accumulator = Zeroable::zeroed();
+    let (mut accumulator, mut keep) = (Zeroable::zeroed(), Step::NO_SLOT);
     for number in 0..program.step_count {
         let step = program.steps[number as usize % MOST_STEPS];
+        // The last step's result is kept only now. Beside the fetch, the two use the same registers, with no moves.
+        if keep != Step::NO_SLOT {
+            // SAFETY: the launch has the slot, and all copies are over.
+            unsafe { Slot::new(keep.into()).write(accumulator) };
+        }
+        keep = step.keep;
         // SAFETY: the caller vouches for the slots that the program reads.
         let read = |slot: u8| unsafe { Slot::new(slot.into()).read() };
         if step.left != Step::NO_SLOT {
             accumulator = read(step.left);
         }
-        accumulator = if step.is_slow {
-            // SAFETY: as for `read`.
-            row_by_row(step, accumulator, unsafe { right_side(step) })
+        accumulator = if step.unit == Unit::Slow {
+            // SAFETY: as for `read`, and the launch has the step's spare slot.
+            unsafe { row_by_row(step, accumulator) }
         } else if step.right == Step::NO_SLOT {
             Sides { left: accumulator, right: [[step.scalar.to(); QUAD]; ROWS] }.quick::<true>(step)
         } else {
             Sides { left: accumulator, right: read(step.right) }.quick::<false>(step)
         };
-        if step.keep != Step::NO_SLOT {
-            // SAFETY: the launch has the slot, and all copies are over.
-            unsafe { Slot::new(step.keep.into()).write(accumulator) };
-        }
     }
     accumulator
 }
@@ -58,15 +60,26 @@ pub(super) unsafe fn right_side<W: Word>(step: Step) -> Values<W> {
     }
 }
 
-/// Takes a slow step. A register cannot be picked by a number, so the rows move past the code in a ring.
+/// Takes a slow step. A register cannot be picked by a number, so the rows wait in the step's spare slot.
+///
+/// # Safety
+/// As for [`right_side`], and the launch has the spare slot.
 #[inline(always)]
-fn row_by_row<W: Word>(step: Step, mut left: Values<W>, mut right: Values<W>) -> Values<W> {
-    for _ in 0..opaque(ROWS as u32) {
-        let [results] = Sides { left: [left[0]], right: [right[0]] }.slow(step);
-        left = [left[1], left[2], left[3], results];
-        right = [right[1], right[2], right[3], right[3]];
+unsafe fn row_by_row<W: Word>(step: Step, left: Values<W>) -> Values<W> {
+    let spare = Slot::new(step.spare.into());
+    // SAFETY: the caller vouches for both slots, and the spare one is written before it is read.
+    unsafe {
+        spare.write(left);
+        for row in 0..opaque(ROWS as u32) as usize {
+            let right = match step.right {
+                Step::NO_SLOT => [step.scalar.to(); QUAD],
+                slot => Slot::new(slot.into()).read_row(row),
+            };
+            let [results] = Sides { left: [spare.read_row(row)], right: [right] }.slow(step);
+            spare.write_row(row, results);
+        }
+        spare.read()
     }
-    left
 }
 
 /// The value in the low bits of a word.
@@ -88,22 +101,26 @@ impl<W: Word, const ROWS: usize> Sides<W, ROWS> {
     /// A step with no slot on its right `HAS_SCALAR`. Only such a step can be a load or a conversion.
     #[inline(always)]
     fn quick<const HAS_SCALAR: bool>(self, step: Step) -> [[W; QUAD]; ROWS] {
-        match (step.operation, step.native) {
-            (Operation::Hold, _) => self.left,
-            (Operation::Load, _) if HAS_SCALAR => self.right,
-            (Operation::And, _) => self.each(|a: W, b| a & b),
-            (Operation::Or, _) => self.each(|a: W, b| a | b),
-            (Operation::Xor, _) => self.each(|a: W, b| a ^ b),
-            (Operation::Cast | Operation::Encode | Operation::Decode, _) if HAS_SCALAR => {
-                self.quick_conversion(step)
-            }
-            (_, ElementType::F32) => self.quick_arithmetic(step, |a: f32, b| a - b),
-            (_, ElementType::I32) => self.quick_arithmetic(step, i32::difference),
-            (_, ElementType::F64) if Self::IS_WIDE => {
-                self.quick_arithmetic(step, |a: f64, b| a - b)
-            }
-            (_, ElementType::I64) if Self::IS_WIDE => self.quick_arithmetic(step, i64::difference),
-            (_, ElementType::U64) if Self::IS_WIDE => self.quick_arithmetic(step, u64::difference),
+        if step.unit == Unit::Words {
+            return match step.operation {
+                Operation::And => self.each(|a: W, b| a & b),
+                Operation::Or => self.each(|a: W, b| a | b),
+                Operation::Xor => self.each(|a: W, b| a ^ b),
+                Operation::Cast | Operation::Encode | Operation::Decode if HAS_SCALAR => {
+                    self.quick_conversion(step)
+                }
+                // If these arms had no code, their moves would be made before the branch, in every step.
+                Operation::Load if HAS_SCALAR => self.each(|_, b: W| b | opaque(0).to()),
+                _ => self.each(|a: W, _| a | opaque(0).to()),
+            };
+        }
+        match step.native {
+            ElementType::F32 if step.operation == Operation::Divide => self.each(|a: f32, b| a / b),
+            ElementType::F32 => self.quick_arithmetic(step, |a: f32, b| a - b),
+            ElementType::I32 => self.quick_arithmetic(step, i32::difference),
+            ElementType::F64 if Self::IS_WIDE => self.quick_arithmetic(step, |a: f64, b| a - b),
+            ElementType::I64 if Self::IS_WIDE => self.quick_arithmetic(step, i64::difference),
+            ElementType::U64 if Self::IS_WIDE => self.quick_arithmetic(step, u64::difference),
             _ => self.quick_arithmetic(step, u32::difference),
         }
     }

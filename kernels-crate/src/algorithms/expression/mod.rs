@@ -20,13 +20,13 @@ pub use selection::{Compaction, MOST_TILES, evaluate_selection, look_back_len};
 pub use slots::slot_bytes;
 pub use totals::evaluate_totals;
 
-use super::line_parts::{LineParts, Share};
+use super::line_parts::LineParts;
 use crate::array::{Count, Lines, Walk};
 use crate::element::{Element, Native, Word};
 use crate::instances;
 use crate::tuning::expression::{MOST_SHARED_BYTES, THREADS, storing_blocks};
 use crate::tuning::strided::RUN;
-use cuda_device::ext::{Region, SliceMut, Vector};
+use cuda_device::ext::{Region, SliceMut, Vector, opaque};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 use operands::{is_quad_aligned, with_size};
 
@@ -56,28 +56,56 @@ impl Domain {
     /// A team has a lane for each of a thread's rows, to [reduce](evaluate_totals) them with few shuffles.
     pub const LEAST_TEAM: usize = ROWS;
 
-    /// The share of this thread if its block counts as number `block`, and its positions.
+    /// The positions of this thread.
     #[inline(always)]
-    fn tile(&self, block: u32) -> (Share, Tile<'_>) {
+    fn tile(&self) -> Tile<'_> {
         let (parts, along) = (self.parts, self.along);
-        let share = parts.share(block, THREADS);
-        let counted = self.count.of(parts.lines * along).saturating_sub(share.line * along);
-        let line_len = if share.exists { counted.min(along) } else { 0 };
+        let share = parts.share(thread::blockIdx_x(), THREADS);
+        let mut line_len = if share.exists { along } else { 0 };
+        if self.count.on_device.is_some() {
+            let counted = self.count.of(parts.lines * along);
+            line_len = line_len.min(counted.saturating_sub(share.line * along));
+        }
         let first = share.part * parts.part_len() + share.member as usize * QUAD;
-        let tile = Tile {
+        Tile {
             along: &self.lines.along,
+            are_adjacent: self.lines.along.is_straight() & (self.lines.along.stride() == 1),
             line_start: self.lines.starts.locate(share.line).index,
             first,
-            left: line_len.saturating_sub(first).min(32 * RUN) as u32,
+            left: left_of(line_len, first),
             row_step: parts.team * QUAD as u32,
-        };
-        (share, tile)
+        }
     }
+
+    /// The positions of this thread if its block counts as number `block`, in a domain that is the whole result as one
+    /// line, with a warp for each part. They take far less arithmetic to find.
+    #[inline(always)]
+    fn tile_of_one_line(&self, block: u32) -> Tile<'_> {
+        let (warp, lane) = (thread::threadIdx_x() / 32, thread::threadIdx_x() % 32);
+        let in_block = warp * 32 * RUN as u32 + lane * QUAD as u32;
+        let first = block as usize * THREADS * RUN + in_block as usize;
+        Tile {
+            along: &self.lines.along,
+            are_adjacent: true,
+            line_start: 0,
+            first,
+            left: left_of(self.count.of(self.along), first),
+            row_step: 32 * QUAD as u32,
+        }
+    }
+}
+
+/// A tile's [`left`](Tile::left). LLVM would go on comparing the 64 bits that it came from.
+#[inline(always)]
+fn left_of(line_len: usize, first: usize) -> u32 {
+    opaque(line_len.saturating_sub(first).min(32 * RUN) as u32)
 }
 
 /// The positions that one thread takes, in one line.
 struct Tile<'a> {
     along: &'a Walk,
+    /// Whether the line's positions are adjacent in the result.
+    are_adjacent: bool,
     line_start: usize,
     /// Where its first quad starts in the line.
     first: usize,
@@ -104,7 +132,7 @@ impl Tile<'_> {
     #[inline(always)]
     fn has_plain_quads(&self) -> bool {
         let is_none_cut = self.left.is_multiple_of(QUAD as u32) | (self.len_of(ROWS - 1) == QUAD);
-        is_none_cut & self.along.is_straight() & (self.along.stride() == 1)
+        is_none_cut & self.are_adjacent
     }
 
     /// The program's value at each position. Past the end of the line it means nothing.
@@ -126,7 +154,8 @@ impl Tile<'_> {
 ///
 /// # Safety
 /// The program is one that the host compiled for the domain and for words of type `W`. The launch is that of the
-/// domain's parts, with the program's slots. The domain is one line, and `out` has an aligned element for each position.
+/// domain's parts, with the program's slots. The domain is one line, with a warp for each part. `out` has an aligned
+/// element for each position.
 #[kernel(handle, instances::words!())]
 #[launch_bounds(THREADS, storing_blocks(size_of::<W>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), dynamic_shared_range = (0, MOST_SHARED_BYTES))]
@@ -136,19 +165,46 @@ pub unsafe fn evaluate<W: Word>(
     out: SliceMut<u8>,
     size: u32,
 ) {
-    let (_, tile) = domain.tile(thread::blockIdx_x());
+    let tile = domain.tile_of_one_line(thread::blockIdx_x());
     if tile.len_of(0) == 0 {
         return;
     }
     // SAFETY: the caller vouches for the program and the launch.
     let values = unsafe { tile.evaluate::<W>(program) };
     with_size!(size, W, |K| {
-        for (row, quad) in values.iter().enumerate() {
-            let out = out.region().cast::<K>().skip(tile.first_of(row));
-            // SAFETY: `out` has each position of the line, and no other thread has this quad.
-            unsafe { store_quad(out, quad.map(Native::to), tile.len_of(row)) };
+        let out = out.region().cast::<K>().skip(tile.first);
+        let is_whole = (tile.len_of(ROWS - 1) == QUAD) & is_quad_aligned(out);
+        let rows = || values.iter().map(|quad| quad.map(Native::to)).enumerate();
+        let out = |row| out.skip(row * tile.row_step as usize);
+        // SAFETY: `out` has each position of the line, and no other thread has these quads.
+        unsafe {
+            if is_whole {
+                rows().for_each(|(row, quad)| store_quad(out(row), quad));
+            } else {
+                rows().for_each(|(row, quad)| store_elements(out(row), quad, tile.len_of(row)));
+            }
         }
     });
+}
+
+/// Writes a quad to the front of `out`, in as few accesses as there can be.
+///
+/// # Safety
+/// `out` has the quad, which [is aligned](is_quad_aligned), and no other thread uses it.
+#[inline(always)]
+unsafe fn store_quad<K: Element>(out: Region<K>, quad: [K; QUAD]) {
+    let vector = |first: usize| {
+        Vector::from_fn(|lane| quad.get(first + lane).copied().unwrap_or(K::zeroed()))
+    };
+    // SAFETY: each arm writes just the quad.
+    unsafe {
+        match size_of::<K>() {
+            1 => out.write_as(0, bytemuck::cast::<_, Vector<u32>>(vector(0)).get(0)),
+            2 => out.write_as(0, bytemuck::cast::<_, Vector<u64>>(vector(0)).get(0)),
+            4 => out.write_vector(vector(0)),
+            _ => [0, 2].into_iter().for_each(|first| out.skip(first).write_vector(vector(first))),
+        }
+    }
 }
 
 /// Writes the first `len` elements of a quad to the front of `out`.
@@ -156,24 +212,11 @@ pub unsafe fn evaluate<W: Word>(
 /// # Safety
 /// `out` has that many, and no other thread uses them.
 #[inline(always)]
-unsafe fn store_quad<K: Element>(out: Region<K>, quad: [K; QUAD], len: usize) {
-    let vector = |first: usize| {
-        Vector::from_fn(|lane| quad.get(first + lane).copied().unwrap_or(K::zeroed()))
-    };
-    // SAFETY: each arm writes just the first `len` elements, and the wide ones are aligned.
-    unsafe {
-        match size_of::<K>() {
-            _ if len < QUAD || !is_quad_aligned(out) => {
-                for (i, &element) in quad.iter().enumerate() {
-                    if i < len {
-                        out.write(i, element);
-                    }
-                }
-            }
-            1 => out.write_as(0, bytemuck::cast::<_, Vector<u32>>(vector(0)).get(0)),
-            2 => out.write_as(0, bytemuck::cast::<_, Vector<u64>>(vector(0)).get(0)),
-            4 => out.write_vector(vector(0)),
-            _ => [0, 2].into_iter().for_each(|first| out.skip(first).write_vector(vector(first))),
+unsafe fn store_elements<K: Element>(out: Region<K>, quad: [K; QUAD], len: usize) {
+    for (i, &element) in quad.iter().enumerate() {
+        if i < len {
+            // SAFETY: it is one of the first `len`.
+            unsafe { out.write(i, element) };
         }
     }
 }

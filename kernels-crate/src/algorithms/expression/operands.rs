@@ -36,27 +36,70 @@ macro_rules! with_size {
 }
 pub(super) use with_size;
 
-/// Fills the operands' slots with this thread's `tile`, and with zeros past the end of its line.
+/// Fills the operands' slots with this thread's `tile`. What they get past the end of its line means nothing.
 ///
 /// # Safety
 /// Each operand has a place for every position of the tile, and is no wider than `W`. The launch has a slot for each.
 #[cfg_attr(target_arch = "nvptx64", inline(always))]
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
 pub(super) unsafe fn load<W: Word>(program: &Program, tile: &Tile) {
+    let operand = |number: u32| &program.operands[number as usize % MOST_OPERANDS];
+    // Each of these sets has a bit for each operand. Most programs leave both empty.
+    let (mut scattered, mut narrow) = (0u32, 0u32);
     for number in 0..program.operand_count {
-        let operand = &program.operands[number as usize % MOST_OPERANDS];
         // SAFETY: the caller vouches for the operand and its slot, which is not used before the wait.
-        unsafe { start_copies::<W>(operand, tile, Slot::new(number)) };
+        let is_under_way = unsafe { copy_if_dense::<W>(operand(number), tile, Slot::new(number)) };
+        scattered |= u32::from(!is_under_way) << number;
+        narrow |= u32::from(operand(number).size < size_of::<W>() as u32) << number;
+    }
+    for number in members(scattered) {
+        // SAFETY: as above.
+        unsafe { start_copies::<W>(operand(number), tile, Slot::new(number)) };
     }
     wait_for_copies();
-    for number in 0..program.operand_count {
-        with_size!(program.operands[number as usize % MOST_OPERANDS].size, W, |K| {
+    for number in members(narrow) {
+        with_size!(operand(number).size, W, |K| {
             if size_of::<K>() < size_of::<W>() {
                 // SAFETY: the copies are over, and have filled each quad.
                 unsafe { Slot::<W>::new(number).unpack::<K>() };
             }
         });
     }
+}
+
+/// The numbers of the bits that are set.
+#[inline(always)]
+fn members(mut set: u32) -> impl Iterator<Item = u32> {
+    core::iter::from_fn(move || {
+        let highest = set.checked_ilog2()?;
+        set ^= 1 << highest;
+        Some(highest)
+    })
+}
+
+/// The quickest way, for an aligned array that is laid out as the result is. It tells whether it suited.
+///
+/// # Safety
+/// As for [`start_copies`].
+#[inline(always)]
+unsafe fn copy_if_dense<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>) -> bool {
+    let walk = &operand.walk;
+    let is_dense = walk.is_straight() & (walk.stride() == 1);
+    let suits = is_dense & tile.has_plain_quads() & (tile.left > 0);
+    let Some(bytes) = operand.bytes.filter(|_| suits) else { return false };
+    with_size!(operand.size, W, |K| {
+        let elements = bytes.region().cast::<K>().skip(walk.first() + tile.line_start + tile.first);
+        if !is_quad_aligned(elements) {
+            return false;
+        }
+        for row in 0..ROWS {
+            // An empty row gets a copy of the first, which spares a branch.
+            let offset = if tile.len_of(row) > 0 { row as u32 * tile.row_step } else { 0 };
+            // SAFETY: the quad is whole and so lies in the array. It is a multiple of a quad beyond an aligned one.
+            unsafe { copy_quad(elements.skip(offset as usize), slot, row) };
+        }
+    });
+    true
 }
 
 /// # Safety
@@ -99,9 +142,6 @@ unsafe fn start_copies<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>) {
 #[inline(always)]
 fn starts_of_quads(walk: &Walk, tile: &Tile) -> ([usize; ROWS], bool) {
     let position = |row| tile.line_start.wrapping_add(tile.first_of(row));
-    if walk.is_straight() && walk.stride() == 1 {
-        return (core::array::from_fn(|row| walk.first().wrapping_add(position(row))), false);
-    }
     let (mut places, mut turns_corner) = ([0; ROWS], false);
     for row in 0..ROWS {
         let Place { index, left } = walk.locate(position(row));

@@ -56,6 +56,18 @@ pub enum Operation {
     Tanh,
 }
 
+/// The parts of the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(super) enum Unit {
+    /// Quick operations on whole words, and quick conversions.
+    Words,
+    /// Quick arithmetic in the step's native type.
+    Arithmetic,
+    /// Everything else, a row at a time.
+    Slow,
+}
+
 /// One instruction.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -72,8 +84,10 @@ pub struct Step {
     pub right: u8,
     /// The slot that gets a copy of the result, or `NO_SLOT`.
     pub keep: u8,
-    /// Whether the machine takes it a row at a time.
-    pub(super) is_slow: bool,
+    /// A slot that holds nothing meanwhile, if the step [needs one](Self::needs_spare).
+    pub spare: u8,
+    /// Which part of the machine takes it.
+    pub(super) unit: Unit,
     /// The bits of a word.
     pub scalar: u64,
 }
@@ -85,18 +99,24 @@ impl Step {
     /// The step on the accumulator and a scalar of zero.
     pub fn new(operation: Operation, native: ElementType, element: ElementType) -> Self {
         use Operation::*;
-        let is_slow = match operation {
-            Hold | Load | And | Or | Xor | Add | Subtract | Multiply | Encode | Decode => false,
-            Less | AtMost | Greater | AtLeast | Equal | NotEqual => false,
-            // Wrapping or rounding to a narrow type follows each of its operations, so that has to be quick.
-            Cast => {
-                let keeps_kind = (native.kind() == Kind::Float) == (element.kind() == Kind::Float);
-                !(keeps_kind && native.size() == 4 && element.size() < 4)
-            }
-            _ => true,
+        // Wrapping or rounding to a narrow type follows each of its operations, so that has to be quick.
+        let keeps_kind = (native.kind() == Kind::Float) == (element.kind() == Kind::Float);
+        let narrows = keeps_kind && native.size() == 4 && element.size() < 4;
+        let unit = match operation {
+            Hold | Load | And | Or | Xor | Encode | Decode => Unit::Words,
+            Cast if narrows => Unit::Words,
+            Add | Subtract | Multiply => Unit::Arithmetic,
+            Less | AtMost | Greater | AtLeast | Equal | NotEqual => Unit::Arithmetic,
+            Divide if native == ElementType::F32 => Unit::Arithmetic,
+            _ => Unit::Slow,
         };
-        let [left, right, keep] = [Self::NO_SLOT; 3];
-        Self { operation, native, element, left, right, keep, is_slow, scalar: 0 }
+        let [left, right, keep, spare] = [Self::NO_SLOT; 4];
+        Self { operation, native, element, left, right, keep, spare, unit, scalar: 0 }
+    }
+
+    /// Whether the machine needs a [`spare`](Self::spare) slot to take it.
+    pub fn needs_spare(self) -> bool {
+        self.unit == Unit::Slow
     }
 }
 

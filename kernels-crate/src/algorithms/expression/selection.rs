@@ -70,7 +70,7 @@ pub unsafe fn evaluate_selection<W: Word>(
     }
     // SAFETY: exactly `tiles` whole blocks get here, and the scratch is a look-back's for at least that many.
     let look_back = unsafe { LookBack::join(&look_back, tiles, TILE_BYTES, || ()) };
-    let (_, tile) = domain.tile(first_tile + look_back.tile() as u32);
+    let tile = domain.tile_of_one_line(first_tile + look_back.tile() as u32);
     // SAFETY: the caller vouches for the program and the launch.
     let values = unsafe { tile.evaluate::<W>(program) };
     // SAFETY: the program has left the mask where this step says.

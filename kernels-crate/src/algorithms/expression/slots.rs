@@ -45,27 +45,41 @@ impl<W: Word> Slot<W> {
     /// The launch has memory for the slot, and this thread has written it.
     #[inline(always)]
     pub unsafe fn read(self) -> Values<W> {
+        // SAFETY: the caller vouches for the slot.
+        core::array::from_fn(|row| unsafe { self.read_row(row) })
+    }
+
+    /// # Safety
+    /// As for [`read`](Self::read), and there is such a row.
+    #[inline(always)]
+    pub unsafe fn read_row(self, row: usize) -> [W; QUAD] {
         let lanes = Vector::<W>::LANES;
-        core::array::from_fn(|row| {
-            // SAFETY: the vector is this thread's own, aligned and written.
-            let read = |vector: usize| unsafe {
-                self.memory.skip(Self::place(row, 16 * vector)).cast::<W>().read_vector()
-            };
-            let vectors = [read(0), if Self::VECTORS > 1 { read(1) } else { Vector::ZERO }];
-            core::array::from_fn(|i| vectors[i / lanes].get(i % lanes))
-        })
+        // SAFETY: the vector is this thread's own, aligned and written.
+        let read = |vector: usize| unsafe {
+            self.memory.skip(Self::place(row, 16 * vector)).cast::<W>().read_vector()
+        };
+        let vectors = [read(0), if Self::VECTORS > 1 { read(1) } else { Vector::ZERO }];
+        core::array::from_fn(|i| vectors[i / lanes].get(i % lanes))
     }
 
     /// # Safety
     /// The launch has memory for the slot, and no copy to it is under way.
     #[inline(always)]
     pub unsafe fn write(self, values: Values<W>) {
-        for (row, quad) in values.iter().enumerate() {
-            for (vector, words) in quad.chunks_exact(Vector::<W>::LANES).enumerate() {
-                let words = Vector::from_fn(|lane| words[lane]);
-                // SAFETY: the vector is this thread's own, and is aligned.
-                unsafe { self.memory.write_as(Self::place(row, 16 * vector), words) };
-            }
+        for (row, &quad) in values.iter().enumerate() {
+            // SAFETY: the caller vouches for the slot.
+            unsafe { self.write_row(row, quad) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`write`](Self::write), and there is such a row.
+    #[inline(always)]
+    pub unsafe fn write_row(self, row: usize, quad: [W; QUAD]) {
+        for (vector, words) in quad.chunks_exact(Vector::<W>::LANES).enumerate() {
+            let words = Vector::from_fn(|lane| words[lane]);
+            // SAFETY: the vector is this thread's own, and is aligned.
+            unsafe { self.memory.write_as(Self::place(row, 16 * vector), words) };
         }
     }
 

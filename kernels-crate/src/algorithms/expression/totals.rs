@@ -5,14 +5,15 @@
 
 use super::machine::from_word;
 use super::{Domain, Program, QUAD, Tile, Values};
-use crate::algorithms::line_parts::Share;
+use crate::algorithms::line_parts::{LineParts, Share};
 use crate::algorithms::reduce::{padding, total_of_items};
 use crate::collective::warp;
 use crate::element::{ElementType, Native, Word};
 use crate::instances;
 use crate::operator::*;
 use crate::tuning::expression::{MOST_SHARED_BYTES, THREADS, blocks};
-use cuda_device::ext::{Region, SliceMut};
+use core::hint::select_unpredictable;
+use cuda_device::ext::{Region, SliceMut, opaque};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// Writes the total of the program's values in each part of the domain.
@@ -29,11 +30,12 @@ pub unsafe fn evaluate_totals<W: Word>(
     fusion: Fusion,
     totals: SliceMut<u8>,
 ) {
-    let (share, tile) = domain.tile(thread::blockIdx_x());
+    let tile = domain.tile();
     // SAFETY: the caller vouches for the program and the launch.
     let values = unsafe { tile.evaluate::<W>(program) };
-    let part =
-        Part { values, tile, share, team: domain.parts.team, fusion, totals: totals.region() };
+    // Whatever the copies derived from the length would otherwise stay in registers through all the steps.
+    let tile = Tile { left: opaque(tile.left), ..tile };
+    let part = Part { values, tile, parts: domain.parts, fusion, totals: totals.region() };
     // SAFETY: `totals` is for the fused aggregate on its native type, and each arm passes that type on.
     unsafe {
         match fusion.native {
@@ -52,8 +54,7 @@ pub unsafe fn evaluate_totals<W: Word>(
 struct Part<'a, W> {
     values: Values<W>,
     tile: Tile<'a>,
-    share: Share,
-    team: u32,
+    parts: LineParts,
     fusion: Fusion,
     totals: Region<u8>,
 }
@@ -94,19 +95,20 @@ impl<W: Word> Part<'_, W> {
     #[inline(always)]
     unsafe fn reduce<A: Aggregate<N>, N: Native>(&self) {
         let aggregate: A = self.fusion.state();
+        let padding = padding(aggregate);
         let rows = core::array::from_fn(|row| {
             let (first, len) = (self.tile.first_of(row), self.tile.len_of(row));
-            let get = |_, i: usize| {
-                if i < len { from_word(self.values[row][i]) } else { padding(aggregate) }
-            };
+            let get = |_, i| select_unpredictable(i < len, from_word(self.values[row][i]), padding);
             total_of_items(aggregate, Items { rows: 1, slots: QUAD, first, get }, len as u32)
         });
-        let total = warp::reduce_four_rows(rows, self.team, |earlier, later| {
+        let total = warp::reduce_four_rows(rows, self.parts.team, |earlier, later| {
             aggregate.combine(earlier, later)
         });
-        if self.share.exists && self.share.member == 0 {
+        // Finding the share again spares the registers that would have held it meanwhile.
+        let Share { team, member, .. } = self.parts.share(opaque(thread::blockIdx_x()), THREADS);
+        if member == 0 && team < self.parts.lines * self.parts.parts {
             // SAFETY: there is room for each part's total, and one lane of one team has this part.
-            unsafe { self.totals.cast().write(self.share.team, total) };
+            unsafe { self.totals.cast().write(team, total) };
         }
     }
 }
