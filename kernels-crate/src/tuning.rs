@@ -24,6 +24,11 @@ pub mod expression {
     /// The shared memory for a block's slots. It is what every GPU from sm_80 on allows.
     pub const MOST_SHARED_BYTES: usize = 96 << 10;
 
+    /// The shortest result for which a broadcast value gets a launch of its own. Repeating it costs less below that.
+    pub const LEAST_HOISTING_LEN: usize = 1 << 22;
+    /// The fewest repeats of such a value. With so many, its scratch is small beside the result.
+    pub const LEAST_REPEATS: usize = 32;
+
     /// The blocks, by the size of a word. A thread holds both sides of a step in registers.
     pub const fn blocks(word: usize) -> usize {
         if word == 4 { 6 } else { 5 }
@@ -88,9 +93,6 @@ pub mod reduce {
     pub const FLAT_THREADS: usize = 512;
     /// The 16-byte loads that each of those has in flight.
     pub const FLAT_ROWS: usize = 8;
-    /// How many blocks ahead a flat reduction prefetches, if only one fits on a multiprocessor. It is about as many as a
-    /// large GPU runs at once.
-    pub const LEAD_BLOCKS: usize = 160;
     /// The shortest part of a long segment. Shorter ones would not repay the trip of their totals through memory.
     pub const LEAST_PART_BYTES: usize = 8 << 10;
 

@@ -108,9 +108,16 @@ impl LineParts {
     pub fn share(self, block: u32, threads: usize) -> Share {
         let thread = block as usize * threads + thread::threadIdx_x() as usize;
         let team = thread >> self.team.trailing_zeros();
-        let faster = if self.are_columns { self.lines } else { self.parts }.max(1);
-        let (slow, fast) = (team / faster, team % faster);
-        let (line, part) = if self.are_columns { (fast, slow) } else { (slow, fast) };
+        // A division takes some thirty instructions, so the two common shapes go without.
+        let (line, part) = match (self.lines, self.parts) {
+            (_, ..=1) => (team, 0),
+            (..=1, _) => (0, team),
+            _ => {
+                let faster = if self.are_columns { self.lines } else { self.parts };
+                let (slow, fast) = (team / faster, team % faster);
+                if self.are_columns { (fast, slow) } else { (slow, fast) }
+            }
+        };
         let exists = (line < self.lines) & (part < self.parts);
         Share { team, line, part, member: thread as u32 & (self.team - 1), exists }
     }

@@ -147,10 +147,10 @@ pub(crate) fn reduce_four_rows<T: Pod>(
     let halves = [exchange([a, b], 1, &combine), exchange([c, d], 1, &combine)];
     let mut total = exchange(halves, 2, &combine);
     // Each lane now has a part of row `lane % 4`. The longer distances finish the rows, and then 1 and 2 join them.
-    let across_team = lanes.trailing_zeros() - 2;
-    for step in 0..across_team + 2 {
-        let distance = if step < across_team { 4 << step } else { 1 << (step - across_team) };
-        total = exchange([total, total], distance, &combine);
+    for &distance in &[4, 8, 16, 1, 2] {
+        if distance < lanes {
+            total = exchange([total, total], distance, &combine);
+        }
     }
     total
 }

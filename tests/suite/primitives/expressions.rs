@@ -12,7 +12,7 @@ pub fn register(suite: &mut Suite) {
     on_each_type!(suite, each_integer: of_integers);
     on_each_type!(suite, each_float: of_floats);
     on_both!(suite: lengths_and_alignments, views_and_indices, random_graphs, long_chains, counts, selections);
-    on_both!(suite: other_primitives_evaluate_first, bad_calls);
+    on_both!(suite: repeated_values, other_primitives_evaluate_first, bad_calls);
     alone_on_gpu!(suite: in_a_graph);
 }
 
@@ -230,6 +230,37 @@ fn views_and_indices<B: Backend>(device: &Device<B>) -> Result<()> {
             model.dims
         );
     }
+    Ok(())
+}
+
+/// A result that is long enough for its broadcast values to be computed first, each in its own shape.
+fn repeated_values<B: Backend>(device: &Device<B>) -> Result<()> {
+    let rows = Rows::new(if is_sanitized() { 65 } else { 4099 }, 1027);
+    let numbers = |len| Vec::from_iter((0..len).map(|i| (i * 7919 % 1009) as f32 + 1.0));
+    let [table, of_rows, of_columns] =
+        [rows.count * rows.width, rows.count, rows.width].map(numbers);
+    let arrays = (device.upload(&table)?, device.upload(&of_rows)?, device.upload(&of_columns)?);
+    let x = Expr::shaped(&arrays.0, &[rows.count, rows.width])?;
+    let root = Expr::shaped(&arrays.1, &[rows.count, 1])?.sqrt();
+    // This chain is too long for one launch.
+    let shift = (0..70).fold(Expr::new(&arrays.2), |shift, _| shift + 0.5);
+    let value = (&x - shift) / root.max(3.0) + &root;
+
+    let root_of = |i: usize| of_rows[i / rows.width].sqrt();
+    let expected = Vec::from_iter(table.iter().enumerate().map(|(i, x)| {
+        (x - (of_columns[i % rows.width] + 35.0)) / root_of(i).max(3.0) + root_of(i)
+    }));
+    let stored = device.evaluate(&value)?;
+    assert!(device.download(&stored)? == expected);
+    let sums = [device.sum_within(&value, rows)?, device.sum_within(&stored, rows)?];
+    assert_eq!(device.download(&sums[0])?, device.download(&sums[1])?);
+    let kept = (0..expected.len()).filter(|&i| root_of(i) < 9.0).map(|i| expected[i]);
+    assert!(device.download(&device.select(&value, root.lt(9.0))?)? == Vec::from_iter(kept));
+
+    // A count that is shorter than a row still needs the value of the first row, and of each column up to it.
+    let count = device.upload(&[1000u64])?;
+    let first = device.sum(&value.with_count(&count)?)?;
+    assert_eq!(first, device.sum(&stored.slice(..1000)?)?);
     Ok(())
 }
 

@@ -4,13 +4,17 @@
 //! for long (after Sethi and Ullman, "The generation of optimal code for arithmetic expressions", 1970).
 //!
 //! A graph that needs too many operands, steps or slots is split into stages. Each stage but the last stores one value
-//! in scratch, which later stages take as an operand.
+//! in scratch, which later stages take as an operand. A costly value that is broadcast gets a stage too, so that it is
+//! not computed again for each repeat. That is a compiler's loop-invariant code motion.
 
 use super::formula::Instruction;
 use super::graph::{Graph, Value};
+use crate::Dims;
 use warpwright_kernels::algorithms::expression::{Operation, Step};
 use warpwright_kernels::element::ElementType;
-use warpwright_kernels::tuning::expression::{MOST_OPERANDS, MOST_STEPS};
+use warpwright_kernels::tuning::expression::{
+    LEAST_HOISTING_LEN, LEAST_REPEATS, MOST_OPERANDS, MOST_STEPS,
+};
 
 /// The program of one launch. Values are named by their places in the graph.
 pub(super) struct Stage {
@@ -23,14 +27,22 @@ pub(super) struct Stage {
     pub slots: usize,
 }
 
-/// The stages that compute a graph's last value, in order, with at most so many slots each.
-pub(super) fn stages(graph: &Graph, most_slots: usize) -> Vec<Stage> {
+/// The stages that compute a graph's last value, in order, with at most so many slots each. Each value has one of the
+/// `shapes`.
+pub(super) fn stages(graph: &Graph, shapes: &[Dims], most_slots: usize) -> Vec<Stage> {
     let is_stored = vec![false; graph.values.len()];
     let mut splitter = Splitter { graph, most_slots, is_stored, stages: Vec::new() };
     let result = graph.values.len() - 1;
+    if shapes[result].len() >= LEAST_HOISTING_LEN {
+        splitter.hoist(|value| shapes[value].len() <= shapes[result].len() / LEAST_REPEATS);
+    }
     let last = Compiler::compile(&splitter, result).unwrap_or_else(|| {
         // Going up from the sources makes each stage as long as it can be.
-        (0..result).for_each(|value| drop(splitter.make_fit(value)));
+        for value in 0..result {
+            if !splitter.is_stored[value] {
+                splitter.make_fit(value);
+            }
+        }
         splitter.make_fit(result)
     });
     splitter.stages.push(last);
@@ -46,6 +58,25 @@ struct Splitter<'a> {
 }
 
 impl Splitter<'_> {
+    /// Stores each costly value that `is_repeated`, and is a side of one that is not.
+    fn hoist(&mut self, is_repeated: impl Fn(usize) -> bool) {
+        let graph = self.graph;
+        let users = (0..graph.values.len()).filter(|&value| !is_repeated(value));
+        for side in users.flat_map(|user| graph.sides(user)).filter(|&side| is_repeated(side)) {
+            let Value::Step { instruction, .. } = graph.values[side] else { continue };
+            if !self.is_stored[side] && (graph.heights[side] > 1 || step_of(instruction).is_slow())
+            {
+                self.store(side);
+            }
+        }
+    }
+
+    fn store(&mut self, value: usize) {
+        let stage = self.make_fit(value);
+        self.stages.push(stage);
+        self.is_stored[value] = true;
+    }
+
     /// The program for a value, after storing as many of its sides as it takes.
     fn make_fit(&mut self, value: usize) -> Stage {
         loop {
@@ -55,9 +86,7 @@ impl Splitter<'_> {
             let side = self.graph.sides(value).filter(|&side| self.needs_steps(side));
             let side =
                 side.max_by_key(|&side| self.graph.heights[side]).expect("one step always fits");
-            let stage = self.make_fit(side);
-            self.stages.push(stage);
-            self.is_stored[side] = true;
+            self.store(side);
         }
     }
 
@@ -174,9 +203,9 @@ impl<'a> Compiler<'a> {
 
     /// Emits a step, whose right side is ready.
     fn emit(&mut self, instruction: Instruction, right: Option<usize>) -> Option<()> {
-        let mut step = Step::new(instruction.operation, instruction.native, instruction.element);
+        let mut step = step_of(instruction);
         step.left = self.fetch.take().unwrap_or(Step::NO_SLOT);
-        if step.needs_spare() {
+        if step.is_slow() {
             step.spare = self.free_slot()?;
         }
         if let Some(right) = right {
@@ -222,6 +251,10 @@ impl<'a> Compiler<'a> {
     fn live(&mut self, value: usize) -> &mut Live {
         self.lives.iter_mut().find(|live| live.value == value).expect("each value has been counted")
     }
+}
+
+fn step_of(Instruction { operation, native, element }: Instruction) -> Step {
+    Step::new(operation, native, element)
 }
 
 /// An instruction that moves whole words, and so has no type.

@@ -65,6 +65,21 @@ impl<'a> Graph<'a> {
         self.sources.iter().try_fold(Dims::new(&[])?, join)
     }
 
+    /// The shape of each value: what its own sources broadcast to.
+    pub fn shapes(&self) -> Result<Vec<Dims>> {
+        let mut shapes = Vec::<Dims>::with_capacity(self.values.len());
+        for &value in &self.values {
+            let own = match value {
+                Value::Source(number) => self.sources[number].dims.dense(),
+                _ => Dims::new(&[])?,
+            };
+            let join =
+                |shape: Dims, side: usize| Dims::broadcast(shape.shape(), shapes[side].shape());
+            shapes.push(sides(value).try_fold(own, join)?);
+        }
+        Ok(shapes)
+    }
+
     /// The places of the values that one is computed from.
     pub fn sides(&self, place: usize) -> impl Iterator<Item = usize> + use<> {
         sides(self.values[place])

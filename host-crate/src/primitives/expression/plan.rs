@@ -160,7 +160,7 @@ impl<'a> Evaluator<'a> {
     ) -> Result<()> {
         let mut kept = kept.slot("count")?;
         let compiled = Compiled::new(self, runtime, &self.formula)?;
-        let (whole, size) = (compiled.as_one_line(), out.element_size() as u32);
+        let (whole, size) = (compiled.as_one_line(compiled.last()), out.element_size() as u32);
         let tiles = whole.1.config(THREADS).grid[0];
         let mut look_back =
             runtime.look_back_scratch(expression::look_back_len(tiles.min(MOST_TILES)))?;
@@ -215,6 +215,8 @@ struct Compiled<'a> {
     runtime: &'a dyn Runtime,
     graph: Graph<'a>,
     shape: Dims,
+    /// The shape of each of the graph's values.
+    shapes: Vec<Dims>,
     stages: Vec<Stage>,
     word_size: usize,
 }
@@ -229,25 +231,29 @@ impl<'a> Compiled<'a> {
         formula: &Formula<'a>,
     ) -> Result<Self> {
         let (graph, word_size) = (Graph::new(formula), if formula.is_wide { 8 } else { 4 });
-        let stages = stages(&graph, MOST_SHARED_BYTES / expression::slot_bytes(word_size));
-        Ok(Self { evaluator, runtime, shape: graph.shape()?, graph, stages, word_size })
+        let (shape, shapes) = (graph.shape()?, graph.shapes()?);
+        let most_slots = MOST_SHARED_BYTES / expression::slot_bytes(word_size);
+        let stages = stages(&graph, &shapes, most_slots);
+        Ok(Self { evaluator, runtime, graph, shape, shapes, stages, word_size })
     }
 
     fn last(&self) -> &Stage {
         self.stages.last().expect("there is a stage for the result")
     }
 
-    /// All positions as one line, with a warp for each part.
-    fn as_one_line(&self) -> (Lines, LineParts) {
-        let line = Lines::dense(1, self.shape.len(), false);
-        (line, LineParts::new(&line, self.shape.len(), 32, 1))
+    /// All positions of a stage's result as one line, with a warp for each part.
+    fn as_one_line(&self, stage: &Stage) -> (Lines, LineParts) {
+        let len = self.shapes[stage.result].len();
+        let line = Lines::dense(1, len, false);
+        (line, LineParts::new(&line, len, 32, 1))
     }
 
     /// Enqueues all stages but the last, and gives the results that it takes.
     fn run_earlier_stages(&self, status: Status) -> Result<Stored> {
         let mut stored = Stored::new();
         for (number, stage) in self.stages[..self.stages.len() - 1].iter().enumerate() {
-            let mut words = self.runtime.scratch(self.shape.len(), self.word_size)?;
+            let mut words =
+                self.runtime.scratch(self.shapes[stage.result].len(), self.word_size)?;
             // SAFETY: the scratch has a word for each position.
             unsafe { self.store(stage, &stored, words.span_mut(), status) }?;
             stored.insert(stage.result, words);
@@ -258,7 +264,7 @@ impl<'a> Compiled<'a> {
     }
 
     /// # Safety
-    /// `out` has an element for each position, no wider than a word.
+    /// `out` has an element for each position of the stage's result, no wider than a word.
     unsafe fn store(
         &self,
         stage: &Stage,
@@ -267,7 +273,7 @@ impl<'a> Compiled<'a> {
         status: Status,
     ) -> Result<()> {
         let Launch { mut call, kernel, config, program, domain } =
-            self.prepare(Kernel::Store, stage, stored, self.as_one_line(), status)?;
+            self.prepare(Kernel::Store, stage, stored, self.as_one_line(stage), status)?;
         let size = out.element_size() as u32;
         let out = call.write::<u8>(out)?;
         // SAFETY: the launch was prepared for this kernel and for one line, and the caller vouches for `out`.
@@ -283,7 +289,7 @@ impl<'a> Compiled<'a> {
         (lines, parts): (Lines, LineParts),
         status: Status<'call>,
     ) -> Result<Launch<'call>> {
-        let mut call = self.runtime.begin()?;
+        let (mut call, shape) = (self.runtime.begin()?, self.shapes[stage.result]);
         let unused =
             Operand { bytes: None, size: self.word_size as u32, walk: Walk::straight(1, 1) };
         let mut operands = [unused; MOST_OPERANDS];
@@ -292,21 +298,28 @@ impl<'a> Compiled<'a> {
                 Value::Source(number) => {
                     (self.graph.sources[number].elements, self.graph.sources[number].dims)
                 }
-                _ => (Some(stored[value].span()), self.shape),
+                _ => (Some(stored[value].span()), self.shapes[*value]),
             };
             *operand = Operand {
                 bytes: call.read_optional(elements)?,
                 size: elements.map_or(self.word_size, Span::element_size) as u32,
-                walk: dims.broadcast_to(self.shape.shape())?.walk(),
+                walk: dims.broadcast_to(shape.shape())?.walk(),
             };
         }
+        let those = |is_one: &dyn Fn(&Operand) -> bool| {
+            operands.iter().rev().fold(0, |bits, operand| bits << 1 | u32::from(is_one(operand)))
+        };
         let program = Program {
+            dense: those(&|operand| operand.walk.is_straight() && operand.walk.stride() == 1),
+            narrow: those(&|operand| (operand.size as usize) < self.word_size),
             operand_count: stage.operands.len() as u32,
             step_count: stage.steps.len() as u32,
             operands,
             steps: std::array::from_fn(|number| stage.steps[number.min(stage.steps.len() - 1)]),
         };
-        let count = call.count(self.evaluator.count, status)?;
+        // A value that is broadcast has positions of its own, and all of those count.
+        let count = self.evaluator.count.filter(|_| shape.len() == self.shape.len());
+        let count = call.count(count, status)?;
         Ok(Launch {
             call,
             kernel: (self.evaluator.instance)(kernel, self.word_size == 8),

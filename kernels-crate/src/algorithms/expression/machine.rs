@@ -24,7 +24,7 @@ use cuda_device::ext::opaque;
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
 pub(super) unsafe fn run<W: Word>(program: &Program) -> Values<W> {
     let (mut accumulator, mut keep) = (Zeroable::zeroed(), Step::NO_SLOT);
-    for number in 0..program.step_count {
+    for number in 0..program.step_count.max(1) {
         let step = program.steps[number as usize % MOST_STEPS];
         // The last step's result is kept only now. Beside the fetch, the two use the same registers, with no moves.
         if keep != Step::NO_SLOT {
@@ -37,7 +37,7 @@ pub(super) unsafe fn run<W: Word>(program: &Program) -> Values<W> {
         if step.left != Step::NO_SLOT {
             accumulator = read(step.left);
         }
-        accumulator = if step.unit == Unit::Slow {
+        accumulator = if step.is_slow() {
             // SAFETY: as for `read`, and the launch has the step's spare slot.
             unsafe { row_by_row(step, accumulator) }
         } else if step.right == Step::NO_SLOT {

@@ -128,11 +128,16 @@ impl Tile<'_> {
         self.left.saturating_sub(row as u32 * self.row_step).min(QUAD as u32) as usize
     }
 
+    /// Whether each quad is whole or empty.
+    #[inline(always)]
+    fn has_no_cut_quad(&self) -> bool {
+        self.left.is_multiple_of(QUAD as u32) | (self.len_of(ROWS - 1) == QUAD)
+    }
+
     /// Whether each quad is whole or empty, and has adjacent positions in the result.
     #[inline(always)]
     fn has_plain_quads(&self) -> bool {
-        let is_none_cut = self.left.is_multiple_of(QUAD as u32) | (self.len_of(ROWS - 1) == QUAD);
-        is_none_cut & self.are_adjacent
+        self.has_no_cut_quad() & self.are_adjacent
     }
 
     /// The program's value at each position. Past the end of the line it means nothing.

@@ -44,20 +44,21 @@ pub(super) use with_size;
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
 pub(super) unsafe fn load<W: Word>(program: &Program, tile: &Tile) {
     let operand = |number: u32| &program.operands[number as usize % MOST_OPERANDS];
-    // Each of these sets has a bit for each operand. Most programs leave both empty.
-    let (mut scattered, mut narrow) = (0u32, 0u32);
+    let dense = if tile.has_plain_quads() & (tile.left > 0) { program.dense } else { 0 };
+    let mut scattered = 0;
     for number in 0..program.operand_count {
         // SAFETY: the caller vouches for the operand and its slot, which is not used before the wait.
-        let is_under_way = unsafe { copy_if_dense::<W>(operand(number), tile, Slot::new(number)) };
-        scattered |= u32::from(!is_under_way) << number;
-        narrow |= u32::from(operand(number).size < size_of::<W>() as u32) << number;
+        let copy = || unsafe { copy_if_aligned::<W>(operand(number), tile, Slot::new(number)) };
+        if dense >> number & 1 == 0 || !copy() {
+            scattered |= 1 << number;
+        }
     }
     for number in members(scattered) {
         // SAFETY: as above.
         unsafe { start_copies::<W>(operand(number), tile, Slot::new(number)) };
     }
     wait_for_copies();
-    for number in members(narrow) {
+    for number in members(program.narrow) {
         with_size!(operand(number).size, W, |K| {
             if size_of::<K>() < size_of::<W>() {
                 // SAFETY: the copies are over, and have filled each quad.
@@ -77,18 +78,16 @@ fn members(mut set: u32) -> impl Iterator<Item = u32> {
     })
 }
 
-/// The quickest way, for an aligned array that is laid out as the result is. It tells whether it suited.
+/// The quickest way to start the copies, if the quads are aligned. It tells whether they were.
 ///
 /// # Safety
-/// As for [`start_copies`].
+/// As for [`start_copies`]. The operand is [dense](Program::dense), and the tile has plain quads and is not empty.
 #[inline(always)]
-unsafe fn copy_if_dense<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>) -> bool {
-    let walk = &operand.walk;
-    let is_dense = walk.is_straight() & (walk.stride() == 1);
-    let suits = is_dense & tile.has_plain_quads() & (tile.left > 0);
-    let Some(bytes) = operand.bytes.filter(|_| suits) else { return false };
+unsafe fn copy_if_aligned<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>) -> bool {
+    let Some(bytes) = operand.bytes else { return false };
+    let first = operand.walk.first() + (tile.line_start + tile.first);
     with_size!(operand.size, W, |K| {
-        let elements = bytes.region().cast::<K>().skip(walk.first() + tile.line_start + tile.first);
+        let elements = bytes.region().cast::<K>().skip(first);
         if !is_quad_aligned(elements) {
             return false;
         }

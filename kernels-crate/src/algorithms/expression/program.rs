@@ -84,7 +84,7 @@ pub struct Step {
     pub right: u8,
     /// The slot that gets a copy of the result, or `NO_SLOT`.
     pub keep: u8,
-    /// A slot that holds nothing meanwhile, if the step [needs one](Self::needs_spare).
+    /// A slot that holds nothing meanwhile, if the step [is slow](Self::is_slow).
     pub spare: u8,
     /// Which part of the machine takes it.
     pub(super) unit: Unit,
@@ -114,8 +114,9 @@ impl Step {
         Self { operation, native, element, left, right, keep, spare, unit, scalar: 0 }
     }
 
-    /// Whether the machine needs a [`spare`](Self::spare) slot to take it.
-    pub fn needs_spare(self) -> bool {
+    /// Whether the machine takes it a row at a time, for which it needs a [`spare`](Self::spare) slot.
+    #[inline(always)]
+    pub fn is_slow(self) -> bool {
         self.unit == Unit::Slow
     }
 }
@@ -138,8 +139,12 @@ pub struct Operand {
 pub struct Program {
     /// The number of operands.
     pub operand_count: u32,
-    /// The number of steps.
+    /// The number of steps. It is at least 1.
     pub step_count: u32,
+    /// A bit for each operand that is laid out as the result is.
+    pub dense: u32,
+    /// A bit for each operand whose elements are narrower than a word.
+    pub narrow: u32,
     /// The operands, and then any.
     pub operands: [Operand; MOST_OPERANDS],
     /// The steps, and then any.

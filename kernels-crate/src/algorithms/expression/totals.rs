@@ -96,11 +96,19 @@ impl<W: Word> Part<'_, W> {
     unsafe fn reduce<A: Aggregate<N>, N: Native>(&self) {
         let aggregate: A = self.fusion.state();
         let padding = padding(aggregate);
-        let rows = core::array::from_fn(|row| {
-            let (first, len) = (self.tile.first_of(row), self.tile.len_of(row));
+        let of_quad = |row: usize, len: usize| {
             let get = |_, i| select_unpredictable(i < len, from_word(self.values[row][i]), padding);
-            total_of_items(aggregate, Items { rows: 1, slots: QUAD, first, get }, len as u32)
-        });
+            let items = Items { rows: 1, slots: QUAD, first: self.tile.first_of(row), get };
+            total_of_items(aggregate, items, len as u32)
+        };
+        // For a cheap aggregate, a test of each element would be most of the work.
+        let rows = if size_of::<A::Total>() <= size_of::<N>() && self.tile.has_no_cut_quad() {
+            core::array::from_fn(|row| {
+                select_unpredictable(self.tile.len_of(row) > 0, of_quad(row, QUAD), of_quad(row, 0))
+            })
+        } else {
+            core::array::from_fn(|row| of_quad(row, self.tile.len_of(row)))
+        };
         let total = warp::reduce_four_rows(rows, self.parts.team, |earlier, later| {
             aggregate.combine(earlier, later)
         });

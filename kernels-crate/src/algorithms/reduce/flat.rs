@@ -9,10 +9,10 @@ use crate::collective::{self, Scratch, grid, warp};
 use crate::element::{bf16, f16};
 use crate::instances;
 use crate::operator::*;
-use crate::tuning::reduce::{FLAT_ROWS as ROWS, FLAT_THREADS as THREADS, LEAD_BLOCKS, flat_blocks};
+use crate::tuning::reduce::{FLAT_ROWS as ROWS, FLAT_THREADS as THREADS, flat_blocks};
 use bytemuck::Pod;
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{LaunchConfig, Region, Slice, Vector, shared};
+use cuda_device::ext::{LaunchConfig, Slice, Vector, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 const WARPS: usize = THREADS / 32;
@@ -103,13 +103,6 @@ pub unsafe fn reduce_body<A: Aggregate<L::Item>, L: Loader>(
     let loaded = input.load(padding(aggregate), |array, padding| {
         Tile::load_striped(&array[..array.len().min(len)], tile, padding)
     });
-    if flat_blocks(1, size_of::<A::Total>(), A::COMMUTES) == 1 {
-        // The memory would be idle while this block combines its totals. So each lane asks for a line of a later tile.
-        let tile_len = Tile::<L::Element>::LEN;
-        let in_tile = thread::threadIdx_x() as usize % 32 * (tile_len / 32);
-        let place = (tile + LEAD_BLOCKS * WARPS) * tile_len + in_tile;
-        input.load(padding(aggregate), |array, _| Region::from(array).prefetch(place));
-    }
     let earlier_blocks = chunk.start / (WARPS * Tile::<L::Element>::LEN);
     let tree = Tree::join(&tree, earlier_blocks + block, blocks);
 
