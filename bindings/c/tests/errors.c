@@ -57,7 +57,7 @@ static void shapes_types_and_data(void) {
     repeating.strides = LIST(int64_t, 0);
     CHECK(sort(FLAT(x), &repeating) == WW_ERROR_VALUE);
     DLTensor *both = VECTOR(int64_t, 2, 1);
-    FAILS(ww_sort_with_indices(both, WW_ASCENDING, ww_whole(), both, both, NULL), WW_ERROR_VALUE, "overlaps");
+    FAILS(ww_sort_with_indices(both, WW_ASCENDING, ww_whole(), both, both, NULL), WW_ERROR_VALUE, "may overlap");
     FAILS(ww_take(FLAT(x), VECTOR(int32_t, 4), 0, VECTOR(float, 0), NULL), WW_ERROR_INDEX, "out of range");
 }
 

@@ -116,9 +116,12 @@ impl Session {
         }
         let Imported { tensor, owner } = lead.import(prepared)?;
         // An array on another device is about to be refused.
-        let is_safe = lead.location == Location::Host
-            || tensor.location() != lead.location
-            || lead.ask(intern!(py, "guards"), (array, lead.stream))?.is_truthy()?;
+        let is_safe = match lead.location {
+            Location::Gpu(ordinal) if tensor.location() == lead.location => {
+                lead.ask(intern!(py, "guards"), (array, ordinal, lead.stream))?.is_truthy()?
+            }
+            _ => true,
+        };
         match is_safe {
             true => self.owners.push(owner),
             false => self.kept.push(Kept { _owner: owner, bytes: tensor.bytes() }),

@@ -165,3 +165,15 @@ def test_each_operator_of_an_expression_and_a_tensor(device):
 def test_a_length_that_depends_on_the_data_breaks_the_graph(device):
     compiled = torch.compile(lambda x: ww.unique_values(x + 1) * 2, backend="aot_eager")
     assert compiled(torch.tensor([3, 1, 3], device=device)).tolist() == [4, 8]
+
+
+def test_a_broken_graph_compiles_none_of_our_own_code(device):
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append([node.target for node in graph.graph.nodes if node.op.startswith("call")])
+        return graph
+
+    compiled = torch.compile(lambda x: ww.unique_values(x + 1) * 2, backend=backend)
+    assert compiled(torch.tensor([3, 1, 3], device=device)).tolist() == [4, 8]
+    assert graphs == [[operator.add], [operator.mul]]

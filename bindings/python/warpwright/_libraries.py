@@ -37,7 +37,7 @@ class Library:
     def stream(self, ordinal: int) -> int:
         return LEGACY_STREAM
 
-    def guards(self, array: Any, stream: int) -> bool:
+    def guards(self, array: Any, ordinal: int, stream: int) -> bool:
         """Tells whether the library now keeps the memory for as long as `stream` needs it."""
         return False
 
@@ -114,6 +114,12 @@ class PyTorch(Library):
         super().__init__(namespace)
         # Asking PyTorch for a `Stream` takes about as long as the rest of a call.
         self.streams: dict[tuple[int, int], Any] = {}
+        # Where a graph breaks, `torch.compile` takes each Python function that runs next. That
+        # must not include these. `torch.compiler.disable` would import the whole compiler.
+        frames = namespace._C._dynamo.eval_frame
+        skip = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
+        for method in (self.prepare, self.stream, self.guards, self.empty, self.asarray):
+            frames.set_code_exec_strategy(method.__code__, skip)
 
     def prepare(self, array: Any, is_output: bool) -> Any:
         torch = self.namespace
@@ -126,7 +132,8 @@ class PyTorch(Library):
                 "this tensor has no dense memory of its own. It may be sparse, fake or freed, "
                 "or a wrapper such as `vmap` and `DTensor` make"
             )
-        if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
+        duals = torch.autograd.forward_ad
+        if duals._current_level >= 0 and duals.unpack_dual(array).tangent is not None:
             raise RuntimeError(NEEDS_GRADIENT)
         if self.is_tracing():
             raise RuntimeError("a trace would miss Warpwright's calls. Use `torch.compile`")
@@ -141,20 +148,20 @@ class PyTorch(Library):
     def is_tracing(self) -> bool:
         torch = self.namespace
         if torch._C._len_torch_dispatch_stack() == 0:
-            return bool(torch.jit.is_tracing())
+            return bool(torch._C._is_tracing())
         proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
         return proxies is not None and proxies.get_proxy_mode() is not None
 
     def stream(self, ordinal: int) -> int:
         return int(self.namespace.cuda.current_stream(ordinal).cuda_stream)
 
-    def guards(self, array: Any, stream: int) -> bool:
+    def guards(self, array: Any, ordinal: int, stream: int) -> bool:
         # PyTorch's allocator can delay the reuse of its own memory, but not of what it borrows.
         if not array.untyped_storage().resizable():
             return False
-        key = array.get_device(), stream
+        key = ordinal, stream
         if key not in self.streams:
-            self.streams[key] = self.namespace.cuda.current_stream(key[0])
+            self.streams[key] = self.namespace.cuda.current_stream(ordinal)
         array.record_stream(self.streams[key])
         return True
 

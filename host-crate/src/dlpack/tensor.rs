@@ -110,8 +110,10 @@ impl Tensor {
         let numbers =
             |first: *mut i64| (0..rank).map(move |axis| unsafe { first.add(axis).read() });
         let shape = numbers(tensor.shape).map(usize::try_from).collect::<Result<_, _>>();
-        let strides = (!tensor.strides.is_null())
-            .then(|| numbers(tensor.strides).map(|stride| stride as isize).collect());
+        let data_type = DataType::try_from(tensor.dtype)?;
+        let signed = |stride| signed_stride(stride, data_type.element_type().size());
+        let strides =
+            (!tensor.strides.is_null()).then(|| numbers(tensor.strides).map(signed).collect());
         Self::new(
             tensor.device.try_into()?,
             // An offset does not make a null pointer an address.
@@ -120,7 +122,7 @@ impl Tensor {
             } else {
                 tensor.data.expose_provenance().wrapping_add(tensor.byte_offset as usize)
             },
-            tensor.dtype.try_into()?,
+            data_type,
             shape.map_err(|_| bad_tensor("an axis has a negative length"))?,
             strides,
         )
@@ -257,6 +259,12 @@ fn bytes_reached(
     Some(bytes)
 }
 
+/// A stride of elements of this `size`. CuPy divides a negative stride in bytes as if it had no sign, and this undoes that.
+fn signed_stride(stride: i64, size: usize) -> isize {
+    let bytes = (stride as usize).checked_mul(size);
+    bytes.map_or(stride as isize, |bytes| bytes as isize / size as isize)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -286,6 +294,15 @@ mod tests {
                 && !backward.overlaps(&of_i32(444, &[], &[])?)
         );
         assert!(!backward.overlaps(&of_i32(400, &[0], &[1])?));
+        Ok(())
+    }
+
+    #[test]
+    fn a_negative_stride_may_have_lost_its_sign() -> Result<()> {
+        let (backward, mut strides) = (of_i32(400, &[3], &[-2])?, [(-8i64 as u64 / 4) as i64]);
+        let given = DLTensor { strides: strides.as_mut_ptr(), ..backward.to_dlpack() };
+        // SAFETY: there is a length and a stride for the one axis.
+        assert_eq!(unsafe { Tensor::from_dlpack(&given) }?, backward);
         Ok(())
     }
 
