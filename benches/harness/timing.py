@@ -90,6 +90,9 @@ def on_the_hosts_clock(name: str, ours: Call, theirs: Call, calls_for_each_wait:
             torch.cuda.synchronize()
         return (time.perf_counter() - began) * 1e6 / JOBS_IN_A_ROUND / calls_for_each_wait
 
+    # With a default device, each use of a tensor on either side would go through a hook in Python.
+    torch.set_default_device(None)
     rounds = [(microseconds(ours), microseconds(theirs)) for _ in range(1 + ROUNDS)][1:]
+    torch.set_default_device("cuda")
     our_times, their_times = (list(times) for times in zip(*rounds, strict=True))
     return Timing(name, our_times, "eager PyTorch", their_times)
