@@ -122,8 +122,15 @@ fn encapsulate<'py, M: Managed>(
 unsafe extern "C" fn delete<M: Managed>(managed: *mut M) {
     // SAFETY: `encapsulate` made the box.
     let owner = unsafe { Box::from_raw(managed) }.owner();
-    // SAFETY: it is the reference that `encapsulate` took.
-    Python::try_attach(|_| unsafe { ffi::Py_DecRef(owner.cast()) });
+    // `Python::attach` will not do. JAX lets go of the GIL within a call of ours and then deletes, unknown to PyO3.
+    // SAFETY: it is the reference that `encapsulate` took, and the thread has the GIL meanwhile.
+    unsafe {
+        if ffi::Py_IsInitialized() != 0 {
+            let state = ffi::PyGILState_Ensure();
+            ffi::Py_DecRef(owner.cast());
+            ffi::PyGILState_Release(state);
+        }
+    }
 }
 
 /// A consumer renames the capsule when it takes the struct.

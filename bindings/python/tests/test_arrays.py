@@ -169,6 +169,13 @@ assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_each_result_may_be_the_next_input(xp):
+    x = xp(np.arange(5, dtype=np.int32))
+    for _ in range(200):
+        x = ww.evaluate(ww.expr(x) + 1)
+    assert xp.back(x).tolist() == [200, 201, 202, 203, 204]
+
+
 def test_nothing_is_kept_after_a_call(mutable):
     x = mutable(X.copy())
     references = [weakref.ref(x), weakref.ref(ww.sort(x))]
