@@ -8,8 +8,8 @@ use super::slots::Slot;
 use super::{QUAD, ROWS, Tile};
 use crate::array::{Place, Walk};
 use crate::element::{Element, Word, convert};
-use crate::tuning::expression::MOST_OPERANDS;
-use cuda_device::ext::{Region, Vector, opaque, wait_for_copies};
+use crate::tuning::expression::{LEAD_BYTES, LEAST_PREFETCHED_BYTES, MOST_OPERANDS};
+use cuda_device::ext::{Region, Vector, opaque, prefetch, wait_for_copies};
 
 /// Evaluates `$body` with `$K` as the unsigned integer of `$size` bytes, which is no wider than `$W`.
 macro_rules! with_size {
@@ -91,11 +91,16 @@ unsafe fn copy_if_aligned<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>
         if !is_quad_aligned(elements) {
             return false;
         }
+        // An empty row gets a copy of the first, which spares a branch.
+        let offset = |row| (u32::from(tile.len_of(row) > 0) * row as u32 * tile.row_step) as usize;
         for row in 0..ROWS {
-            // An empty row gets a copy of the first, which spares a branch.
-            let offset = if tile.len_of(row) > 0 { row as u32 * tile.row_step } else { 0 };
             // SAFETY: the quad is whole and so lies in the array. It is a multiple of a quad beyond an aligned one.
-            unsafe { copy_quad(elements.skip(offset as usize), slot, row) };
+            unsafe { copy_quad(elements.skip(offset(row)), slot, row) };
+        }
+        // A warp spends most of its life on other things than loads, so it asks for a later warp's too.
+        if bytes.len() >= LEAST_PREFETCHED_BYTES {
+            let later = bytes.as_ptr().wrapping_add(LEAD_BYTES).cast::<K>().wrapping_add(first);
+            (0..ROWS).for_each(|row| prefetch(later.wrapping_add(offset(row))));
         }
     });
     true
