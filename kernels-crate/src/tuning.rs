@@ -320,6 +320,9 @@ pub mod sort {
 
 /// Top-k.
 pub mod top_k {
+    /// The shortest piece of a strided segment, as a multiple of `k`. The tops of shorter ones would take more scratch
+    /// than the pieces save.
+    pub const LEAST_PIECE_IN_KS: usize = 64;
     /// The adjacent candidates in a thread. More share the cost of narrowing a threshold, and take registers.
     pub const ITEMS: usize = 16;
     /// The most threads of a block that selects alone. Longer segments need a launch for each byte.

@@ -173,7 +173,12 @@ impl Axis {
         self.kept().rev().max_by_key(|&axis| self.dims.shape()[axis].min(batches))
     }
 
-    /// The lines in a range of a kept axis.
+    /// The slowest axis that the lines run along and that has more than one place. A range of it is a range of each line.
+    pub(super) fn slowest_spanned(&self) -> Option<usize> {
+        self.spanned().find(|&axis| self.dims.shape()[axis] > 1)
+    }
+
+    /// The elements in a range of one axis.
     pub(super) fn slice(self, axis: usize, range: Range<usize>) -> Self {
         Self { dims: self.dims.slice(axis, range).expect("the axis has the range"), ..self }
     }

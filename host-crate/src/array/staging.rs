@@ -52,7 +52,7 @@ impl Transposer {
     }
 }
 
-/// The copies for one layout, or for one [batch](Self::batches) of its segments.
+/// The copies for one layout, for one [batch](Self::batches) of its segments, or for one [piece](Self::pieces) of each.
 #[derive(Clone, Copy)]
 pub(crate) struct Staging<'a> {
     runtime: &'a dyn Runtime,
@@ -62,7 +62,7 @@ pub(crate) struct Staging<'a> {
     batch: Option<Batch>,
 }
 
-/// A range of one of the axes that the segments do not run along.
+/// A range of one of the input's axes.
 #[derive(Clone, Copy)]
 struct Batch {
     axis: usize,
@@ -114,10 +114,34 @@ impl<'a> Staging<'a> {
         })
     }
 
+    /// If the segments are long and are too few for batches: the copies for a piece of all segments at a time, in order.
+    /// The pieces have about one length. A plan joins their results, and writes those through the whole.
+    pub fn pieces(self) -> Option<Vec<Self>> {
+        let (dims, axis) = (self.whole.dims(), self.whole.slowest_spanned()?);
+        let lengths = dims.shape();
+        let batches = self.whole.axis_to_cut(BATCHES).map_or(1, |kept| lengths[kept]);
+        let pieces = lengths[axis].min(BATCHES);
+        let piece = |number| {
+            let [start, end] = [number, number + 1].map(|cut| lengths[axis] * cut / pieces);
+            Self { batch: Some(Batch { axis, start, end }), ..self }
+        };
+        let suits = (1..pieces).contains(&batches) && self.whole.shape().along > LEAST_BATCH_LEN;
+        suits.then(|| (0..pieces).map(piece).collect())
+    }
+
     /// The layout of the rows.
     pub fn rows(self) -> Layout<'static> {
         let shape = self.share_of(self.whole).shape();
         Layout::rows(shape.segments(), shape.along)
+    }
+
+    /// Enqueues a copy between two other arrays.
+    ///
+    /// # Safety
+    /// As for [`Transposer::copy`].
+    pub unsafe fn copy(self, from: (Span, Dims), to: (SpanMut, Dims)) -> Result<()> {
+        // SAFETY: the obligations are the same.
+        unsafe { self.transposer.copy(self.runtime, from, to) }
     }
 
     /// Enqueues a copy of an input to rows.

@@ -1,7 +1,7 @@
 //! Histograms: a fill and one launch each, after a cast of edges that need one.
 
 use super::map::{Zeroer, unary};
-use crate::array::{Array, span_mut};
+use crate::array::{Array, Staging, span_mut};
 use crate::runtime::{Call, Runtime, Span, SpanMut, Status};
 use crate::{
     Backend, Buffer, Cuda, Data, Device, Element, Error, Input, OuterEdge, Output, Result, Segments,
@@ -240,6 +240,13 @@ enum EvenBins<'a> {
     Integers(EvenIntegers, &'a Instance),
 }
 
+/// Whether a launch starts the counts in its output, or adds to those that are there.
+#[derive(Clone, Copy, PartialEq)]
+enum Counts {
+    FromZero,
+    Further,
+}
+
 impl HistogramPlan {
     /// # Safety
     /// The plan was made for the types of these samples and edges, and `out` has elements of type `u64`.
@@ -252,20 +259,46 @@ impl HistogramPlan {
     ) -> Result<()> {
         let bins = edges.bins()?;
         Error::check_len("out", out.len(), edges.results_len(samples)?)?;
-        if let Some(staging) = samples.layout.staging_unless_rows(runtime) {
-            return staging.batches().try_for_each(|batch| {
+        let Some(staging) = samples.layout.staging_unless_rows(runtime) else {
+            // SAFETY: the caller vouches for the types, and the length of `out` has been checked.
+            return unsafe { self.count_rows(runtime, samples, edges, Counts::FromZero, out) };
+        };
+        let mut count_in_turn = |segments: Staging, pieces: &[Staging]| {
+            let mut out = segments.results(out.reborrow(), bins as usize)?;
+            for (number, piece) in pieces.iter().enumerate() {
                 // SAFETY: the layout was made for these samples.
-                let rows = unsafe { batch.read(samples.elements) }?;
-                let samples = Array { elements: rows.span(), layout: batch.rows() };
-                let mut out = batch.results(out.reborrow(), bins as usize)?;
-                // SAFETY: the rows have the types of the arrays, and the length of `out` has been checked.
-                unsafe { self.run(runtime, samples, edges, out.rows()).and_then(|()| out.finish()) }
-            });
+                let rows = unsafe { piece.read(samples.elements) }?;
+                let samples = Array { elements: rows.span(), layout: piece.rows() };
+                let counts = if number == 0 { Counts::FromZero } else { Counts::Further };
+                // SAFETY: the rows have the types of the arrays, and the output has the bins of each.
+                unsafe { self.count_rows(runtime, samples, edges, counts, out.rows()) }?;
+            }
+            // SAFETY: the length of the whole output has been checked.
+            unsafe { out.finish() }
+        };
+        match staging.pieces() {
+            Some(pieces) => count_in_turn(staging, &pieces),
+            None => staging.batches().try_for_each(|batch| count_in_turn(batch, &[batch])),
         }
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run). The segments are rows or are ragged, and `out` has the bins of each.
+    unsafe fn count_rows(
+        &self,
+        runtime: &dyn Runtime,
+        samples: Array,
+        edges: Edges,
+        counts: Counts,
+        mut out: SpanMut,
+    ) -> Result<()> {
+        let bins = edges.bins()?;
         let mut count =
             |kernel: &Instance, edges: Option<Span>, by_value: Option<&dyn AnyArgument>| {
                 runtime.watch(edges.is_some() || samples.layout.depends_on_device(), |status| {
-                    self.zeroer.zero(runtime, out.reborrow())?;
+                    if counts == Counts::FromZero {
+                        self.zeroer.zero(runtime, out.reborrow())?;
+                    }
                     let launch = Counting { samples, edges, by_value, status };
                     // SAFETY: each use below pairs a kernel for these samples with what it takes for its bins.
                     unsafe {

@@ -2,7 +2,7 @@
 
 use crate::array::{Array, span_mut};
 use crate::memory::{Contents, Holds, Length, Like};
-use crate::runtime::{Runtime, Span, SpanMut};
+use crate::runtime::{Memory, Runtime, Span, SpanMut};
 use crate::{
     Backend, Buffer, CountedView, Device, Element, Error, Input, Output, Result, Sequence,
 };
@@ -199,6 +199,41 @@ impl Zeroer {
     pub fn zero(&self, runtime: &dyn Runtime, out: SpanMut) -> Result<()> {
         // SAFETY: the kernel takes a byte, and an output of bytes.
         unsafe { generate(runtime, &self.0, &0u8, out.reinterpret(Layout::new::<u8>())?) }
+    }
+}
+
+/// The kernels with which plans move indices on. It gives the fill and the sum, for wide indices or not.
+pub(crate) struct Offsetter(fn(bool) -> [Instance; 2]);
+
+impl Offsetter {
+    pub fn new<B: Backend>() -> Self {
+        Self(|are_wide| match are_wide {
+            true => [map::fill::<u64, B>(), map::add::<u64, B>()],
+            false => [map::fill::<u32, B>(), map::add::<u32, B>()],
+        })
+    }
+
+    /// Enqueues the sum of each index and an `offset`, to new scratch.
+    ///
+    /// # Safety
+    /// They are [indices](crate::Index).
+    pub unsafe fn add(
+        &self,
+        runtime: &dyn Runtime,
+        indices: Span,
+        offset: usize,
+    ) -> Result<Memory> {
+        let (size, wide, narrow) = (indices.element_size(), offset as u64, offset as u32);
+        let [fill, add] = self.0(size == size_of::<u64>());
+        let offset: &dyn AnyArgument = if size == size_of::<u64>() { &wide } else { &narrow };
+        let (mut offsets, mut sums) =
+            (runtime.scratch(indices.len(), size)?, runtime.scratch(indices.len(), size)?);
+        // SAFETY: both kernels are for integers of the indices' size.
+        unsafe {
+            generate(runtime, &fill, offset, offsets.span_mut())?;
+            binary(runtime, &add, indices.into(), offsets.span(), sums.span_mut())?;
+        }
+        Ok(sums)
     }
 }
 

@@ -1,10 +1,10 @@
 //! Any axis and any strides give the bits that the same segments give as rows.
 
 use crate::support::*;
-use warpwright::{Axis, Bins, Is, Order, Rows, Side, Softmax, Top, op};
+use warpwright::{Axis, Bins, Is, Order, Quantiles, Rows, Side, Softmax, Top, op};
 
 pub fn register(suite: &mut Suite) {
-    on_both!(suite: reductions, scans, softmax, sorts, top_k, histograms, searches, in_place, other_widths, bad_calls);
+    on_both!(suite: reductions, scans, softmax, sorts, top_k, histograms, few_long_lines, searches, in_place, other_widths, bad_calls);
 }
 
 /// An array of (outer, along, inner) elements, and how it lies in its buffer.
@@ -166,6 +166,29 @@ fn histograms<B: Backend>(device: &Device<B>) -> Result<()> {
             Bins::even(5, -1.0, 1.0),
             parts
         )?);
+    }
+    Ok(())
+}
+
+/// These go to scratch a piece at a time. The keys have few values, so ties span the pieces.
+fn few_long_lines<B: Backend>(device: &Device<B>) -> Result<()> {
+    let along = if is_sanitized() { 5003 } else { (1 << 20) + 5003 };
+    let repeated = View { lengths: [1, along, 2], strides: [0, -1, 0] };
+    let reversed = View { lengths: [1, along, 1], strides: [0, -1, 0] };
+    for view in [View::dense([1, along, 3]), reversed, repeated] {
+        let (top, bins) = (Top::largest(700), || Bins::even(5, -1.0, 1.0));
+        compare!(device, view, i16, 700, |x, _, parts| device
+            .top_k::<u32, _, _>(x, top.within(parts))?
+            .1);
+        compare!(device, view, f32, 700, |x, _, parts| device
+            .top_k::<u64, _, _>(x, top.within(parts))?
+            .1);
+        compare!(device, view, f32, 700, |x, _, parts| device
+            .top_k::<u64, _, _>(x, top.within(parts))?
+            .0);
+        compare!(device, view, f32, 5, |x, _, parts| device.histogram_within(x, bins(), parts)?);
+        compare!(device, view, f32, 1, |x, _, parts| device
+            .quantile(x, Quantiles::new(&[0.37]).within(parts))?);
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use crate::support::stand_in::driver;
 use crate::support::*;
-use warpwright::{Is, Order};
+use warpwright::{Axis, Bins, Is, Order, Top};
 
 pub fn register(suite: &mut Suite) {
     on_stand_in!(suite:
@@ -10,6 +10,7 @@ pub fn register(suite: &mut Suite) {
         results_keep_to_their_cap,
         cached_results_make_way,
         growing_scratch_holds_up_no_call,
+        strided_lines_take_little_scratch,
         a_copy_between_host_buffers_is_a_kernel,
     );
     on_both!(suite: copies_between_host_buffers);
@@ -84,6 +85,27 @@ fn growing_scratch_holds_up_no_call() -> Result<()> {
     let blocks = |name: &&&str| name.ends_with("Synchronize") || **name == "cuMemFree_v2";
     assert_eq!(calls.iter().find(blocks), None);
     assert!(gpu.cached_memory().scratch_bytes < 40 * MIB, "{:?}", gpu.cached_memory());
+    Ok(())
+}
+
+fn strided_lines_take_little_scratch() -> Result<()> {
+    let gpu = Gpu::new(0)?;
+    let input = gpu.zeros::<f32>(48 * MIB)?;
+    for columns in [2, 3, 64] {
+        let axis = Axis::new(&[input.len() / columns, columns], 0)?;
+        let calls: [&dyn Fn() -> warpwright::Result<()>; 3] = [
+            &|| gpu.top_k::<u32, _, _>(&input, Top::largest(50).within(axis)).map(drop),
+            &|| gpu.histogram_within(&input, Bins::even(50, 0.0, 1.0), axis).map(drop),
+            &|| gpu.median(&input, axis).map(drop),
+        ];
+        for call in calls {
+            gpu.release_cached_memory()?;
+            call().and_then(|()| gpu.synchronize())?;
+            let cached = gpu.cached_memory();
+            let bytes = cached.scratch_bytes + cached.result_bytes;
+            assert!((16 * MIB..=48 * MIB).contains(&bytes), "{columns}: {cached:?}");
+        }
+    }
     Ok(())
 }
 

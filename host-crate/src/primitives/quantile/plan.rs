@@ -2,7 +2,7 @@
 
 use crate::array::{Array, Staging};
 use crate::primitives::schedule::Scheduler;
-use crate::runtime::{Call, Runtime, Span, SpanMut, Status};
+use crate::runtime::{Call, Memory, Runtime, Span, SpanMut, Status};
 use crate::{Backend, Element, Error, Result};
 use cuda_device::ext::Instance;
 use warpwright_kernels::algorithms::quantile::grid::{self, Workspace};
@@ -27,6 +27,8 @@ pub(super) struct QuantilePlan {
 /// The quantiles that share their launches, before their memory is lent.
 struct Batch<'a> {
     input: Array<'a>,
+    /// If there are any, each step copies these from the input's elements in turn. Its layout then only tells their lengths.
+    pieces: &'a [Staging<'a>],
     lists: Span<'a>,
     shares: &'a [f64],
     status: Status<'a>,
@@ -71,19 +73,40 @@ impl QuantilePlan {
         }
 
         if let Some(staging) = input.layout.staging_unless_rows(runtime) {
+            // A view that repeats its elements is longer than its buffer, which then cannot stand in for rows.
+            let pieces =
+                staging.pieces().filter(|_| input.elements.len() >= input.layout.shape.len);
             // SAFETY: the layout was made for this input, and `out` has each quantile of each of its segments.
-            let run = |lines| unsafe {
-                self.run_staged(runtime, lines, input.elements, shares, out.reborrow())
+            let mut run = |lines, pieces: &[Staging]| unsafe {
+                self.run_staged(runtime, (lines, pieces), input.elements, shares, out.reborrow())
             };
-            return staging.batches().try_for_each(run);
+            return match pieces {
+                Some(pieces) => run(staging, &pieces),
+                None => staging.batches().try_for_each(|lines| run(lines, &[])),
+            };
         }
+        // SAFETY: the caller vouches for the types, and the length of `out` has been checked.
+        unsafe { self.run_rows(runtime, input, &[], shares, out) }
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run). The call has been checked, and the `pieces` are as a [`Batch`] has them.
+    unsafe fn run_rows(
+        &self,
+        runtime: &dyn Runtime,
+        input: Array,
+        pieces: &[Staging],
+        shares: &[f64],
+        mut out: SpanMut,
+    ) -> Result<()> {
+        let segments = input.layout.shape.segments();
         let batch_len = batch_len(input.layout.shape, input.elements.element_size());
         runtime.watch(input.layout.depends_on_device(), |status| {
             let lists = self.scheduler.list(runtime, input.layout, LIMITS, TILE_LEN, status)?;
             for (first, shares) in (0..).step_by(batch_len).zip(shares.chunks(batch_len)) {
                 let out =
                     out.reborrow().slice(first * segments..(first + shares.len()) * segments)?;
-                let mut batch = Batch { input, lists: lists.span(), shares, status, out };
+                let mut batch = Batch { input, pieces, lists: lists.span(), shares, status, out };
                 // SAFETY: the output has a result for each of these quantiles of each segment.
                 unsafe { self.run_batch(runtime, &mut batch) }?;
             }
@@ -91,25 +114,26 @@ impl QuantilePlan {
         })
     }
 
-    /// Copies some `lines` of the input to rows, and puts their quantiles in their places.
+    /// Copies some `lines` of the input to rows, whole or in `pieces`, and puts their quantiles in their places.
     ///
     /// # Safety
     /// As for [`run`](Self::run). The lines are the input's, and `out` has each quantile of all of those.
     unsafe fn run_staged(
         &self,
         runtime: &dyn Runtime,
-        lines: Staging,
+        (lines, pieces): (Staging, &[Staging]),
         input: Span,
         shares: &[f64],
         mut out: SpanMut,
     ) -> Result<()> {
         // SAFETY: the caller vouches for the input.
-        let (rows, layout) = (unsafe { lines.read(input) }?, lines.rows());
+        let rows = pieces.is_empty().then(|| unsafe { lines.read(input) }).transpose()?;
+        let (elements, layout) = (rows.as_ref().map_or(input, Memory::span), lines.rows());
         let (own, all) = (layout.shape.outer, out.len() / shares.len());
         let mut results = runtime.scratch(own * shares.len(), out.element_size())?;
         // SAFETY: the rows and the results have the types of the arrays.
         unsafe {
-            self.run(runtime, Array { elements: rows.span(), layout }, shares, results.span_mut())
+            self.run_rows(runtime, Array { elements, layout }, pieces, shares, results.span_mut())
         }?;
         (0..shares.len()).try_for_each(|share| {
             let mut out =
@@ -156,7 +180,7 @@ impl QuantilePlan {
             return Ok(());
         }
         let mut call = runtime.begin()?;
-        let problem = self.lend(&mut call, batch)?;
+        let problem = self.lend(&mut call, batch.input, batch)?;
         // SAFETY: the problem is made from the batch, for which the caller vouches.
         unsafe { call.launch(&self.in_warp, teams.config(segments), &[&problem, &teams]) }
     }
@@ -173,7 +197,7 @@ impl QuantilePlan {
             return Ok(());
         }
         let mut call = runtime.begin()?;
-        let problem = self.lend(&mut call, batch)?;
+        let problem = self.lend(&mut call, batch.input, batch)?;
         // SAFETY: the problem is made from the batch, for which the caller vouches.
         unsafe {
             call.launch(&self.in_block, block::config(segments, runtime.processors()), &[&problem])
@@ -187,37 +211,59 @@ impl QuantilePlan {
         if shape.along <= MAX_BLOCK_LEN {
             return Ok(());
         }
-        let quantiles = batch.shares.len();
-        let (blocks, room) =
-            (quantiles * grid::most_tiles(shape), grid::survivor_room(quantiles, key_size));
+        let (whole, pieces, quantiles) = (batch.input, batch.pieces, batch.shares.len());
+        // The tiles of pieces are not those of whole rows, so they keep no survivors.
+        let room = if pieces.is_empty() { grid::survivor_room(quantiles, key_size) } else { 0 };
+        let blocks = quantiles * grid::most_tiles(shape);
         let mut records =
             runtime.scratch(quantiles * grid::records_len(shape, key_size), size_of::<u64>())?;
         let mut survivors = runtime.scratch(blocks * room, key_size)?;
         let mut survivor_counts = runtime.scratch(blocks, size_of::<u32>())?;
         self.scheduler.zeroer.zero(runtime, records.span_mut())?;
 
+        let mut launch = |kernel, config, input: Array, step: u32| {
+            let mut call = runtime.begin()?;
+            let problem = self.lend(&mut call, input, batch)?;
+            let workspace = Workspace::<Erased> {
+                records: call.atomics(records.span_mut())?,
+                survivors: call.write(survivors.span_mut())?,
+                survivor_counts: call.write(survivor_counts.span_mut())?,
+                room: room as u32,
+            };
+            // SAFETY: the workspace has the lengths for this batch, and the steps come in order.
+            unsafe { call.launch(kernel, config, &[&problem, &workspace, &step]) }
+        };
         for step in 0..grid::steps(key_size) {
-            let count = (&self.count, grid::count_config(shape, quantiles, step));
-            for (kernel, config) in [count, (&self.narrow, grid::narrow_config(shape))] {
-                let mut call = runtime.begin()?;
-                let problem = self.lend(&mut call, batch)?;
-                let workspace = Workspace::<Erased> {
-                    records: call.atomics(records.span_mut())?,
-                    survivors: call.write(survivors.span_mut())?,
-                    survivor_counts: call.write(survivor_counts.span_mut())?,
-                    room: room as u32,
-                };
-                // SAFETY: the workspace has the lengths for this batch, and the steps come in order.
-                unsafe { call.launch(kernel, config, &[&problem, &workspace, &step]) }?;
+            let mut count = |rows: Array| {
+                launch(
+                    &self.count,
+                    grid::count_config(rows.layout.shape, quantiles, step),
+                    rows,
+                    step,
+                )
+            };
+            if pieces.is_empty() {
+                count(whole)?;
             }
+            for piece in pieces {
+                // SAFETY: the pieces are those of the batch's input.
+                let rows = unsafe { piece.read(whole.elements) }?;
+                count(Array { elements: rows.span(), layout: piece.rows() })?;
+            }
+            launch(&self.narrow, grid::narrow_config(shape), whole, step)?;
         }
         Ok(())
     }
 
-    fn lend<'a>(&self, call: &mut Call<'a>, batch: &'a mut Batch) -> Result<Problem<Erased>> {
+    fn lend<'a>(
+        &self,
+        call: &mut Call<'a>,
+        input: Array<'a>,
+        batch: &'a mut Batch,
+    ) -> Result<Problem<Erased>> {
         Ok(Problem {
-            keys: call.read(batch.input.elements)?,
-            layout: batch.input.layout.lend(call, batch.status)?,
+            keys: call.read(input.elements)?,
+            layout: input.layout.lend(call, batch.status)?,
             lists: call.read(batch.lists)?,
             collation: self.collation,
             encoding: self.encoding,

@@ -1,7 +1,9 @@
 //! The launches and the scratch of a top-k of rows, and what ragged segments share with it.
 
 use super::ragged::RaggedSelector;
+use super::staged::Staged;
 use crate::array::{Array, IndexType, Layout};
+use crate::primitives::map::Offsetter;
 use crate::primitives::sort::{KeyArray, SortArrays, Sorter, ValueArray};
 use crate::runtime::{Call, InOut, Memory, Runtime, Span, SpanMut, Status};
 use crate::{Backend, Element, Error, LaunchConfig, Order, Result};
@@ -121,6 +123,7 @@ pub(super) struct Selector {
     pub leader_collation: Collation,
     /// The bits of a key that sorts last.
     pub padding: u64,
+    pub offsetter: Offsetter,
     find_leaders: Instance,
     select_in_block: Instance,
     count: Instance,
@@ -135,6 +138,7 @@ impl Selector {
             leader_collation: Collation::of::<T::Bits>(false),
             padding: sorter.collation.padding(),
             sorter,
+            offsetter: Offsetter::new::<B>(),
             find_leaders: leaders::find_leaders::<T::Bits, B>(),
             select_in_block: block::radix_select_in_block::<T::Bits, B>(),
             count: grid::radix_count::<T::Bits, B>(),
@@ -167,19 +171,9 @@ impl Selector {
         }?;
         let Some(keep) = NonZero::new(k).filter(|_| len > 0) else { return Ok(()) };
         if let Some(staging) = input.layout.staging_unless_rows(runtime) {
-            let Outputs { mut keys, mut indices } = out;
-            return staging.batches().try_for_each(|batch| {
-                // SAFETY: the layout was made for this input.
-                let rows = unsafe { batch.read(input.elements) }?;
-                let input = Array { elements: rows.span(), layout: batch.rows() };
-                let mut keys = batch.results(keys.reborrow(), k)?;
-                let mut indices = batch.results(indices.reborrow(), k)?;
-                let out = Outputs { keys: keys.rows(), indices: indices.rows() };
-                // SAFETY: the rows have the types of the arrays.
-                unsafe { self.run(runtime, input, k, index, out) }?;
-                // SAFETY: each output has `k` places for each segment.
-                [keys, indices].into_iter().try_for_each(|out| unsafe { out.finish() })
-            });
+            let staged = Staged { selector: self, runtime, input: input.elements, k, index };
+            // SAFETY: the layout was made for this input, and the lengths of the outputs were checked.
+            return unsafe { staged.run(staging, out) };
         }
         if !shape.is_ragged() && k == shape.along {
             // SAFETY: whole rows are wanted, so the outputs are as long as the input.
