@@ -27,7 +27,8 @@ impl Library {
         if !class.hasattr("__dlpack__")? {
             return Ok(None);
         }
-        let object = py.import("warpwright._libraries")?.call_method1("library_of", (array,))?;
+        let arguments = (&class, array.getattr_opt("__array_namespace__")?);
+        let object = py.import("warpwright._libraries")?.call_method1("library_of", arguments)?;
         let has_stream = object.getattr("has_stream")?.extract()?;
         let has_table = object.getattr("has_table")?.extract()?;
         let table = ExchangeTable::of(&class)?.filter(|_| has_table);

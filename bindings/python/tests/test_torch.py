@@ -1,6 +1,8 @@
 """Gradients, unusual tensors and `torch.compile`."""
 
 import operator
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -177,3 +179,13 @@ def test_a_broken_graph_compiles_none_of_our_own_code(device):
     compiled = torch.compile(lambda x: ww.unique_values(x + 1) * 2, backend=backend)
     assert compiled(torch.tensor([3, 1, 3], device=device)).tolist() == [4, 8]
     assert graphs == [[operator.add], [operator.mul]]
+
+
+def test_the_first_call_may_be_at_a_break():
+    program = """
+import torch, warpwright as ww
+compiled = torch.compile(lambda x: ww.unique_values(x + 1) * 2, backend="eager")
+assert compiled(torch.tensor([3, 1, 3])).tolist() == [4, 8]
+"""
+    warnings = subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+    assert b"pybind11" not in warnings.stderr

@@ -4,7 +4,7 @@ No library is imported here. One that has made an array has been imported alread
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 # DLPack's name for the legacy default stream.
@@ -200,14 +200,17 @@ def tensor_of(torch: Any, values: Sequence[Any], device: Any) -> Any:
     return tensor.to(device)
 
 
-def library_of(array: Any) -> Library:
-    """The one object for an array's library, however many classes of arrays that has."""
+def library_of(of_array: type, get_namespace: Callable[[], Any] | None) -> Library:
+    """The one object for an array's library, however many classes of arrays that has.
+
+    It takes no array, since `torch.compile` would trace a function that has a tensor.
+    """
     for name, class_name, kind in KNOWN:
-        if name in sys.modules and isinstance(array, getattr(sys.modules[name], class_name)):
+        if name in sys.modules and issubclass(of_array, getattr(sys.modules[name], class_name)):
             return _LIBRARIES.setdefault(name, kind(sys.modules[name]))
-    if not hasattr(array, "__array_namespace__"):
-        raise TypeError(f"{type(array)} has no `__array_namespace__` to make a result with")
-    namespace = array.__array_namespace__()
+    if get_namespace is None:
+        raise TypeError(f"{of_array} has no `__array_namespace__` to make a result with")
+    namespace = get_namespace()
     return _LIBRARIES.setdefault(namespace, Library(namespace))
 
 
