@@ -24,10 +24,12 @@ pub mod expression {
     /// The shared memory for a block's slots. It is what every GPU from sm_80 on allows.
     pub const MOST_SHARED_BYTES: usize = 96 << 10;
 
-    /// How far ahead each dense operand is prefetched. Too long a lead overflows the cache, if there are many.
-    pub const LEAD_BYTES: usize = 4 << 20;
+    /// How far ahead a lone dense operand is prefetched. With a longer lead, some of it leaves the cache unread.
+    pub const LEAD_BYTES: usize = 2 << 20;
     /// The smallest operand that is prefetched. Of a smaller one, too much of the lead would lie beyond its end.
     pub const LEAST_PREFETCHED_BYTES: usize = 8 * LEAD_BYTES;
+    /// The smallest team that is taken so that a line fills its parts better. It still loads whole cache lines.
+    pub const LEAST_FITTED_TEAM: usize = 8;
     /// The shortest result for which a broadcast value gets a launch of its own. Repeating it costs less below that.
     pub const LEAST_HOISTING_LEN: usize = 1 << 22;
     /// The fewest repeats of such a value. With so many, its scratch is small beside the result.

@@ -120,7 +120,7 @@ impl<'a> Staging<'a> {
         let (dims, axis) = (self.whole.dims(), self.whole.slowest_spanned()?);
         let lengths = dims.shape();
         let batches = self.whole.axis_to_cut(BATCHES).map_or(1, |kept| lengths[kept]);
-        let pieces = lengths[axis].min(BATCHES);
+        let pieces = lengths[axis].min(BATCHES).min(dims.len() / LEAST_BATCH_LEN);
         let piece = |number| {
             let [start, end] = [number, number + 1].map(|cut| lengths[axis] * cut / pieces);
             Self { batch: Some(Batch { axis, start, end }), ..self }

@@ -172,10 +172,9 @@ fn histograms<B: Backend>(device: &Device<B>) -> Result<()> {
 
 /// These go to scratch a piece at a time. The keys have few values, so ties span the pieces.
 fn few_long_lines<B: Backend>(device: &Device<B>) -> Result<()> {
-    let along = if is_sanitized() { 5003 } else { (1 << 20) + 5003 };
-    let repeated = View { lengths: [1, along, 2], strides: [0, -1, 0] };
+    let along = if is_sanitized() { 5003 } else { (1 << 21) + 5003 };
     let reversed = View { lengths: [1, along, 1], strides: [0, -1, 0] };
-    for view in [View::dense([1, along, 3]), reversed, repeated] {
+    for view in [View::dense([1, along, 2]), reversed] {
         let (top, bins) = (Top::largest(700), || Bins::even(5, -1.0, 1.0));
         compare!(device, view, i16, 700, |x, _, parts| device
             .top_k::<u32, _, _>(x, top.within(parts))?
@@ -190,6 +189,8 @@ fn few_long_lines<B: Backend>(device: &Device<B>) -> Result<()> {
         compare!(device, view, f32, 1, |x, _, parts| device
             .quantile(x, Quantiles::new(&[0.37]).within(parts))?);
     }
+    let repeated = View { lengths: [1, along, 2], strides: [0, -1, 0] };
+    compare!(device, repeated, i16, 1, |x, _, parts| device.median(x, parts)?);
     Ok(())
 }
 

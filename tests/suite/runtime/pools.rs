@@ -2,7 +2,7 @@
 
 use crate::support::stand_in::driver;
 use crate::support::*;
-use warpwright::{Axis, Bins, Is, Order, Top};
+use warpwright::{Axis, Bins, Expr, Is, Order, Top};
 
 pub fn register(suite: &mut Suite) {
     on_stand_in!(suite:
@@ -11,6 +11,7 @@ pub fn register(suite: &mut Suite) {
         cached_results_make_way,
         growing_scratch_holds_up_no_call,
         strided_lines_take_little_scratch,
+        a_broadcast_value_is_computed_first,
         a_copy_between_host_buffers_is_a_kernel,
     );
     on_both!(suite: copies_between_host_buffers);
@@ -105,6 +106,19 @@ fn strided_lines_take_little_scratch() -> Result<()> {
             let bytes = cached.scratch_bytes + cached.result_bytes;
             assert!((16 * MIB..=48 * MIB).contains(&bytes), "{columns}: {cached:?}");
         }
+    }
+    Ok(())
+}
+
+fn a_broadcast_value_is_computed_first() -> Result<()> {
+    let gpu = Gpu::new(0)?;
+    let (column, row) = (gpu.zeros::<f32>(1 << 16)?, gpu.zeros::<f32>(64)?);
+    // A launch has 64 steps.
+    for (steps, expected) in [(1, 1), (2, 2), (1000, 17)] {
+        let chain = (0..steps).fold(Expr::new(&row), |chain, _| chain + 0.5);
+        let sum = Expr::shaped(&column, &[1 << 16, 1])? + chain;
+        let calls = calls_of(|| gpu.evaluate(&sum).map(drop))?;
+        assert_eq!(calls.iter().filter(|&&name| name == "cuLaunchKernelEx").count(), expected);
     }
     Ok(())
 }

@@ -36,15 +36,7 @@ pub(super) fn stages(graph: &Graph, shapes: &[Dims], most_slots: usize) -> Vec<S
     if shapes[result].len() >= LEAST_HOISTING_LEN {
         splitter.hoist(|value| shapes[value].len() <= shapes[result].len() / LEAST_REPEATS);
     }
-    let last = Compiler::compile(&splitter, result).unwrap_or_else(|| {
-        // Going up from the sources makes each stage as long as it can be.
-        for value in 0..result {
-            if !splitter.is_stored[value] {
-                splitter.make_fit(value);
-            }
-        }
-        splitter.make_fit(result)
-    });
+    let last = splitter.last_stage_of(result, |_| true);
     splitter.stages.push(last);
     splitter.stages
 }
@@ -66,15 +58,26 @@ impl Splitter<'_> {
             let Value::Step { instruction, .. } = graph.values[side] else { continue };
             if !self.is_stored[side] && (graph.heights[side] > 1 || step_of(instruction).is_slow())
             {
-                self.store(side);
+                let stage = self.last_stage_of(side, &is_repeated);
+                self.store(stage);
             }
         }
     }
 
-    fn store(&mut self, value: usize) {
-        let stage = self.make_fit(value);
+    /// The program for a value that may be far too long for one. All that it is computed from `is_candidate`.
+    fn last_stage_of(&mut self, result: usize, is_candidate: impl Fn(usize) -> bool) -> Stage {
+        Compiler::compile(self, result).unwrap_or_else(|| {
+            // Going up from the sources makes each stage as long as it can be.
+            for value in (0..result).filter(|&value| is_candidate(value)) {
+                self.make_fit(value);
+            }
+            self.make_fit(result)
+        })
+    }
+
+    fn store(&mut self, stage: Stage) {
+        self.is_stored[stage.result] = true;
         self.stages.push(stage);
-        self.is_stored[value] = true;
     }
 
     /// The program for a value, after storing as many of its sides as it takes.
@@ -86,7 +89,8 @@ impl Splitter<'_> {
             let side = self.graph.sides(value).filter(|&side| self.needs_steps(side));
             let side =
                 side.max_by_key(|&side| self.graph.heights[side]).expect("one step always fits");
-            self.store(side);
+            let stage = self.make_fit(side);
+            self.store(stage);
         }
     }
 

@@ -16,7 +16,9 @@ use warpwright_kernels::algorithms::line_parts::LineParts;
 use warpwright_kernels::array::{Lines, Walk};
 use warpwright_kernels::element::{ElementType, Kind};
 use warpwright_kernels::operator::{Fused, Fusion};
-use warpwright_kernels::tuning::expression::{MOST_OPERANDS, MOST_SHARED_BYTES, THREADS};
+use warpwright_kernels::tuning::expression::{
+    LEAST_FITTED_TEAM, LEAST_PREFETCHED_BYTES, MOST_OPERANDS, MOST_SHARED_BYTES, THREADS,
+};
 
 /// The kernels that interpret a program.
 #[derive(Clone, Copy)]
@@ -129,8 +131,7 @@ impl<'a> Evaluator<'a> {
         let formula = for_fusion(self.formula.clone(), fusion);
         let program = Compiled::new(self, runtime, &formula)?;
         let lines = layout.lines();
-        let team = LineParts::team_for(&lines).max(Domain::LEAST_TEAM);
-        let parts = LineParts::new(&lines, layout.shape.along, team, 1);
+        let parts = fitted_parts(&lines, layout.shape.along);
         let mut totals = runtime.scratch(parts.lines.saturating_mul(parts.parts), total_size)?;
         let stored = program.run_earlier_stages(status)?;
 
@@ -189,6 +190,18 @@ impl<'a> Evaluator<'a> {
             Ok(())
         })
     }
+}
+
+/// The parts in which to reduce lines of this length. A lane past the end of its line costs as much as any other, so
+/// a team shrinks while it would leave over a fifth of its positions empty.
+fn fitted_parts(lines: &Lines, len: usize) -> LineParts {
+    let mut parts =
+        LineParts::new(lines, len, LineParts::team_for(lines).max(Domain::LEAST_TEAM), 1);
+    while parts.team as usize > LEAST_FITTED_TEAM && parts.parts * parts.part_len() - len > len / 4
+    {
+        parts = LineParts::new(lines, len, parts.team as usize / 2, 1);
+    }
+    parts
 }
 
 /// The values of a formula, as the fused aggregate takes them.
@@ -309,8 +322,14 @@ impl<'a> Compiled<'a> {
         let those = |is_one: &dyn Fn(&Operand) -> bool| {
             operands.iter().rev().fold(0, |bits, operand| bits << 1 | u32::from(is_one(operand)))
         };
+        let is_dense = |operand: &Operand| operand.walk.is_straight() && operand.walk.stride() == 1;
+        let is_large =
+            |operand: &Operand| shape.len() >= LEAST_PREFETCHED_BYTES / operand.size as usize;
+        let streamed =
+            those(&|operand| operand.bytes.is_some() && is_dense(operand) && is_large(operand));
         let program = Program {
-            dense: those(&|operand| operand.walk.is_straight() && operand.walk.stride() == 1),
+            dense: those(&is_dense),
+            prefetches: streamed.count_ones() == 1,
             narrow: those(&|operand| (operand.size as usize) < self.word_size),
             operand_count: stage.operands.len() as u32,
             step_count: stage.steps.len() as u32,

@@ -3,9 +3,9 @@
 //! All threads run the same steps, so the branches never diverge. Each step works on all of a thread's values, which
 //! spreads the cost of fetching and decoding it.
 //!
-//! A *quick* operation takes an instruction or two, so even a move for each value would double its cost. It is compiled
-//! for all 16 values, once with a slot and once with a scalar. A *slow* one is compiled for only one row, to keep the
-//! kernel small.
+//! Most *quick* operations take an instruction or two, so even a move for each value would double their cost. They are
+//! compiled for all 16 values, once with a slot and once with a scalar. Dividing `f32` is among them because it is so
+//! common. A *slow* one is compiled for only one row, to keep the kernel small.
 
 use super::program::{Operation, Program, Step, Unit};
 use super::slots::Slot;
@@ -26,7 +26,7 @@ pub(super) unsafe fn run<W: Word>(program: &Program) -> Values<W> {
     let (mut accumulator, mut keep) = (Zeroable::zeroed(), Step::NO_SLOT);
     for number in 0..program.step_count.max(1) {
         let step = program.steps[number as usize % MOST_STEPS];
-        // The last step's result is kept only now. Beside the fetch, the two use the same registers, with no moves.
+        // The previous step's result is kept only now. Beside the fetch, the two use the same registers, with no moves.
         if keep != Step::NO_SLOT {
             // SAFETY: the launch has the slot, and all copies are over.
             unsafe { Slot::new(keep.into()).write(accumulator) };

@@ -8,7 +8,7 @@ use super::slots::Slot;
 use super::{QUAD, ROWS, Tile};
 use crate::array::{Place, Walk};
 use crate::element::{Element, Word, convert};
-use crate::tuning::expression::{LEAD_BYTES, LEAST_PREFETCHED_BYTES, MOST_OPERANDS};
+use crate::tuning::expression::{LEAD_BYTES, MOST_OPERANDS};
 use cuda_device::ext::{Region, Vector, opaque, prefetch, wait_for_copies};
 
 /// Evaluates `$body` with `$K` as the unsigned integer of `$size` bytes, which is no wider than `$W`.
@@ -48,7 +48,9 @@ pub(super) unsafe fn load<W: Word>(program: &Program, tile: &Tile) {
     let mut scattered = 0;
     for number in 0..program.operand_count {
         // SAFETY: the caller vouches for the operand and its slot, which is not used before the wait.
-        let copy = || unsafe { copy_if_aligned::<W>(operand(number), tile, Slot::new(number)) };
+        let copy = || unsafe {
+            copy_if_aligned::<W>(operand(number), tile, Slot::new(number), program.prefetches)
+        };
         if dense >> number & 1 == 0 || !copy() {
             scattered |= 1 << number;
         }
@@ -83,7 +85,12 @@ fn members(mut set: u32) -> impl Iterator<Item = u32> {
 /// # Safety
 /// As for [`start_copies`]. The operand is [dense](Program::dense), and the tile has plain quads and is not empty.
 #[inline(always)]
-unsafe fn copy_if_aligned<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>) -> bool {
+unsafe fn copy_if_aligned<W: Word>(
+    operand: &Operand,
+    tile: &Tile,
+    slot: Slot<W>,
+    prefetches: bool,
+) -> bool {
     let Some(bytes) = operand.bytes else { return false };
     let first = operand.walk.first() + (tile.line_start + tile.first);
     with_size!(operand.size, W, |K| {
@@ -97,8 +104,7 @@ unsafe fn copy_if_aligned<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>
             // SAFETY: the quad is whole and so lies in the array. It is a multiple of a quad beyond an aligned one.
             unsafe { copy_quad(elements.skip(offset(row)), slot, row) };
         }
-        // A warp spends most of its life on other things than loads, so it asks for a later warp's too.
-        if bytes.len() >= LEAST_PREFETCHED_BYTES {
+        if prefetches {
             let later = bytes.as_ptr().wrapping_add(LEAD_BYTES).cast::<K>().wrapping_add(first);
             (0..ROWS).for_each(|row| prefetch(later.wrapping_add(offset(row))));
         }

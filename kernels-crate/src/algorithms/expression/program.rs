@@ -82,7 +82,7 @@ pub struct Step {
     pub left: u8,
     /// The slot that holds the right side. With `NO_SLOT`, that is the scalar.
     pub right: u8,
-    /// The slot that gets a copy of the result, or `NO_SLOT`.
+    /// The slot that gets a copy of the result for later steps, or `NO_SLOT`.
     pub keep: u8,
     /// A slot that holds nothing meanwhile, if the step [is slow](Self::is_slow).
     pub spare: u8,
@@ -145,6 +145,8 @@ pub struct Program {
     pub dense: u32,
     /// A bit for each operand whose elements are narrower than a word.
     pub narrow: u32,
+    /// Whether to prefetch the dense operand. The loads of only one are too few to keep the memory busy.
+    pub prefetches: bool,
     /// The operands, and then any.
     pub operands: [Operand; MOST_OPERANDS],
     /// The steps, and then any.

@@ -141,7 +141,8 @@ pub unsafe fn count_digits_in_tiles<K: Element>(
 /// Narrows the brackets of one segment, and clears their counts. After the last step, it writes the quantiles.
 ///
 /// # Safety
-/// It follows the [`count_digits_in_tiles`] of the same arguments, and the launch is the [`narrow_config`].
+/// It follows the [`count_digits_in_tiles`] of the same step and workspace, for the problem's keys or for pieces that
+/// make them up. It uses only their number. The launch is the [`narrow_config`].
 #[kernel(handle, instances::widths!())]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn narrow_brackets<K: Element>(problem: Problem<K>, workspace: Workspace<K>, step: u32) {
