@@ -129,6 +129,8 @@ pub mod scan {
     /// It puts the entries of segments' look-backs 32 bytes apart. A cache line each would be faster, but segments
     /// take many more entries than a flat array does.
     pub const SEGMENT_ENTRY_BYTES: usize = 8 << 10;
+    /// The longest lone segment that one warp scans. The host then spares the scratch of a look-back, and its event.
+    pub const MOST_LONE_LEN: usize = 1024;
 
     /// The blocks of a scan of tiles, by the sizes of its types. A thread that keeps to the tree holds a sibling for
     /// each level, and so needs more registers.

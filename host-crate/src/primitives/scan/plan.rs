@@ -13,6 +13,7 @@ use warpwright_kernels::algorithms::tasks::Quota;
 use warpwright_kernels::algorithms::tiling::Tiling;
 use warpwright_kernels::array::Erased;
 use warpwright_kernels::operator::Aggregate;
+use warpwright_kernels::tuning::scan::MOST_LONE_LEN;
 use warpwright_kernels::tuning::strided::{SCAN_RUNS, THREADS};
 
 /// Whether an output takes in the input at its own position.
@@ -89,8 +90,9 @@ impl Scanner {
             // SAFETY: the caller vouches for the instances, and the arrays are those of this axis.
             return unsafe { self.along_lines(runtime, InOut { input, out }, axis, kind) };
         }
-        let of_segments = self.of_segments.as_ref().filter(|_| !shape.is_flat());
-        let has_long = shape.is_flat() || shape.along > self.tiling.tile_len();
+        let is_short = shape.along <= MOST_LONE_LEN.min(self.tiling.tile_len());
+        let of_segments = self.of_segments.as_ref().filter(|_| !shape.is_flat() || is_short);
+        let has_long = of_segments.is_none() || shape.along > self.tiling.tile_len();
         // A count can cut a long row down to a short one.
         let has_short = !has_long || layout.depends_on_device();
         // All memory comes first, so that a lack of it leaves the output as it was.
