@@ -17,7 +17,13 @@ STARTS = {
     "pinned": "with the transfer, from pinned memory",
     "pageable": "with the transfer, from a Vec",
 }
-PEERS = {"CUB": "tab:green", "PyTorch": "tab:orange", "cuBLAS": "tab:purple", "copy": "tab:gray"}
+PEERS = {
+    "CUB": "tab:green",
+    "PyTorch": "tab:orange",
+    "torch.compile": "tab:red",
+    "cuBLAS": "tab:purple",
+    "copy": "tab:gray",
+}
 
 
 class Record(TypedDict):
@@ -53,7 +59,7 @@ def crossover(records: list[Record]) -> None:
 
 
 def ratios(records: list[Record]) -> None:
-    figure, axes = plt.subplots(figsize=(7.5, 10.5), layout="constrained")
+    figure, axes = plt.subplots(figsize=(7.5, 14), layout="constrained")
     patterns = ("sorted", "reversed", "equal", "16-valued")
     usual = [record for record in records if not any(word in record["case"] for word in patterns)]
     for peer, colour in PEERS.items():
@@ -63,8 +69,8 @@ def ratios(records: list[Record]) -> None:
         axes.bar_label(bars, [f"{ratio(row):.2f}" for row in rows], padding=2, fontsize=8)
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xscale("log", base=2)
-    axes.set_xticks([0.25, 0.5, 1, 2, 4, 8], ["1/4", "1/2", "1", "2", "4", "8"])
-    axes.set(xlim=(0.1, 16), xlabel="The peer's time / ours", title=records[0]["gpu"])
+    axes.set_xticks([0.25, 1, 4, 16], ["1/4", "1", "4", "16"])
+    axes.set(xlim=(0.1, 64), xlabel="The peer's time / ours", title=records[0]["gpu"])
     axes.margins(y=0.01)
     axes.tick_params(axis="y", labelsize=8)
     axes.invert_yaxis()
