@@ -18,8 +18,8 @@ use std::convert::Infallible;
 use std::io::Write;
 use std::sync::LazyLock;
 
-/// A frame takes no more entries once it has this much text, which decodes in under a millisecond.
-const FRAME_BYTES: usize = 1 << 20;
+/// A frame takes no more entries once it has this much text, which decodes in about a millisecond.
+const FRAME_BYTES: usize = 3 << 19;
 /// The best quality, 11, saves 5% and takes twice as long.
 const QUALITY: u32 = 10;
 /// A match may reach back 2 MiB, which covers a frame.

@@ -193,11 +193,11 @@ pub(crate) use scales_and_floats;
 
 /// The scale of a softmax, the type of its elements, and that of its results.
 macro_rules! scales_and_results {
-    ($each:ident) => {
+    ($each:ident $(, $first:ty)?) => {
         macro_rules! both_scales {
             ($element:ty, $result:ty) => {
-                $each!(Linear, $element, $result);
-                $each!(Log, $element, $result);
+                $each!($($first,)? Linear, $element, $result);
+                $each!($($first,)? Log, $element, $result);
             };
         }
         both_scales!(f16, f16);
@@ -209,6 +209,18 @@ macro_rules! scales_and_results {
     };
 }
 pub(crate) use scales_and_results;
+
+/// The room for a span, and then the same. A lane's share of a span of 16-bit floats is always short.
+macro_rules! rooms_scales_and_results {
+    ($each:ident) => {
+        $crate::instances::scales_and_results!($each, WholeSpans);
+        $each!(ShortSpans, Linear, f32, f32);
+        $each!(ShortSpans, Linear, f64, f64);
+        $each!(ShortSpans, Log, f32, f32);
+        $each!(ShortSpans, Log, f64, f64);
+    };
+}
+pub(crate) use rooms_scales_and_results;
 
 /// The scale of a softmax, and the type that it is computed in.
 macro_rules! scales_and_reals {

@@ -58,12 +58,14 @@ def warm(family: int, seed: int, wanted: str) -> None:
 
 
 def one_round(call: Call, calls: int) -> float:
-    """A peer that waits for the GPU cannot be held, so its time includes that wait."""
+    """A call that waits for the GPU cannot be held, so its time includes that wait."""
+    work = partial(call_each, [call] * calls)
     for doubling in range(3):
-        timing = held_or_not(partial(call_each, [call] * calls), 200_000 * (calls + 2) << doubling)
+        timing = held_or_not(work, 200_000 * (calls + 2) << doubling)
         if timing.was_held or timing.gpu_us > 10 * ROUND_US:
-            break
-    return timing.gpu_us / calls
+            return timing.gpu_us / calls
+    # A host is slow to wake from a long wait, and that would be timed too.
+    return held_or_not(work, 0).gpu_us / calls
 
 
 def microseconds(call: Call, alone: float) -> float:
@@ -73,10 +75,13 @@ def microseconds(call: Call, alone: float) -> float:
 
 
 def measure(case: Case) -> Outcome:
+    torch.set_default_device("cuda")
     torch.manual_seed(zlib.crc32(case.name.encode()))
     trial = case.make()
     call_each(list(trial.peers.values()))
     trial.check(trial.ours())
+    # With a default device, each use of a tensor on either side would go through a hook in Python.
+    torch.set_default_device(None)
     alone = {name: one_round(call, 1) for name, call in trial.peers.items()}
     rivals = [name for name in alone if alone[name] < 2 * min(alone.values())]
     times = {name: microseconds(trial.peers[name], alone[name]) for name in rivals}

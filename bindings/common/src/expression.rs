@@ -32,6 +32,18 @@ impl Operand {
         Some((*operation, [terms.get(left)?, terms.get(right)?]))
     }
 
+    /// The two arrays, if this only multiplies dense ones of one shape, and of one float type that is computed in as it is.
+    /// The sum of that is their dot product, which has faster kernels than an expression has.
+    pub(crate) fn as_product(&self) -> Option<[&Tensor; 2]> {
+        let (Binary::Multiply, [Term::Array(a), Term::Array(b)]) = self.as_binary()? else {
+            return None;
+        };
+        let is_real =
+            matches!(a.data_type(), DataType::Number(ElementType::F32 | ElementType::F64));
+        let are_alike = a.data_type() == b.data_type() && a.shape() == b.shape();
+        (is_real && are_alike && a.strides().is_none() && b.strides().is_none()).then_some([a, b])
+    }
+
     /// The array and the test, if this only compares an array with a number of its type. That has faster kernels than an
     /// expression has.
     pub(crate) fn as_comparison(&self) -> Option<(&Tensor, Is<Scalar>)> {

@@ -175,7 +175,7 @@ def preloaded():
                 for axis in (0, 1):
                     call(cupy.empty(shape, dtype), axis)
             names = {line[0] for line in report()}
-            assert "cuLaunchKernelEx" in names and "cuModuleLoadDataEx" not in names, family
+            assert "cuLaunchKernelEx" in names and "cuLibraryLoadData" not in names, family
 
 
 @pytest.mark.skipif("WARPWRIGHT_STAND_IN_DRIVER" not in os.environ, reason="no stand-in driver")

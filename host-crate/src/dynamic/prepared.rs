@@ -57,6 +57,25 @@ impl<const N: usize, B: Backend> Prepared<'_, N, B> {
         self.run_in(Class::Scratch)
     }
 
+    /// [`run_in_scratch`](Self::run_in_scratch) for a selection or runs. It waits for their count, which the kernel writes
+    /// straight to the host's memory, and gives that beside the other results.
+    ///
+    /// # Errors
+    /// As for [`run_into`](Self::run_into), if the last result is not a count.
+    pub fn run_and_count(self) -> Result<(Vec<AnyArray<B>>, usize)> {
+        let device = self.device;
+        let new = |output: &Description| AnyArray::new(device, Class::Scratch, output.clone());
+        let mut results: Vec<_> = self.outputs[..N - 1].iter().map(new).collect::<Result<_>>()?;
+        let count = device.wait_for::<u64>(|slot| {
+            let mut views =
+                results.iter_mut().map(AnyArray::view_mut).chain([AnyViewMut::new(slot, &[])?]);
+            self.overwrite(std::array::from_fn(|_| {
+                views.next().expect("there is a view for each output")
+            }))
+        })?;
+        Ok((results, count as usize))
+    }
+
     fn run_in(self, class: Class) -> Result<[AnyArray<B>; N]> {
         let new = |output: &Description| AnyArray::new(self.device, class, output.clone());
         let results: Vec<_> = self.outputs.iter().map(new).collect::<Result<_>>()?;

@@ -28,7 +28,7 @@ use crate::memory::Value;
 use crate::{Backend, Cuda, Element, Float, Index, Segments};
 use cuda_device::ext::{Instance, Slice};
 use std::marker::PhantomData;
-use warpwright_kernels::algorithms::reduce::{flat, segmented, strided};
+use warpwright_kernels::algorithms::reduce::{blocks, flat, segmented, strided};
 use warpwright_kernels::algorithms::runs::totals;
 use warpwright_kernels::algorithms::scan::{self, short, tiles};
 use warpwright_kernels::custom::{Lowered, ReduceByKeyKernel, ReduceKernel, ScanKernel, Totals};
@@ -219,6 +219,11 @@ pub trait Reduction<T: Element>: Copy + Bare {
     }
 
     #[doc(hidden)]
+    fn in_blocks<B: Backend>() -> Option<Instance> {
+        Some(blocks::reduce_in_blocks::<Self::Aggregate, Slice<Self::Operand>, B>())
+    }
+
+    #[doc(hidden)]
     fn strided<B: Backend>() -> Instance {
         strided::reduce_strided::<Self::Aggregate, Slice<Self::Operand>, B>()
     }
@@ -312,6 +317,10 @@ impl<T: Element, O: ReduceKernel<T>> Reduction<T> for Custom<O> {
         O::segmented::<B>()
     }
 
+    fn in_blocks<B: Backend>() -> Option<Instance> {
+        None
+    }
+
     fn strided<B: Backend>() -> Instance {
         <O as ReduceKernel<T>>::strided::<B>()
     }
@@ -357,7 +366,10 @@ impl<T: Element, B: Backend, R: Reduction<T>> Reduce<T, B> for Within<'_, R, B> 
     type Output = R::Output;
 
     fn plan(&self, suits_warps: bool) -> Reducer {
-        self.operator.reducer(if suits_warps { R::segmented::<B>() } else { R::strided::<B>() })
+        match suits_warps {
+            true => self.operator.reducer(R::segmented::<B>()).with_blocks(R::in_blocks::<B>()),
+            false => self.operator.reducer(R::strided::<B>()),
+        }
     }
 
     fn strided_plan(&self) -> Reducer {
@@ -397,6 +409,7 @@ impl<T: Element, B: Backend, O: Operator<T> + BuiltIn> Scan<T, B> for O {
             self.aggregate(),
             tiles::scan_flat::<O::Aggregate, O::Operand, B>(),
         )
+        .with_small_tiles(tiles::scan_small_flat::<O::Aggregate, O::Operand, B>())
     }
 }
 
@@ -407,6 +420,7 @@ impl<T: Element, B: Backend, O: Operator<T> + BuiltIn> Scan<T, B> for Within<'_,
         Scan::<T, B>::scanner(&self.operator).with_segments(SegmentKernels {
             scan_short: short::scan_short::<O::Aggregate, O::Operand, B>(),
             scan_tiles: tiles::scan_tiles::<O::Aggregate, O::Operand, B>(),
+            scan_small_rows: Some(tiles::scan_small_rows::<O::Aggregate, O::Operand, B>()),
             scan_strided: scan::strided::scan_strided::<O::Aggregate, O::Operand, B>(),
             scheduler: Scheduler::new::<B>(),
         })
@@ -432,6 +446,7 @@ impl<T: Element, B: Backend, O: ScanKernel<T>> Scan<T, B> for Within<'_, Custom<
         Scan::<T, B>::scanner(&self.operator).with_segments(SegmentKernels {
             scan_short: O::short::<B>(),
             scan_tiles: O::tiles::<B>(),
+            scan_small_rows: None,
             scan_strided: <O as ScanKernel<T>>::strided::<B>(),
             scheduler: Scheduler::new::<B>(),
         })

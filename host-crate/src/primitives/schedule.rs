@@ -48,7 +48,9 @@ impl Scheduler {
         }
         let mut lists =
             runtime.scratch(limits.lists_len(layout.shape, tile_len), size_of::<u64>())?;
-        self.zeroer.zero(runtime, lists.span_mut().slice(..schedule::HEADER)?)?;
+        if layout.shape.outer > schedule::THREADS {
+            self.zeroer.zero(runtime, lists.span_mut().slice(..schedule::HEADER)?)?;
+        }
 
         let mut call = runtime.begin()?;
         let config = schedule::config(layout.shape);

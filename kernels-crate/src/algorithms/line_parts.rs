@@ -8,7 +8,7 @@
 
 use crate::array::Lines;
 use crate::tuning::strided::{
-    ENOUGH_LINES, ENOUGH_THREADS, LEAST_RUNS, MOST_LONE_RUNS, MOST_RUNS, RUN,
+    ENOUGH_LINES, ENOUGH_THREADS, LEAST_RUNS, MOST_LONE_RUNS, MOST_RUNS, MOST_SHRUNK_PARTS, RUN,
 };
 use cuda_device::ext::LaunchConfig;
 use cuda_device::thread;
@@ -78,7 +78,15 @@ impl LineParts {
         // With too few threads, a launch lasts as long as one thread's chain of loads. More lanes then share a part.
         let threads = (count * runs_in(lines) / runs).max(1);
         let crowd = (ENOUGH_LINES / threads).next_power_of_two().min(runs).min(32 / team);
-        let (team, runs) = (team * crowd, runs / crowd);
+        let (team, mut runs) = (team * crowd, runs / crowd);
+        // If a second launch is needed anyway, parts shrink further for as long as that one can finish them.
+        let parts = |runs: usize| runs_in(lines) / (team * runs);
+        while runs > 1
+            && (2..=MOST_SHRUNK_PARTS / 2).contains(&parts(runs))
+            && count * runs_in(lines) / runs < ENOUGH_LINES
+        {
+            runs /= 2;
+        }
         // If a whole warp can take a small array's line in a run or two, that saves the second launch.
         if runs_in(lines) <= 64 && count * runs_in(lines) <= MOST_LONE_RUNS {
             let team = runs_in(lines).min(32);

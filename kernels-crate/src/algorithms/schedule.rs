@@ -14,7 +14,9 @@ use cuda_device::atomic::DeviceAtomicU64;
 use cuda_device::ext::{LaunchConfig, Slice, shuffle_value};
 use cuda_device::{kernel, launch_contract, thread, warp};
 
-const THREADS: usize = 256;
+/// The threads of a block of [`list_segments`]. A lone block clears the header itself, so a large one saves that launch
+/// more often.
+pub const THREADS: usize = 1024;
 /// The most tiles that the lane of a long segment lists alone.
 const FEW_TILES: usize = 8;
 
@@ -117,13 +119,14 @@ pub fn are_offsets_good(lists: &[u64]) -> bool {
 
 /// The launch of [`list_segments`]: a thread for each segment.
 pub fn config(shape: Shape) -> LaunchConfig {
-    LaunchConfig::covering(shape.outer, THREADS)
+    LaunchConfig::covering(shape.outer.max(1), THREADS)
 }
 
 /// Checks the offsets, and lists the segments that are not short. Bad offsets could make segments overlap, so they
 /// set a flag that stops the later kernels from writing anything.
 ///
-/// The lists have these [`starts`](Limits::starts), and a tile has `2^tile_bits` elements.
+/// The lists have these [`starts`](Limits::starts), and a tile has `2^tile_bits` elements. Their header must be zeros,
+/// unless the launch has one block.
 #[kernel(handle)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (lists.len() >= HEADER, tile_bits < 64))]
 pub fn list_segments(
@@ -136,6 +139,12 @@ pub fn list_segments(
     let segment = thread::index_1d().get();
     let segments = layout.segments();
     let range = if segment < layout.shape.outer { segments.get(segment) } else { Some(0..0) };
+    if thread::gridDim_x() == 1 {
+        if segment < HEADER {
+            lists[segment].store(0, Relaxed);
+        }
+        thread::sync_threads();
+    }
     if range.is_none() {
         lists[BAD_OFFSETS].store(1, Relaxed);
         layout.status().report(Fault::BadOffsets);

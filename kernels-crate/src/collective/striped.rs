@@ -3,8 +3,7 @@
 use bytemuck::Pod;
 use cuda_device::ext::Region;
 
-/// Loops over a thread's items are unrolled in groups of this size, and test for the end once in
-/// each group.
+/// Loops over a thread's items are unrolled in groups, and test for the end once in each. This is the usual group.
 const GROUP: u32 = 4;
 
 /// The warp-striped layout. Each warp holds a run of adjacent elements, and lane `i` holds elements
@@ -43,7 +42,9 @@ pub struct Striped<const ITEMS: usize> {
     first: u32,
     /// An upper bound on `items` that is known at compile time.
     room: usize,
-    /// The number of items that each thread has in use, a multiple of [`GROUP`].
+    /// The items in a group, which is also a constant.
+    group: u32,
+    /// The number of items that each thread has in use, a multiple of the group.
     items: u32,
 }
 
@@ -52,17 +53,17 @@ impl<const ITEMS: usize> Striped<ITEMS> {
     /// warps, and `len` must be at most `threads * ITEMS`.
     #[inline(always)]
     pub fn new(len: u32, threads: u32) -> Self {
-        const { assert!(ITEMS.is_multiple_of(GROUP as usize)) };
-        let thread = super::thread_afresh();
-        let items = len.div_ceil(GROUP * threads) * GROUP;
-        Self { len, threads, first: thread / 32 * 32 * items + thread % 32, room: ITEMS, items }
+        Self::in_groups(len, threads, ITEMS, GROUP)
     }
 
-    /// Limits the layout to `items` items in each thread. If `items` is a constant, the other items
-    /// cost no registers.
+    /// A layout with `room` for fewer items than `ITEMS`, which it takes in groups of any size that divides that. Both
+    /// are constants, so the other items cost no registers. Larger groups take more padding, and compile sooner.
     #[inline(always)]
-    pub fn at_most(self, items: usize) -> Self {
-        Self { room: items.min(self.room), ..self }
+    pub fn in_groups(len: u32, threads: u32, room: usize, group: u32) -> Self {
+        assert!(room <= ITEMS && room.is_multiple_of(group as usize));
+        let thread = super::thread_afresh();
+        let items = len.div_ceil(group * threads) * group;
+        Self { len, threads, first: thread / 32 * 32 * items + thread % 32, room, group, items }
     }
 
     /// The position in the run of one of this thread's items. It may be past the end of the run.
@@ -87,11 +88,11 @@ impl<const ITEMS: usize> Striped<ITEMS> {
     /// Calls `step` for each item in use, in order. All threads take the same steps.
     #[inline(always)]
     pub fn each(self, mut step: impl FnMut(usize)) {
-        for group in 0..self.room as u32 / GROUP {
-            if group * GROUP >= self.items {
+        for group in 0..self.room as u32 / self.group {
+            if group * self.group >= self.items {
                 return;
             }
-            for item in group * GROUP..(group + 1) * GROUP {
+            for item in group * self.group..(group + 1) * self.group {
                 step(item as usize);
             }
         }

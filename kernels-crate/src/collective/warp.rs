@@ -46,8 +46,8 @@ pub fn reduce<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> 
     value
 }
 
-/// Reduces each team of `lanes` adjacent lanes, and leaves its total in its first lane. `lanes` is a power of two, and
-/// the whole warp must call it. The steps stay a loop, so `combine` is compiled only once.
+/// Reduces each team of `lanes` adjacent lanes, and leaves its total in its first lane. `lanes` is rounded up to a power
+/// of two, and the whole warp must call it. The steps stay a loop, so `combine` is compiled only once.
 #[inline(always)]
 #[track_caller]
 pub(crate) fn reduce_teams<T: Pod>(mut value: T, lanes: u32, combine: impl Fn(T, T) -> T) -> T {

@@ -223,7 +223,7 @@ macro_rules! instantiate {
         ) {
             let arguments = arguments.known_flat();
             // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
-            unsafe { __algorithms::scan::tiles::scan_tiles_body(aggregate, arguments, look_back) }
+            unsafe { __algorithms::scan::tiles::scan_tiles_body::<_, _, false>(aggregate, arguments, look_back) }
         }
 
         #[kernel(handle, ($operator, $element))]
@@ -238,7 +238,7 @@ macro_rules! instantiate {
             look_back: &[DeviceAtomicU64],
         ) {
             // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
-            unsafe { __algorithms::scan::tiles::scan_tiles_body(aggregate, arguments, look_back) }
+            unsafe { __algorithms::scan::tiles::scan_tiles_body::<_, _, false>(aggregate, arguments, look_back) }
         }
 
         #[kernel(handle, ($operator, $element))]

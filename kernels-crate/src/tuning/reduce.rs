@@ -49,3 +49,58 @@ pub const fn segmented_blocks(arrays: usize, total: usize) -> usize {
         _ => 3,
     }
 }
+
+/// A block for each segment.
+pub mod by_blocks {
+    use crate::array::Shape;
+
+    /// The most warps of a block.
+    pub const MOST_WARPS: usize = 8;
+    /// The 16-byte loads that a thread has in flight, if it need not keep to the tree.
+    pub const ROWS: usize = 4;
+    /// The most turns of a segment, if they must keep to the tree. Shared memory holds a total for each.
+    pub const MOST_ORDERED_TURNS: usize = MOST_WARPS * MOST_RAGGED_TURNS;
+    /// The warps that fill a large GPU. Each costs some hundred instructions to start, so a segment gets no more than
+    /// it takes to reach these.
+    const ENOUGH_WARPS: usize = 4096;
+    /// The most turns of a warp in a row, unless the rows fill the GPU. More take longer than a second launch does.
+    const MOST_TURNS: usize = 5;
+    /// The most turns that a warp could have in a ragged segment. It is more than for rows, since a segment is seldom as
+    /// long as it might be.
+    const MOST_RAGGED_TURNS: usize = 24;
+    /// How many times as many turns are allowed if their order does not matter, which makes them quicker.
+    const UNORDERED_GAIN: usize = 2;
+    /// The most turns of a warp in any case. With more, the last blocks to finish would stand out.
+    const MOST_TURNS_WHEN_FULL: usize = 128;
+
+    /// The largest blocks on one multiprocessor, for so many `arrays` and by the size of a total.
+    pub const fn blocks(arrays: usize, total: usize) -> usize {
+        match total {
+            ..=8 if arrays == 1 => 4,
+            ..=16 => 3,
+            _ => 1,
+        }
+    }
+
+    /// The warps for each segment of `shape`, if it should have a block. The longest is so many `turns` of one warp.
+    pub fn warps(shape: Shape, turns: usize, is_unordered: bool) -> Option<usize> {
+        let (enough, gain) =
+            if is_unordered { (2 * ENOUGH_WARPS, UNORDERED_GAIN) } else { (ENOUGH_WARPS, 1) };
+        let fair_share = (enough / shape.outer.max(1)).next_power_of_two();
+        let warps = fair_share
+            .max((turns / 16).next_power_of_two())
+            .min(1 << turns.max(1).ilog2())
+            .min(MOST_WARPS);
+        let is_full = shape.outer * warps >= ENOUGH_WARPS / 2;
+        let most_turns = match shape.is_ragged() {
+            true if shape.outer > ENOUGH_WARPS / 2 => 0,
+            true => gain * MOST_RAGGED_TURNS,
+            false if is_unordered && is_full => MOST_TURNS_WHEN_FULL,
+            false => gain * MOST_TURNS,
+        };
+        // A row of one turn needs only some lanes, and many rows that keep to the tree do as well with a warp each.
+        let gains = shape.is_ragged() || (turns > 1 && (is_unordered || shape.outer <= enough));
+        (gains && turns.max(1) <= warps * most_turns && shape.outer <= i32::MAX as usize)
+            .then_some(warps)
+    }
+}

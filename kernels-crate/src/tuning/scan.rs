@@ -6,6 +6,12 @@ use cuda_device::ext::blocks_for;
 /// It puts the entries of segments' look-backs 32 bytes apart. A cache line each would be faster, but segments
 /// take many more entries than a flat array does.
 pub const SEGMENT_ENTRY_BYTES: usize = 8 << 10;
+/// The most items that a thread has in a small tile. More make a lone tile slower, and fewer need a look-back sooner.
+pub const MOST_SMALL_ITEMS: usize = 16;
+/// The most large tiles of an array that gets small ones instead. More keep most multiprocessors of a large GPU busy.
+pub const FEW_TILES: usize = 100;
+/// The blocks of small tiles on one multiprocessor. A large GPU then holds them all.
+pub const SMALL_TILE_BLOCKS: usize = 4;
 /// The turns that a warp takes over a segment even in a small array. One more would take longer than a block does.
 pub const LEAST_TURNS: usize = 2;
 /// The most segments that get a block though they are shorter than a tile. With more, their padding takes longer

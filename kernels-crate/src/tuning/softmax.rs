@@ -31,6 +31,12 @@ pub const fn blocks<T>(threads: usize) -> usize {
     (if size_of::<T>() < 8 { 1024 } else { 512 }) / threads
 }
 
+/// The largest blocks on one multiprocessor, if a lane has room for only [`SHORT_LOADS`]. This allows 40 registers, or
+/// for `f64` 64.
+pub const fn short_blocks<T>() -> usize {
+    if size_of::<T>() < 8 { 3 } else { 2 }
+}
+
 /// The blocks for strided lines on one multiprocessor. Beside its run, a thread needs registers for addresses.
 pub const fn strided_blocks<T>() -> usize {
     if size_of::<T>() < 8 { 3 } else { 1 }
@@ -45,10 +51,6 @@ pub const fn join_blocks<R>() -> usize {
 pub mod short {
     /// The most elements for which only latency matters, so that any row that fits is taken this way.
     pub const MOST_SMALL_LEN: usize = 1 << 18;
-
-    /// The longest row of `f64` otherwise. A longer one fills enough of a team, which divides once for all the elements of
-    /// a lane.
-    pub const LONGEST_F64_ROW: usize = 32;
 }
 
 /// Lines with a thread each.

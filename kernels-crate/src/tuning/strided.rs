@@ -14,6 +14,8 @@ pub const ENOUGH_THREADS: usize = 1 << 20;
 pub const ENOUGH_LINES: usize = 1 << 16;
 /// The most runs of an array whose lines get a warp each. Its loads do not coalesce, which a larger array would feel.
 pub const MOST_LONE_RUNS: usize = 1 << 14;
+/// The most parts that a line is cut into for the sake of more threads. A warp joins so many in one run.
+pub const MOST_SHRUNK_PARTS: usize = 32 * RUN;
 /// The longest line of which a thread reduces several.
 pub const TINY_LEN: usize = 4;
 /// The runs that a thread scans. More need a smaller tree, and leave fewer threads.

@@ -47,7 +47,7 @@ fn call(
     let driver = &mut *stand_in_state().lock().unwrap();
     let fails = driver.fail_at == Some(driver.calls.len());
     driver.calls.push(Call { name, arguments });
-    let needs_context = ["cuMem", "cuStream", "cuEvent", "cuModule", "cuLaunch"];
+    let needs_context = ["cuMem", "cuStream", "cuEvent", "cuLibraryGet", "cuModule", "cuLaunch"];
     let is_about_a_pool = name.starts_with("cuMemPool");
     if needs_context.iter().any(|prefix| name.starts_with(prefix))
         && !is_about_a_pool
@@ -117,17 +117,18 @@ functions! { driver:
     }
     cuThreadExchangeStreamCaptureMode(mode) {}
 
-    cuModuleLoadDataEx(module, ptx, options, names, values) {
+    cuLibraryLoadData(library, ptx, jit_names, jit_values, jit_options, names, values, options) {
         if let Some((code, log)) = driver.machine.jit_failure {
-            put_text(get(values), log);
+            put_text(get(jit_values), log);
             return Err(code);
         }
         let handle = driver.new_handle();
         driver.compilers.insert(std::thread::current().id());
         driver.modules.insert(handle, entry(&get_text(ptx)));
-        put(module, handle)
+        put(library, handle)
     }
-    cuModuleUnload(module) { driver.modules.remove(&module).ok_or(400u32)? }
+    cuLibraryUnload(library) { driver.modules.remove(&library).ok_or(400u32)? }
+    cuLibraryGetModule(module, library) { put(module, library) }
     cuModuleGetFunction(function, module, name) {
         if driver.modules[&module].0 != get_text(name) {
             return Err(500);

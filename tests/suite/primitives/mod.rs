@@ -18,6 +18,7 @@ pub mod permutations;
 pub mod products;
 pub mod properties;
 pub mod quantiles;
+pub mod ragged;
 pub mod random;
 pub mod reductions;
 pub mod runs;
@@ -52,6 +53,7 @@ pub fn register(suite: &mut crate::support::Suite) {
     products::register(suite);
     properties::register(suite);
     quantiles::register(suite);
+    ragged::register(suite);
     random::register(suite);
     reductions::register(suite);
     runs::register(suite);

@@ -2,25 +2,30 @@
 
 use crate::support::*;
 use warpwright::op::{self, Operator};
+use warpwright_kernels::algorithms::scan::{small_tiling, tiling};
+use warpwright_kernels::tuning::scan::FEW_TILES;
 
 pub fn register(suite: &mut Suite) {
-    on_each_type!(suite, each_element: sums, wide_sums, minima_and_maxima);
+    on_each_type!(suite, each_element: sums, wide_sums, large_tiles, minima_and_maxima);
     on_both!(suite: floats_keep_their_bits, long_float_scans_stay_accurate, a_wrong_output_is_refused);
     on_cpu!(suite: floats_keep_their_bits_under_many_seeds);
 }
 
-/// Checks both scans of `data`, cut to each length and offset, against a `step` from `empty` that
-/// runs in the type `A`.
+/// Checks both scans of `data` against a `step` from `empty` that runs in the type `A`. Unless it is long enough for
+/// large tiles, it is cut to each length and offset.
 fn check<T: Sample, A: Sample, O: Operator<T, Output: Sample>, B: Backend>(
     device: &Device<B>,
     operator: O,
     data: &[T],
     (empty, step): (A, fn(A, A) -> A),
 ) -> Result<()> {
-    let tile =
-        warpwright_kernels::algorithms::scan::tiling::<O::Aggregate, O::Operand>().tile_len();
+    let tile = small_tiling::<O::Aggregate, O::Operand>().tile_len();
     let there = device.upload(data)?;
-    for (len, offset) in tile_cases(tile) {
+    let cases = match data.len() > FEW_TILES * tiling::<O::Aggregate, O::Operand>().tile_len() {
+        true => vec![(data.len(), 0), (data.len() - 1, 1)],
+        false => tile_cases(tile),
+    };
+    for (len, offset) in cases {
         let (input, mut total) = (there.slice(offset..offset + len)?, empty);
         let totals = data[offset..offset + len].iter().map(|x| {
             total = step(total, A::from_exact(x.exact()));
@@ -88,6 +93,14 @@ fn sums<T: Sample<Sum: Sample>, B: Backend>(device: &Device<B>) -> Result<()> {
 
 fn wide_sums<T: Sample<Sum: Sample>, B: Backend>(device: &Device<B>) -> Result<()> {
     check(device, op::WideSum, &addends::<T>(3, longest::<T>()), (T::Sum::of(0.0), plus))
+}
+
+fn large_tiles<T: Sample<Sum: Sample>, B: Backend>(device: &Device<B>) -> Result<()> {
+    if is_sanitized() && size_of::<T>() != 4 {
+        return Ok(());
+    }
+    let len = FEW_TILES * (32 << 10) / size_of::<T>() + 777;
+    check(device, op::Sum, &addends::<T>(5, len), (T::Sum::of(0.0), plus))
 }
 
 fn minima_and_maxima<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {

@@ -19,6 +19,7 @@ pub fn register(suite: &mut Suite) {
         rows_at_every_alignment,
         each_size_of_team,
         warps_with_several_tasks,
+        rows_in_blocks_and_in_parts,
         a_count_cuts_rows_short,
         bad_offsets_and_shapes,
     );
@@ -27,9 +28,11 @@ pub fn register(suite: &mut Suite) {
     on_gpu!(suite: large_and_small_rows_have_the_bits_of_the_cpu);
 }
 
-/// Lengths for teams, then for whole warps, and one with several parts and tiles.
+/// Lengths for teams and for parts, too many for a block each. Then a few, with several turns and tiles.
 fn each_method<T>() -> [Vec<usize>; 2] {
-    [offsets(3, [1, 5, 16, 2, 9].repeat(9)), offsets(1, [700, 1, 33_000 / size_of::<T>(), 130])]
+    let long = 33_000 / size_of::<T>();
+    let many = [1, 5, 16, 2, 9].repeat(9).into_iter().chain([700, long]).chain([1; 4100]);
+    [offsets(3, many), offsets(1, [700, 1, long, 130, 2, 17])]
 }
 
 fn each_reduction<T: Sample, B: Backend>(device: &Device<B>) -> Result<()>
@@ -317,6 +320,16 @@ fn warps_with_several_tasks<B: Backend>(device: &Device<B>) -> Result<()> {
     check_rows(device, Rows::new(rows, 257))
 }
 
+/// Few rows get a block each, whose turns make a tree of one level or two. Longer ones are cut into parts. The last rows are
+/// too many for a scan's small tiles.
+fn rows_in_blocks_and_in_parts<B: Backend>(device: &Device<B>) -> Result<()> {
+    let shapes =
+        [(3, 513), (3, 1537), (2, 4097), (2, 16_385), (2, 20_480), (2, 70_001), (260, 8200)];
+    thinned_to(3, shapes)
+        .into_iter()
+        .try_for_each(|(rows, width)| check_rows(device, Rows::new(rows, width)))
+}
+
 /// A lane shifts the aligned vectors of its run into place, and loads single elements only at the ends of the array.
 fn rows_at_every_alignment<B: Backend>(device: &Device<B>) -> Result<()> {
     fn check<T: Sample, B: Backend>(device: &Device<B>) -> Result<()> {
@@ -365,7 +378,10 @@ fn a_count_cuts_rows_short<B: Backend>(device: &Device<B>) -> Result<()> {
 
 fn bad_offsets_and_shapes<B: Backend>(device: &Device<B>) -> Result<()> {
     let mut data = device.fill(1u32, 20_000)?;
-    for offsets in [vec![0, 9, 5, 20], vec![0, 10, 20_001], vec![-1, 4], [0, 20_000].repeat(9)] {
+    // The last two take several blocks to list, and one of them is too many for a sum to give each a block.
+    let one_falls = (0..5000).map(|i| if i == 4321 { 0 } else { 4 * i }).collect();
+    let few = [vec![0, 9, 5, 20], vec![0, 10, 20_001], vec![-1, 4], [0, 20_000].repeat(9)];
+    for offsets in few.into_iter().chain([one_falls, [0, 20_000].repeat(900)]) {
         let on_device = device.upload(&offsets)?;
         let how = op::Sum.within(Segments::new(&on_device));
         assert_error!(

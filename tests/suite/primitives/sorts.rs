@@ -568,14 +568,15 @@ fn small_sorts_are_one_launch() -> Result<()> {
     let gpu = Gpu::new(0)?;
     let (mut keys, mut values) =
         (gpu.zeros::<f64>(medium::MAX_LEN)?, gpu.zeros::<u64>(medium::MAX_LEN)?);
-    for len in [1, short::MAX_LEN, medium::MAX_LEN] {
+    // A lone key is where it belongs already.
+    for (len, expected) in [(1, 0), (2, 1), (short::MAX_LEN, 1), (medium::MAX_LEN, 1)] {
         let before = launches();
         gpu.sort_pairs_in_place(
             &mut keys.slice_mut(..len)?,
             &mut values.slice_mut(..len)?,
             Descending,
         )?;
-        assert_eq!((launches() - before, gpu.cached_memory().scratch_bytes), (1, 0));
+        assert_eq!((launches() - before, gpu.cached_memory().scratch_bytes), (expected, 0));
     }
     Ok(())
 }

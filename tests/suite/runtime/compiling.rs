@@ -36,7 +36,7 @@ fn a_sort_compiles_just_its_kernels_before_it_launches_any() -> Result<()> {
     assert_eq!((launched.len(), &launched), (6, &entries()));
     let driver = driver();
     let mut later = driver.calls.iter().skip_while(|call| call.name != "cuLaunchKernelEx");
-    assert!(later.all(|call| call.name != "cuModuleLoadDataEx"));
+    assert!(later.all(|call| call.name != "cuLibraryLoadData"));
     assert!(driver.compilers.len() <= std::thread::available_parallelism()?.get());
     Ok(())
 }

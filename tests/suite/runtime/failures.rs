@@ -160,7 +160,7 @@ fn sorts_and_top_k() -> Result<()> {
 fn the_first_load_of_a_kernel() -> Result<()> {
     let (gpu, _) = two_streams()?;
     let mut out = gpu.pinned::<u8>(1)?;
-    for failing in ["cuModuleLoadDataEx", "cuModuleGetFunction"] {
+    for failing in ["cuLibraryLoadData", "cuLibraryGetModule", "cuModuleGetFunction"] {
         let has_failed = (0..20).any(|call| {
             let position = driver().calls.len() + call;
             driver().fail_at = Some(position);

@@ -44,6 +44,16 @@ impl Run for Reduce {
         use dynamic::Reduction as By;
         let mut x = job.input("x", &self.x)?;
         let division = job.divide(x.shape(), &self.parts)?;
+        if let (Reduction::Sum, None, Some([a, b])) =
+            (self.reduction, self.dtype, self.x.as_product())
+        {
+            let call = job.front().dot(
+                job.array("x", a)?.view,
+                job.array("x", b)?.view,
+                division.along(),
+            )?;
+            return job.finish_as(call, x.data_type, &division.reduced_shape(self.keepdims));
+        }
         let statistic_type = self.dtype.unwrap_or(as_float(x.data_type));
         let (how, data_type) = match self.reduction {
             Reduction::Sum => {

@@ -37,12 +37,11 @@ impl Run for Nonzero {
             }
             None => front.nonzero(x.view, ElementType::I64)?,
         };
-        let [flat, count] = call.run_in_scratch()?;
-        let len = job.read::<u64>(&count)? as usize;
+        let (flat, len) = call.run_and_count()?;
         let places: Vec<_> =
             shape.iter().map(|_| job.place(INDEX, &[len])).collect::<Result<_>>()?;
         // Each axis takes a digit of the flat index, from the last to the first, which takes all that is left.
-        let mut rest = front_of(&flat, len)?;
+        let mut rest = front_of(&flat[0], len)?;
         for (place, &extent) in places[1..].iter().zip(&shape[1..]).rev() {
             let extent = AnyView::scalar((extent as i64).into());
             front.copy_into(rest.binary(Binary::Remainder, &extent)?, job.view_of(place)?)?;
@@ -116,8 +115,7 @@ fn finish_counted<const N: usize, B: Backend>(
     if job.takes_a_count() {
         return job.finish(call, types);
     }
-    let results = call.run_in_scratch()?;
-    let len = job.read::<u64>(&results[N - 1])? as usize;
+    let (results, len) = call.run_and_count()?;
     let places: Vec<_> = types[..N - 1]
         .iter()
         .map(|&data_type| job.place(data_type, &[len]))
@@ -153,13 +151,11 @@ impl Run for Unique {
         let (x, front) = (job.input("x", &self.x)?, job.front());
         let elements = job.dense(x.view.clone())?;
         let flat = elements.view().reshape(&[x.shape().iter().product()])?;
-        let (keys, counts, count) = if self.results == UniqueResults::Counts {
-            let [keys, counts, count] =
-                front.unique_counts(flat.clone(), ElementType::I64)?.run_in_scratch()?;
-            (keys, Some(counts), count)
-        } else {
-            let [keys, count] = front.unique(flat.clone())?.run_in_scratch()?;
-            (keys, None, count)
+        let (results, distinct) = match self.results {
+            UniqueResults::Counts => {
+                front.unique_counts(flat.clone(), ElementType::I64)?.run_and_count()?
+            }
+            _ => front.unique(flat.clone())?.run_and_count()?,
         };
         // To the front, all NaNs are one key, which comes last.
         let is_nan = flat.binary(Binary::NotEqual, &flat)?;
@@ -171,12 +167,11 @@ impl Run for Unique {
             )?,
             false => 0,
         };
-        let (distinct, more_nans) =
-            (job.read::<u64>(&count)? as usize, nans.saturating_sub(1) as usize);
-        let (keys, shape) = (front_of(&keys, distinct)?, [distinct + more_nans]);
+        let more_nans = nans.saturating_sub(1) as usize;
+        let (keys, shape) = (front_of(&results[0], distinct)?, [distinct + more_nans]);
 
         let values = job.place(x.data_type, &shape)?;
-        if let Some(counts) = &counts {
+        if let Some(counts) = results.get(1) {
             let place = job.place(INDEX, &shape)?;
             let of_numbers = front_of(counts, distinct - nans.min(1) as usize)?;
             join(job, &place, of_numbers, AnyView::scalar(1i64.into()))?;

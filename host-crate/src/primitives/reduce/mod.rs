@@ -13,7 +13,7 @@ use crate::runtime::SpanMut;
 use crate::{
     Backend, Buffer, Data, Device, Element, Fault, Float, Index, Input, Output, Result, Segments,
 };
-use warpwright_kernels::algorithms::reduce::{flat, segmented, strided};
+use warpwright_kernels::algorithms::reduce::{blocks, flat, segmented, strided};
 use warpwright_kernels::array::Products;
 use warpwright_kernels::custom::ReduceKernel;
 use warpwright_kernels::operator::Plus;
@@ -306,8 +306,10 @@ impl<B: Backend> Device<B> {
             true => segmented::reduce_segments::<Plus<T::Sum>, Products<T>, B>(),
             false => strided::reduce_strided::<Plus<T::Sum>, Products<T>, B>(),
         };
-        let reducer = Reducer::new::<_, T::Sum>(Plus::<T::Sum>::new(), kernel);
-        // SAFETY: it is the kernel for this layout, and for products of these elements.
+        let in_blocks = blocks::reduce_in_blocks::<Plus<T::Sum>, Products<T>, B>();
+        let reducer =
+            Reducer::new::<_, T::Sum>(Plus::<T::Sum>::new(), kernel).with_blocks(Some(in_blocks));
+        // SAFETY: they are the kernels for this layout, and for products of these elements.
         unsafe { reducer.segments(self.runtime(), terms, span_mut(out)) }
     }
 

@@ -8,7 +8,7 @@ use cuda_device::ext::{AnyArgument, Instance, LaunchConfig, Slice};
 use warpwright_kernels::algorithms::line_parts::LineParts;
 use warpwright_kernels::algorithms::reduce::flat::{self, Chunk, Method};
 use warpwright_kernels::algorithms::reduce::segmented::{self, Parts, Pass};
-use warpwright_kernels::algorithms::reduce::{Results, strided};
+use warpwright_kernels::algorithms::reduce::{Results, blocks, strided};
 use warpwright_kernels::algorithms::tasks::Quota;
 use warpwright_kernels::array::{Erased, Lines, Products};
 use warpwright_kernels::collective::longest_run;
@@ -19,6 +19,9 @@ use warpwright_kernels::tuning::strided::TINY_LEN;
 pub struct Reducer {
     pub(crate) aggregate: Box<dyn AnyArgument>,
     pub(crate) kernel: Instance,
+    /// Beside the segmented kernel, the one that gives each segment a block. A user's operator has none.
+    pub(crate) in_blocks: Option<Instance>,
+    pub(crate) is_unordered: bool,
     pub(crate) fusion: Option<Fusion>,
     pub(crate) total_size: usize,
     /// The size of a result as the kernel makes it. An index may be stored as half of that.
@@ -97,6 +100,8 @@ impl Reducer {
         Self {
             aggregate: Box::new(aggregate),
             kernel,
+            in_blocks: None,
+            is_unordered: blocks::is_unordered(aggregate),
             fusion: aggregate.fusion(),
             total_size: size_of::<A::Total>(),
             result_size: size_of::<A::Output>(),
@@ -105,6 +110,11 @@ impl Reducer {
             index: None,
             of_nothing: OfNothing::Identity,
         }
+    }
+
+    /// The same plan, with any instance of [`blocks::reduce_in_blocks`] for the same types.
+    pub(crate) fn with_blocks(self, in_blocks: Option<Instance>) -> Self {
+        Self { in_blocks, ..self }
     }
 
     /// Checks that each segment can have a result, and that `out` has room for just those.
@@ -168,7 +178,7 @@ impl Reducer {
             };
             let config = flat::config(method.blocks(terms.array.elements.len(), size));
             // SAFETY: the launch is that of this chunk, and the caller vouches for the tree.
-            unsafe { self.launch(call, config, terms, None, &arguments) }
+            unsafe { self.launch(call, (&self.kernel, config), terms, None, &arguments) }
         })
     }
 
@@ -194,6 +204,18 @@ impl Reducer {
                 unsafe { self.along_lines(runtime, terms, pass, out.reborrow(), Status::NONE) }
             });
         }
+        if let Some(kernel) = &self.in_blocks
+            && let Some(config) =
+                blocks::config(layout.shape, elements.element_size(), self.is_unordered)
+        {
+            return runtime.watch(layout.depends_on_device(), |status| {
+                let mut call = runtime.begin()?;
+                let layout = layout.lend(&mut call, status)?;
+                let results = self.lend_results(&mut call, out.reborrow())?;
+                // SAFETY: the launch is that of this layout, and `out` has a result for each segment.
+                unsafe { self.launch(call, (kernel, config), terms, Some(&layout), &results) }
+            });
+        }
         let (parts, most_parts) =
             Parts::new(layout.shape, elements.element_size(), self.total_size);
         let (quota, config) = Quota::new(layout.shape, longest_run(elements.element_size()));
@@ -215,7 +237,7 @@ impl Reducer {
                     results: self.lend_results(&mut call, out.reborrow())?,
                 };
                 // SAFETY: the passes run in turn, with the quota, the parts and the launches of this layout.
-                unsafe { self.launch(call, config, terms, None, &arguments) }?;
+                unsafe { self.launch(call, (&self.kernel, config), terms, None, &arguments) }?;
             }
             Ok(())
         })
@@ -276,7 +298,9 @@ impl Reducer {
             };
             let config = strided::config(&pass.lines, parts, pass.earlier.is_none());
             // SAFETY: the launch is that of the parts, and there is room for their totals.
-            unsafe { self.launch(call, config, terms, Some(&pass.lines), &arguments) }?;
+            unsafe {
+                self.launch(call, (&self.kernel, config), terms, Some(&pass.lines), &arguments)
+            }?;
             if is_last {
                 return Ok(());
             }
@@ -295,13 +319,14 @@ impl Reducer {
     /// Lends the terms as the kernel's loader, and launches it.
     ///
     /// # Safety
-    /// As for [`Call::launch`], for the kernel's last parameter. Just the strided kernel takes `lines`.
+    /// As for [`Call::launch`], for the kernel's last parameter, and for the lines or the layout of `places` if it takes
+    /// those before that.
     unsafe fn launch<'a>(
         &self,
         mut call: Call<'a>,
-        config: LaunchConfig,
+        (kernel, config): (&Instance, LaunchConfig),
         terms: Terms<'a>,
-        lines: Option<&Lines>,
+        places: Option<&dyn AnyArgument>,
         arguments: &dyn AnyArgument,
     ) -> Result<()> {
         let a: Slice<Erased> = call.read(terms.array.elements)?;
@@ -309,11 +334,11 @@ impl Reducer {
             Some(b) => &Products { a, b },
             None => &a,
         };
-        let parameters: &[&dyn AnyArgument] = match lines {
-            Some(lines) => &[&*self.aggregate, loader, lines, arguments],
+        let parameters: &[&dyn AnyArgument] = match places {
+            Some(places) => &[&*self.aggregate, loader, places, arguments],
             None => &[&*self.aggregate, loader, arguments],
         };
         // SAFETY: each kernel takes the aggregate, the loader for these terms, and then its own parameters.
-        unsafe { call.launch(&self.kernel, config, parameters) }
+        unsafe { call.launch(kernel, config, parameters) }
     }
 }

@@ -11,9 +11,9 @@ use warpwright_kernels::algorithms::scan::strided::{self, LEVELS_IN_PASS, Pass, 
 use warpwright_kernels::algorithms::scan::{self, Arguments, tiles};
 use warpwright_kernels::algorithms::tasks::Quota;
 use warpwright_kernels::algorithms::tiling::Tiling;
-use warpwright_kernels::array::Erased;
+use warpwright_kernels::array::{Erased, Shape};
 use warpwright_kernels::operator::Aggregate;
-use warpwright_kernels::tuning::scan::run_len;
+use warpwright_kernels::tuning::scan::{FEW_TILES, run_len};
 use warpwright_kernels::tuning::strided::{SCAN_RUNS, THREADS};
 
 /// Whether an output takes in the input at its own position.
@@ -29,6 +29,9 @@ pub struct Scanner {
     total_size: usize,
     tiling: Tiling,
     scan_flat: Instance,
+    small_tiling: Tiling,
+    /// The kernel for small tiles of a flat array. A user's operator has none.
+    scan_small_flat: Option<Instance>,
     of_segments: Option<SegmentKernels>,
 }
 
@@ -36,6 +39,7 @@ pub struct Scanner {
 pub(crate) struct SegmentKernels {
     pub scan_short: Instance,
     pub scan_tiles: Instance,
+    pub scan_small_rows: Option<Instance>,
     pub scan_strided: Instance,
     pub scheduler: Scheduler,
 }
@@ -48,8 +52,15 @@ impl Scanner {
             total_size: size_of::<A::Total>(),
             tiling: scan::tiling::<A, T>(),
             scan_flat,
+            small_tiling: scan::small_tiling::<A, T>(),
+            scan_small_flat: None,
             of_segments: None,
         }
+    }
+
+    /// The same plan, with a `kernel` for small tiles of the same types.
+    pub(crate) fn with_small_tiles(self, kernel: Instance) -> Self {
+        Self { scan_small_flat: Some(kernel), ..self }
     }
 
     /// The plan for any layout. The instances are for the same types.
@@ -92,13 +103,19 @@ impl Scanner {
         }
         let run = run_len(arrays.data.source().element_size(), arrays.data.out.element_size());
         let limits = scan::limits(self.tiling, shape, run);
-        let is_short = shape.along <= limits.short;
+        let small_tiles = self.small_tiles_for(shape, limits.short);
+        let is_short = shape.along <= limits.short && small_tiles.is_none();
         let of_segments = self.of_segments.as_ref().filter(|_| !shape.is_flat() || is_short);
         let has_long = of_segments.is_none() || !is_short;
         // A count can cut a long row down to a short one.
-        let has_short = !has_long || layout.depends_on_device();
+        let has_short = !has_long || (layout.depends_on_device() && small_tiles.is_none());
+        let (tiling, scan_tiles) = match (small_tiles, of_segments) {
+            (Some(kernel), _) => (self.small_tiling, kernel),
+            (None, Some(kernels)) => (self.tiling, &kernels.scan_tiles),
+            (None, None) => (self.tiling, &self.scan_flat),
+        };
         // All memory comes first, so that a lack of it leaves the output as it was.
-        let (tiles_config, words) = tiles::config(self.tiling, shape, limits);
+        let (tiles_config, words) = tiles::config(tiling, shape, limits);
         let mut look_back = has_long.then(|| runtime.look_back_scratch(words)).transpose()?;
 
         runtime.watch(layout.depends_on_device(), |status| {
@@ -126,12 +143,28 @@ impl Scanner {
             let lists = lists.as_ref().map_or(Span::EMPTY, |lists| lists.span());
             let arguments = lend(&mut call, &mut arrays, lists, kind, status)?;
             let look_back = call.atomics::<DeviceAtomicU64>(look_back.span_mut())?;
-            let kernel = of_segments.map_or(&self.scan_flat, |kernels| &kernels.scan_tiles);
             // SAFETY: the launch, the look-back and the lists are those of this layout.
             unsafe {
-                call.launch(kernel, tiles_config, &[&*self.aggregate, &arguments, &look_back])
+                call.launch(scan_tiles, tiles_config, &[&*self.aggregate, &arguments, &look_back])
             }
         })
+    }
+
+    /// The kernel for small tiles, if there is one and they suit `shape`.
+    fn small_tiles_for(&self, shape: Shape, longest_short: usize) -> Option<&Instance> {
+        let (small, large) = (self.small_tiling.tile_len(), self.tiling.tile_len());
+        let kernel = match &self.of_segments {
+            _ if shape.is_ragged() => None,
+            // A warp is quicker than a block for up to one of its turns.
+            Some(_) if 2 * shape.along <= longest_short => None,
+            Some(kernels) if !shape.is_flat() => kernels.scan_small_rows.as_ref(),
+            _ => self.scan_small_flat.as_ref(),
+        };
+        let are_few = shape.outer * self.tiling.tiles(shape.along) <= FEW_TILES;
+        // One large tile is quicker than two small ones, which need a look-back.
+        let fits_one_large = large == 2 * small && (small + 1..=large).contains(&shape.along);
+        let fits_one_small = (longest_short + 1..=small).contains(&shape.along);
+        kernel.filter(|_| fits_one_small || (are_few && !fits_one_large))
     }
 
     /// # Safety

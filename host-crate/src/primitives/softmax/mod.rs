@@ -222,7 +222,12 @@ impl<B: Backend> Device<B> {
     ) -> Result<()> {
         let plan = SoftmaxPlan {
             scheduler: Scheduler::new::<B>(),
-            in_one_pass: softmax::softmax::<S, T, U, B>(),
+            in_one_pass: softmax::softmax::<softmax::WholeSpans, S, T, U, B>(),
+            of_short_spans: if const { size_of::<T>() >= 4 } {
+                Some(softmax::softmax::<softmax::ShortSpans, S, T, U, B>())
+            } else {
+                None
+            },
             short: softmax::short::softmax_short::<S, T, U, B>(),
             tiny: softmax::tiny::softmax_tiny::<S, T, U, B>(),
             measure: softmax::softmax_measure::<S, T, B>(),

@@ -41,6 +41,8 @@ fn routes(layout: Layout) -> Result<Option<Routes>> {
 pub(super) struct SoftmaxPlan {
     pub scheduler: Scheduler,
     pub in_one_pass: Instance,
+    /// The same kernel with less room, if the type has such an instance.
+    pub of_short_spans: Option<Instance>,
     pub short: Instance,
     pub tiny: Instance,
     pub measure: Instance,
@@ -157,8 +159,11 @@ impl SoftmaxPlan {
             };
         }
         let config = operands.teams.config(layout.shape);
-        // SAFETY: the launch is that of the teams, and both buffers have the layout's elements.
-        unsafe { call.launch(&self.in_one_pass, config, &[&problem, &input, &out]) }
+        let of_short_spans = self.of_short_spans.as_ref().filter(|_| operands.teams.are_short);
+        let kernel = of_short_spans.unwrap_or(&self.in_one_pass);
+        // SAFETY: the launch is that of the teams, the kernel has room for their spans, and both buffers have the layout's
+        // elements.
+        unsafe { call.launch(kernel, config, &[&problem, &input, &out]) }
     }
 
     /// # Safety

@@ -54,6 +54,15 @@ impl SortArrays<'_> {
         matches!(&self.keys, KeyArray::Moved(keys) if keys.is_in_place())
     }
 
+    /// Whether the sort moves no key, since each dense row has one, and the driver can enqueue the copies. It would wait to
+    /// copy from the host's memory to the host's.
+    pub fn are_only_copied(&self) -> bool {
+        let has_locked_values =
+            matches!(&self.values, ValueArray::Moved(values) if values.source().is_locked());
+        let are_locked = self.key_source().is_locked() || has_locked_values;
+        self.layout.shape.along == 1 && !self.layout.depends_on_device() && !are_locked
+    }
+
     fn value_size(&self) -> ValueSize {
         match &self.values {
             ValueArray::None => ValueSize::None,
@@ -185,6 +194,9 @@ impl Sorter {
             // SAFETY: the arrays suit the plan, and this is their layout's staging.
             return unsafe { self.run_staged(runtime, staging, arrays) };
         }
+        if arrays.are_only_copied() {
+            return self.copy(runtime, arrays);
+        }
         let shape = layout.shape;
         let sizes =
             SweepSizes::new(shape, self.key_size, arrays.spare_value_size(), runtime.card());
@@ -224,6 +236,26 @@ impl Sorter {
                 .as_mut()
                 .map_or(Ok(()), |scratch| unsafe { launches.sort_long(&mut arrays, scratch) })
         })
+    }
+
+    /// Enqueues a sort whose arrays [are only copied](SortArrays::are_only_copied).
+    fn copy(
+        &self,
+        runtime: &dyn Runtime,
+        SortArrays { keys, values, .. }: SortArrays,
+    ) -> Result<()> {
+        let copy = |InOut { input, out }: InOut| match input {
+            Some(input) => runtime.copy(input.slice(..out.len())?, out),
+            None => Ok(()),
+        };
+        if let KeyArray::Moved(keys) = keys {
+            copy(keys)?;
+        }
+        match values {
+            ValueArray::None => Ok(()),
+            ValueArray::Moved(values) => copy(values),
+            ValueArray::Positions(out) => self.scheduler.zeroer.zero(runtime, out),
+        }
     }
 
     /// Enqueues a sort of only the short segments, which writes the first `keep` of each to a row of that length.

@@ -184,7 +184,9 @@ impl Selector {
             groups: None,
             status: Status::NONE,
         };
+        // Rows of one key need no round, as the sort below knows.
         if !input.layout.depends_on_device()
+            && shape.along > 1
             && rounds::suits(shape, k, input.elements.element_size())
         {
             let kernel = &self.select_in_rounds;

@@ -3,7 +3,7 @@
 //! cudarc's own bindings panic when the library or a symbol is missing, change with the toolkit that
 //! it was built beside, and make an unknown error code undefined behaviour.
 
-#![allow(non_snake_case)]
+#![allow(non_snake_case, clippy::too_many_arguments)]
 
 use crate::{Error, Result};
 use libloading::Library;
@@ -20,7 +20,7 @@ pub const STUB_LIBRARY: u32 = 34;
 pub const NO_DEVICE: u32 = 100;
 pub const NOT_READY: u32 = 600;
 
-/// A context, stream, event, module, function, pool, graph or user object.
+/// A context, stream, event, library, module, function, pool, graph or user object.
 pub type Handle = usize;
 /// A place in the address space that the host and the GPUs share.
 pub type Address = usize;
@@ -116,8 +116,12 @@ functions! {
     cuCtxSetCurrent(context: Handle);
     cuCtxSynchronize();
 
-    cuModuleLoadDataEx(module: *mut Handle, ptx: *const u8, options: u32, names: *mut u32, values: *mut usize);
-    cuModuleUnload(module: Handle);
+    cuLibraryLoadData(
+        library: *mut Handle, ptx: *const u8, jit_names: *mut u32, jit_values: *mut usize, jit_options: u32,
+        names: *mut u32, values: *mut usize, options: u32
+    );
+    cuLibraryUnload(library: Handle);
+    cuLibraryGetModule(module: *mut Handle, library: Handle);
     cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const u8);
     cuModuleGetGlobal_v2(address: *mut Address, bytes: *mut usize, module: Handle, name: *const u8);
     cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);

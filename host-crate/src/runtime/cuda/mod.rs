@@ -33,6 +33,7 @@ mod info;
 mod launch;
 mod lease;
 mod lend;
+mod library;
 mod managed;
 mod modules;
 mod pool;

@@ -3,25 +3,23 @@
 use super::constants::{self, Constants};
 use super::context::Context;
 use super::driver::*;
+use super::library::{Compiled, Library};
 use crate::runtime::ptx::{Architecture, Archive, Ptx};
 use crate::{Error, Result};
 use cuda_device::ext::{EntryPoint, Launch};
 use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::ffi::CStr;
 use std::num::NonZero;
 use std::sync::Arc;
 use std::thread;
 
-const JIT_ERROR_LOG_BUFFER: u32 = 5;
-const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
-const JIT_COMPILER_NOT_FOUND: u32 = 221;
 /// What the driver keeps for itself of a multiprocessor's shared memory, for each block.
 const DRIVERS_SHARED_BYTES: usize = 1 << 10;
 
 pub struct Modules {
     /// Each has a lock of its own, so that compiling one holds up no other.
     functions: Mutex<HashMap<Key, Slot>>,
+    libraries: Mutex<Vec<Library>>,
     /// Whether each function waits by itself for the stream's earlier kernel, and so may be launched
     /// before that has ended. It saves over a microsecond between kernels, and needs sm_90.
     pub may_launch_early: bool,
@@ -68,6 +66,7 @@ impl Modules {
         };
         Self {
             functions: Mutex::default(),
+            libraries: Mutex::default(),
             may_launch_early: architecture == Architecture::Sm90,
             constants: Constants::default(),
             architecture,
@@ -132,6 +131,12 @@ impl Modules {
         })
     }
 
+    /// Drops all that was loaded for a context that has been destroyed.
+    pub fn forget(&self) {
+        self.constants.forget();
+        self.libraries.lock().clear();
+    }
+
     fn slot(&self, key: Key) -> Slot {
         self.functions.lock().entry(key).or_default().clone()
     }
@@ -149,7 +154,11 @@ impl Modules {
         let ptx = archive.module(entry, fingerprint, self.architecture);
         let ptx = ptx.ok_or(Error::StalePtx { package, kernel })?;
         let reads_constants = constants::are_read_by(&ptx);
-        let handle = self.constants.load(ptx, |ptx| compile(entry, ptx))?;
+        let handle = self.constants.load(ptx, |ptx| {
+            let Compiled { library, module, function } = Compiled::new(entry, ptx)?;
+            self.libraries.lock().push(library);
+            Ok((module, function))
+        })?;
         Ok(function.insert(Function { handle, reads_constants, shared_bytes: 0 }))
     }
 }
@@ -183,35 +192,4 @@ fn allow_shared_bytes(function: Handle, kernel: &'static str, bytes: u32) -> Res
         return Err(Error::TooMuchSharedMemory { kernel, bytes });
     }
     outcome
-}
-
-/// The module and its function.
-fn compile(entry: &'static str, ptx: String) -> Result<(Handle, Handle)> {
-    let (ptx, name) = (ptx + "\0", format!("{entry}\0"));
-    let mut log = [0u8; 4096];
-    let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-    let mut values = [log.as_mut_ptr().expose_provenance(), log.len()];
-    // SAFETY: the text ends in a zero, and the log has the size that is given.
-    let module = output(|module| unsafe {
-        cuModuleLoadDataEx(module, ptx.as_ptr(), 2, options.as_mut_ptr(), values.as_mut_ptr())
-    });
-    let module = module.map_err(|error| {
-        let advice = match error {
-            Error::Driver { code: JIT_COMPILER_NOT_FOUND, .. } => {
-                "Install the driver's libnvidia-ptxjitcompiler".into()
-            }
-            _ => CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy(),
-        };
-        if advice.is_empty() {
-            error
-        } else {
-            Error::Jit { entry, cause: format!("{error}. {advice}") }
-        }
-    })?;
-    // SAFETY: the name ends in a zero, and nothing else has the module.
-    unsafe {
-        output(|function| cuModuleGetFunction(function, module, name.as_ptr()))
-            .map(|function| (module, function))
-            .inspect_err(|_| drop(cuModuleUnload(module)))
-    }
 }

@@ -1,8 +1,8 @@
 //! What is cached for each CUDA context.
 //!
 //! The cache does not keep a context alive. Whatever uses it holds the caller's stream, and so the context,
-//! meanwhile. All that it holds dies with the context, but for large scratch, which lies in the device's pool.
-//! That is freed when the next context takes over the handle.
+//! meanwhile. All that it holds dies with the context, but for its libraries, and for large scratch, which lies in
+//! the device's pool. Those are freed when the next context takes over the handle.
 
 use super::capture::Captures;
 use super::context::{Context, Current};
@@ -71,7 +71,7 @@ impl ContextState {
         self.context.mark_destroyed();
         self.captures.forget();
         self.statuses.forget();
-        self.modules.constants.forget();
+        self.modules.forget();
         self.pool.release();
     }
 }

@@ -4,9 +4,11 @@
 //! pair with the next pair, and so on. Any aligned run of a power of two is a subtree. So the work can be cut up to
 //! suit the shape, and the bits of a float sum stay the same.
 //!
-//! There are three ways to cut it. In [`flat`] the whole grid works on one segment, in [`segmented`] each warp takes
-//! its own, and in [`strided`] each thread goes down a column. All work for any [`Aggregate`], on the items of any [`Loader`].
+//! There are four ways to cut it. In [`flat`] the whole grid works on one segment, in [`blocks`] each block takes its own,
+//! in [`segmented`] each warp does, and in [`strided`] each thread goes down a column.
+//! All work for any [`Aggregate`], on the items of any [`Loader`].
 
+pub mod blocks;
 pub mod flat;
 pub mod segmented;
 pub mod strided;

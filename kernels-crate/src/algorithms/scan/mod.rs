@@ -13,10 +13,10 @@ pub mod tiles;
 
 use super::schedule::Limits;
 use super::tiling::Tiling;
-use crate::array::{Layout, Shape};
+use crate::array::{Layout, Offsets, Shape};
 use crate::collective::{Combine, Monoid, Prefix, staged};
 use crate::operator::Aggregate;
-use crate::tuning::scan::{LEAST_TURNS, MOST_SHORT_TILES};
+use crate::tuning::scan::{LEAST_TURNS, MOST_SHORT_TILES, MOST_SMALL_ITEMS};
 use bytemuck::Pod;
 use cuda_device::ext::{Slice, SliceMut};
 
@@ -44,12 +44,30 @@ impl<T, U> Arguments<T, U> {
         let shape = Shape::rows(1, self.layout.capacity);
         Self { layout: Layout { shape, row_stride: shape.along, ..self.layout }, ..self }
     }
+
+    /// The same arguments, whose layout has rows, with a constant that says so.
+    #[inline(always)]
+    fn known_rows(self) -> Self {
+        let shape = Shape { offsets: Offsets::None, ..self.layout.shape };
+        Self { layout: Layout { shape, ..self.layout }, ..self }
+    }
 }
 
 /// The tiles of a scan by `A` of elements of type `T`.
 #[inline(always)]
 pub const fn tiling<A: Aggregate<T>, T>() -> Tiling {
     Tiling::new::<A::Total>(staged::items(staged::with_successor::<T, A::Output>()), size_of::<T>())
+}
+
+/// Tiles that are done sooner than those, and that spread a small array over more multiprocessors.
+#[inline(always)]
+pub const fn small_tiling<A: Aggregate<T>, T>() -> Tiling {
+    let items = match tiling::<A, T>().items {
+        items @ ..8 => items,
+        items @ 8..=MOST_SMALL_ITEMS => items / 2,
+        _ => MOST_SMALL_ITEMS,
+    };
+    Tiling::new::<A::Total>(items, size_of::<T>())
 }
 
 /// Which segments of `shape` are short, if a lane of [`short`] takes a `run` of this length.

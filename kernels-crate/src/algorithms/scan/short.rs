@@ -15,13 +15,13 @@ use crate::operator::*;
 use crate::tuning::scan::{MOST_RUN, run_len, short_blocks};
 use crate::tuning::tasks::THREADS;
 use core::ops::Range;
-use cuda_device::ext::{Region, shared, shuffle_value};
+use cuda_device::ext::{Region, Vector, shared, shuffle_value};
 use cuda_device::{kernel, launch_bounds, launch_contract, warp};
 
 /// The levels of the tree over the turns of a short segment.
 const TURN_LEVELS: usize = 6;
-/// The 8-byte words that hold the outputs of one turn, with their padding.
-const STAGE_WORDS: usize = 32 * run_len(8, 8) + 16;
+/// The vectors that hold the outputs of one turn, with their padding.
+const STAGE_VECTORS: usize = 36 * run_len(8, 8) / 2;
 
 /// Scans each segment that is [short](limits).
 ///
@@ -179,11 +179,16 @@ impl<A: Aggregate<T>, T: Element> Scanner<A, T> {
     #[inline(always)]
     fn store(&self, turn: &Turn, output: impl Fn(usize) -> A::Output) {
         let thread = thread_afresh();
-        let stages = shared![u64; THREADS / 32 * STAGE_WORDS];
-        let stage = stages.skip(thread as usize / 32 * STAGE_WORDS).cast::<A::Output>();
+        let stages = shared![Vector<u32>; THREADS / 32 * STAGE_VECTORS];
+        let stage = stages.skip(thread as usize / 32 * STAGE_VECTORS).cast::<A::Output>();
         // A gap after every second run keeps the lanes' runs from starting in the same bank.
         let padded = |i: u32| (i + i / (2 * Self::RUN as u32)) as usize;
         warp::sync_mask(u32::MAX);
+        let out = self.out.skip(turn.positions.start);
+        if turn.positions.len() == 32 * Self::RUN && out.is_aligned() {
+            // SAFETY: every run is whole, and the barrier ended the last turn's reads.
+            return unsafe { Self::store_vectors(stage.cast(), out, output) };
+        }
         for i in 0..Self::RUN {
             if (i as u32) < turn.len {
                 // SAFETY: the lanes' runs are disjoint, and the barrier ended the last turn's reads.
@@ -192,7 +197,7 @@ impl<A: Aggregate<T>, T: Element> Scanner<A, T> {
         }
         warp::sync_mask(u32::MAX);
         let (lane, len) = (thread % 32, turn.positions.len() as u32);
-        let out = self.out.skip(turn.positions.start + lane as usize);
+        let out = out.skip(lane as usize);
         for row in 0..Self::RUN as u32 {
             if 32 * row + lane < len {
                 // SAFETY: some run covers each of the warp's positions, and this lane alone stores this one.
@@ -200,6 +205,37 @@ impl<A: Aggregate<T>, T: Element> Scanner<A, T> {
                     out.write(32 * row as usize, stage.read(padded(lane) + padded(32 * row)))
                 };
             }
+        }
+    }
+
+    /// [`store`](Self::store) for a turn whose outputs are whole vectors, which take fewer accesses.
+    ///
+    /// # Safety
+    /// The whole warp calls it. `out` is aligned, and starts with a whole run for each lane. No lane is using the stage.
+    #[inline(always)]
+    unsafe fn store_vectors(
+        stage: Region<Vector<A::Output>>,
+        out: Region<A::Output>,
+        output: impl Fn(usize) -> A::Output,
+    ) {
+        let (lane, slots) = (thread_afresh() as usize % 32, Vector::<A::Output>::LANES);
+        let (in_run, padded) = (Self::RUN / slots, |vector: usize| vector + vector / 8);
+        for i in 0..in_run {
+            // SAFETY: each lane has its own vectors of the stage.
+            unsafe {
+                stage.write(
+                    padded(lane * in_run) + i,
+                    Vector::from_fn(|slot| output(i * slots + slot)),
+                )
+            };
+        }
+        warp::sync_mask(u32::MAX);
+        for row in 0..in_run {
+            // SAFETY: the vector was staged before the barrier, and this lane alone stores it.
+            unsafe {
+                out.skip((32 * row + lane) * slots)
+                    .write_vector(stage.read(padded(lane) + padded(32 * row)))
+            };
         }
     }
 }

@@ -4,7 +4,7 @@
 //! totals. A [look-back](crate::collective::LookBack) finds the total of the segment's earlier tiles (Merrill and
 //! Garland, 2016). Each thread then goes over its run again, and the earlier tiles are added on the way out.
 
-use super::{Arguments, ThreadScan, limits, tiling};
+use super::{Arguments, ThreadScan, limits, small_tiling, tiling};
 use crate::algorithms::schedule::{Limits, Schedule};
 use crate::algorithms::tiling::{LookBack, Tiling};
 use crate::array::Shape;
@@ -13,7 +13,9 @@ use crate::collective::{Scratch, block};
 use crate::element::{Element, bf16, f16};
 use crate::instances;
 use crate::operator::*;
-use crate::tuning::scan::{SEGMENT_ENTRY_BYTES, batch_len, run_len, tile_blocks};
+use crate::tuning::scan::{
+    SEGMENT_ENTRY_BYTES, SMALL_TILE_BLOCKS, batch_len, run_len, tile_blocks,
+};
 use core::ops::Range;
 use cuda_device::atomic::DeviceAtomicU64;
 use cuda_device::ext::{LaunchConfig, shared};
@@ -51,7 +53,7 @@ pub unsafe fn scan_flat<A: Aggregate<T>, T: Element>(
     look_back: &[DeviceAtomicU64],
 ) {
     // SAFETY: the layout is flat, so it stays the same. Each thread gets here once.
-    unsafe { scan_tiles_body(aggregate, arguments.known_flat(), look_back) }
+    unsafe { scan_tiles_body::<A, T, false>(aggregate, arguments.known_flat(), look_back) }
 }
 
 /// Scans each segment that is not [short](limits), or a flat array of any length.
@@ -68,21 +70,54 @@ pub unsafe fn scan_tiles<A: Aggregate<T>, T: Element>(
     look_back: &[DeviceAtomicU64],
 ) {
     // SAFETY: the kernel's launch and arguments are passed on, and each thread gets here once.
-    unsafe { scan_tiles_body(aggregate, arguments, look_back) }
+    unsafe { scan_tiles_body::<A, T, false>(aggregate, arguments, look_back) }
 }
 
-/// The body of both kernels, which those of a user's operator share. The CPU compiles it only once.
+/// [`scan_flat`] in [small tiles](small_tiling).
+///
+/// # Safety
+/// As for `scan_flat`.
+#[kernel(handle, instances::operators!())]
+#[launch_bounds(THREADS, SMALL_TILE_BLOCKS)]
+#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+pub unsafe fn scan_small_flat<A: Aggregate<T>, T: Element>(
+    aggregate: A,
+    arguments: Arguments<T, A::Output>,
+    look_back: &[DeviceAtomicU64],
+) {
+    // SAFETY: the layout is flat, so it stays the same. Each thread gets here once.
+    unsafe { scan_tiles_body::<A, T, true>(aggregate, arguments.known_flat(), look_back) }
+}
+
+/// Scans each row in [small tiles](small_tiling), however short it is.
+///
+/// # Safety
+/// As for [`scan_tiles`], and the layout has rows.
+#[kernel(handle, instances::operators!())]
+#[launch_bounds(THREADS, SMALL_TILE_BLOCKS)]
+#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+pub unsafe fn scan_small_rows<A: Aggregate<T>, T: Element>(
+    aggregate: A,
+    arguments: Arguments<T, A::Output>,
+    look_back: &[DeviceAtomicU64],
+) {
+    // SAFETY: the layout has no offsets, so it stays the same. Each thread gets here once.
+    unsafe { scan_tiles_body::<A, T, true>(aggregate, arguments.known_rows(), look_back) }
+}
+
+/// The body of these kernels, which those of a user's operator share. The CPU compiles it once for each size of tile.
 ///
 /// # Safety
 /// As for [`scan_tiles`]. Each thread calls it once.
 #[cfg_attr(target_arch = "nvptx64", inline(always))]
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
-pub unsafe fn scan_tiles_body<A: Aggregate<T>, T: Element>(
+pub unsafe fn scan_tiles_body<A: Aggregate<T>, T: Element, const IS_SMALL: bool>(
     aggregate: A,
     Arguments { input, mut out, layout, lists, is_exclusive, .. }: Arguments<T, A::Output>,
     look_back: &[DeviceAtomicU64],
 ) {
-    let tiling = spaced(tiling::<A, T>(), layout.shape);
+    let tiling =
+        spaced(if IS_SMALL { small_tiling::<A, T>() } else { tiling::<A, T>() }, layout.shape);
     let tile_bits = tiling.tile_len().ilog2();
     let limits = limits(tiling, layout.shape, run_len(size_of::<T>(), size_of::<A::Output>()));
     let schedule = Schedule::new(layout, limits, lists);
@@ -97,7 +132,7 @@ pub unsafe fn scan_tiles_body<A: Aggregate<T>, T: Element>(
     let (number, tile) = schedule.locate(tile_bits, look_back.tile());
     let segment = schedule.segments.range(number);
     let tiles = tiling.tiles(segment.len());
-    if segment.len() <= limits.short && !layout.shape.is_flat() {
+    if !IS_SMALL && segment.len() <= limits.short && !layout.shape.is_flat() {
         // A count has cut this row down to a short one.
         return;
     }
@@ -107,7 +142,17 @@ pub unsafe fn scan_tiles_body<A: Aggregate<T>, T: Element>(
     let source = Source::aliased(&input, input.len());
     let route = Route { from: schedule.segments.source(number, segment.start), to: segment };
     // SAFETY: each ticket goes to one block, and so does its tile.
-    unsafe { scan_tile(aggregate, look_back, source, route, is_exclusive, &mut out.disjoint()) };
+    unsafe {
+        scan_tile(
+            aggregate,
+            tiling.items,
+            look_back,
+            source,
+            route,
+            is_exclusive,
+            &mut out.disjoint(),
+        )
+    };
 }
 
 /// Where a segment starts in the input, and its positions in the output.
@@ -116,20 +161,21 @@ struct Route {
     to: Range<usize>,
 }
 
-/// Scans the look-back's tile of a segment.
+/// Scans the look-back's tile of a segment. Each thread has a constant number of `items`.
 ///
 /// # Safety
 /// That tile is this block's alone, in the source and in `out`. The whole block calls it, once.
 #[inline(always)]
 unsafe fn scan_tile<A: Aggregate<T>, T: Element>(
     aggregate: A,
+    items: usize,
     look_back: LookBack<A::Total>,
     source: Source<T>,
     Route { from, to }: Route,
     is_exclusive: bool,
     out: &mut DisjointSlice<A::Output>,
 ) {
-    let (items, monoid) = (tiling::<A, T>().items, monoid(aggregate));
+    let monoid = monoid(aggregate);
     let new_run = || ThreadScan::new(monoid, aggregate.empty(), is_exclusive);
 
     // Load: each warp copies its range of the tile to shared memory.
@@ -155,7 +201,7 @@ unsafe fn scan_tile<A: Aggregate<T>, T: Element>(
     let (outputs, mut run) = (arena.successor(inputs), new_run());
     let mut in_tile =
         |item, element| earlier_threads.apply(run.push(item, aggregate.lift(element)));
-    let batch = batch_len(items, size_of::<A::Total>());
+    let batch = batch_len(items, size_of::<A::Total>()).min(items);
     if size_of::<A::Total>() == size_of::<A::Output>() {
         // The totals fit where the outputs will go, so they are made before the wait for the earlier tiles.
         inputs.map_into(outputs, |item, element| bytemuck::cast(in_tile(item, element)));

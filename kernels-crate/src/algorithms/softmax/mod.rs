@@ -18,12 +18,15 @@ mod teams;
 pub mod tiny;
 
 pub use normaliser::{InverseTemperature, Linear, Log, Normaliser, Scale, is_usable_temperature};
+pub use span::{Room, ShortSpans, WholeSpans};
 pub use teams::{LengthClass, Problem, Teams, limits};
 
 use crate::collective::{pairwise, warp};
 use crate::element::{Float, Real, bf16, f16};
 use crate::instances;
-use crate::tuning::softmax::{JOINED_BY_LANE, MOST_SPANS, THREADS, blocks, join_blocks};
+use crate::tuning::softmax::{
+    JOINED_BY_LANE, MOST_SPANS, THREADS, blocks, join_blocks, short_blocks,
+};
 use cuda_device::ext::{Region, shared};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 use span::Span;
@@ -32,10 +35,11 @@ use span::Span;
 ///
 /// # Safety
 /// The launch is the [`config`](Teams::config) of the problem's teams, and both buffers have the layout's elements.
-#[kernel(handle, instances::scales_and_results!())]
-#[launch_bounds(32 * MOST_SPANS, blocks::<T>(32 * MOST_SPANS))]
+/// `R` has room for their spans.
+#[kernel(handle, instances::rooms_scales_and_results!())]
+#[launch_bounds(32 * MOST_SPANS, if R::IS_SHORT { short_blocks::<T>() } else { blocks::<T>(32 * MOST_SPANS) })]
 #[launch_contract(domain = 1)]
-pub unsafe fn softmax<S: Scale, T: Float, U: Float<Mean = T::Mean>>(
+pub unsafe fn softmax<R: Room, S: Scale, T: Float, U: Float<Mean = T::Mean>>(
     problem: Problem,
     input: &[T],
     out: DisjointSlice<U>,
@@ -44,13 +48,16 @@ pub unsafe fn softmax<S: Scale, T: Float, U: Float<Mean = T::Mean>>(
     let Some(place) = problem.own_span() else { return };
     let source = problem.source(place);
     // SAFETY: a place lies within the layout, whose elements `input` has.
-    let mut span = unsafe { Span::load(lanes, input.into(), source, place.len) };
+    let mut span = unsafe { Span::<T, R>::load(lanes, input.into(), source, place.len) };
     span.prefetch(Region::from(input).skip(source.wrapping_add(lead)));
     let inverse = problem.checked_inverse_temperature(place);
 
     let of_span = span.measure::<S>(inverse);
-    let of_segment =
-        if spans_in_row > 1 { join_warps::<S, _>(of_span, spans_in_row, inverse) } else { of_span };
+    let of_segment = if !R::IS_SHORT && spans_in_row > 1 {
+        join_warps::<S, _>(of_span, spans_in_row, inverse)
+    } else {
+        of_span
+    };
 
     let out = Region::from(out).skip(place.start);
     // SAFETY: `out` has the layout's elements too, and this launch gives each span to one team.
@@ -97,7 +104,7 @@ pub unsafe fn softmax_measure<S: Scale, T: Float>(
     let Some(place) = problem.long_span(number) else { return };
     let source = problem.source(place);
     // SAFETY: a place lies within the layout, whose elements `input` has.
-    let mut span = unsafe { Span::load(32, input.into(), source, place.len) };
+    let mut span = unsafe { Span::<T, WholeSpans>::load(32, input.into(), source, place.len) };
     span.prefetch(Region::from(input).skip(source.wrapping_add(problem.teams.lead)));
 
     let normaliser = span.measure::<S>(problem.checked_inverse_temperature(place));
@@ -160,7 +167,7 @@ pub unsafe fn softmax_finish<S: Scale, T: Float, U: Float<Mean = T::Mean>>(
     let Some(&of_segment) = roots.get(place.root) else { return };
     let source = problem.source(place);
     // SAFETY: a place lies within the layout, whose elements `input` has.
-    let mut span = unsafe { Span::load(32, input.into(), source, place.len) };
+    let mut span = unsafe { Span::<T, WholeSpans>::load(32, input.into(), source, place.len) };
     span.prefetch(Region::from(input).skip(source.saturating_sub(problem.teams.lead)));
 
     let inverse = problem.inverse_temperature(place.segment);

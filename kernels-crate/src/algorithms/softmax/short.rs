@@ -25,8 +25,7 @@ const PLACES: usize = 32 * SLOTS;
 
 /// Whether these `rows` of elements of this `size` are quicker here than in teams.
 pub fn suits(rows: Shape, size: usize) -> bool {
-    let is_small = rows.len <= short::MOST_SMALL_LEN;
-    (is_small && rows.along <= PLACES) || (size == 8 && rows.along <= short::LONGEST_F64_ROW)
+    size == 2 && rows.len <= short::MOST_SMALL_LEN && rows.along <= PLACES
 }
 
 /// The launch for some `rows`, and the `width_bits` that go with it.

@@ -12,6 +12,7 @@ use crate::tuning::softmax::{SHORT_LOADS, SPAN};
 use bytemuck::Zeroable;
 use core::cell::Cell;
 use core::hint::select_unpredictable;
+use core::marker::PhantomData;
 use core::ops::Add;
 use cuda_device::ext::{Region, Vector, opaque, shuffle_value};
 use cuda_device::warp::{all as all_lanes, any as any_lane};
@@ -22,20 +23,43 @@ const ITEMS: usize = SPAN / 32;
 /// Room for a lane's elements as they lie in memory. Only the widest elements use all of it.
 type Packed<T> = [Vector<T>; ITEMS / 2];
 
+/// How much of a span an instance has room for. The loops over a lane's elements are unrolled, so room that is not
+/// used still costs instructions and registers.
+pub trait Room: 'static {
+    /// Whether a lane has room for only [`SHORT_LOADS`] vectors.
+    const IS_SHORT: bool;
+}
+
+/// Room for any span.
+pub enum WholeSpans {}
+
+/// Room for a span that [is short](super::Teams::are_short).
+pub enum ShortSpans {}
+
+impl Room for WholeSpans {
+    const IS_SHORT: bool = false;
+}
+
+impl Room for ShortSpans {
+    const IS_SHORT: bool = true;
+}
+
 /// A lane's share of a span, with -inf past its end. The team takes the span's vectors in turn.
 ///
 /// The whole warp calls each method together, even where it has several teams.
-pub(super) struct Span<T: Float> {
+pub(super) struct Span<T: Float, R> {
     /// The lanes in the team: a power of two.
     team: u32,
     len: u32,
     /// The elements, or once they are [weighed](Self::weigh) their weights.
     items: [T::Mean; ITEMS],
+    room: PhantomData<R>,
 }
 
-impl<T: Float> Span<T> {
+impl<T: Float, R: Room> Span<T, R> {
     const LANES: usize = Vector::<T>::LANES;
-    const LOADS: usize = ITEMS / Self::LANES;
+    const LOADS: usize = if R::IS_SHORT { SHORT_LOADS } else { ITEMS / Self::LANES };
+    const ITEMS: usize = Self::LOADS * Self::LANES;
     /// Whether an unaligned span is shifted. An access to one `f64` is already half a vector, which leaves too little
     /// to gain for the registers and the code.
     const SHIFTS: bool = size_of::<T>() < 8;
@@ -46,7 +70,7 @@ impl<T: Float> Span<T> {
     /// `input` has the span's elements, and no thread writes to any of `input`.
     #[inline(always)]
     pub unsafe fn load(team: u32, input: Region<T>, start: usize, len: u32) -> Self {
-        let mut span = Self { team, len, items: [Zeroable::zeroed(); ITEMS] };
+        let mut span = Self { team, len, items: [Zeroable::zeroed(); ITEMS], room: PhantomData };
         let mut vectors: Packed<T> = Zeroable::zeroed();
         let own = input.skip(start);
         if span.is_whole_at(own) {
@@ -58,7 +82,7 @@ impl<T: Float> Span<T> {
             // SAFETY: `input` has the span's elements, and nothing writes it.
             vectors = unsafe { span.load_any(input, start) };
         }
-        for (i, item) in span.items.iter_mut().enumerate() {
+        for (i, item) in span.items[..Self::ITEMS].iter_mut().enumerate() {
             *item = convert(vectors[i / Self::LANES].get(i % Self::LANES));
         }
         span
@@ -98,7 +122,7 @@ impl<T: Float> Span<T> {
         // Each lane asks for a line of 128 bytes, or for two if its share is that long.
         let member = self.member();
         let line = 128 / size_of::<T>() as u32;
-        for turn in 0..(ITEMS as u32).div_ceil(line) {
+        for turn in 0..(Self::ITEMS as u32).div_ceil(line) {
             let position = (32 * turn + member) * line;
             if position < self.len {
                 input.prefetch(position as usize);
@@ -253,7 +277,7 @@ impl<T: Float> Span<T> {
     /// needs a test.
     #[inline(always)]
     fn is_whole_at(&self, first: Region<T>) -> bool {
-        all_lanes((self.len == self.team * ITEMS as u32) & first.is_aligned())
+        all_lanes((self.len == self.team * Self::ITEMS as u32) & first.is_aligned())
     }
 
     /// The sum of `term(item)` over the span, as a balanced tree, in every lane.

@@ -77,6 +77,8 @@ pub struct Teams {
     /// The spans in each row. It is 1 for ragged segments.
     pub(super) spans_in_row: u32,
     class: LengthClass,
+    /// Whether no lane has more than [`SHORT_LOADS`] vectors of a span.
+    pub are_short: bool,
 }
 
 impl Teams {
@@ -102,6 +104,7 @@ impl Teams {
             lanes: longest.div_ceil(held_by_lane(size)).min(32).next_power_of_two() as u32,
             spans_in_row: longest.div_ceil(SPAN) as u32,
             class,
+            are_short: longest <= 32 * held_by_lane(size),
         }
     }
 

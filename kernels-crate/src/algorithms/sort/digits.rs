@@ -118,7 +118,7 @@ impl<K: Element> SharedCounts<K> {
         let mut done = 0;
         while done < tile.len {
             let len = (tile.len - done).min((THREADS * items) as u32);
-            let striped = Striped::<ITEMS>::new(len, THREADS as u32).at_most(items);
+            let striped = Striped::<ITEMS>::in_groups(len, THREADS as u32, items, 4);
             let run = input.keys.region().skip(tile.start + done as usize);
             // SAFETY: the next `len` keys lie in the tile, and this launch writes no key.
             let keys = unsafe { striped.load(run, input.collation.padding()) };

@@ -68,7 +68,8 @@ impl SweepSizes {
     /// Tiles are as long as still gives one to each of the card's multiprocessors, and leaves each of those room for
     /// [`BLOCKS`] blocks.
     pub fn new(shape: Shape, key_size: usize, spare_value_size: ValueSize, card: Card) -> Self {
-        let element_size = key_size.max(spare_value_size.bytes());
+        // A narrow value is staged as the 32 bits of its origin.
+        let element_size = key_size.max(spare_value_size.bytes().next_multiple_of(4));
         let bytes_for =
             |tile_len| shared_bytes(tile_len, element_size, spare_value_size != ValueSize::None);
         let mut max_tile_len = MAX_TILE_LEN.min(STAGE_BYTES / element_size);

@@ -10,7 +10,7 @@ use crate::algorithms::sort::payload::with_value_type;
 use crate::algorithms::sort::{Payload, Route, Sort, ValueSize};
 use crate::collective::{BlockRank, DIGITS, Scratch, Striped, block, thread_afresh};
 use crate::element::{Element, Native, Rank, convert};
-use crate::tuning::sort::long::{ITEMS, PREFETCH_TILES, STAGE_BYTES, THREADS};
+use crate::tuning::sort::long::{GROUPS, ITEMS, PREFETCH_TILES, STAGE_BYTES, THREADS};
 use core::marker::PhantomData;
 use cuda_device::ext::{self, Region, shared};
 use cuda_device::thread;
@@ -76,7 +76,12 @@ impl<'a, C: TileCapacity, K: Element> TileSorter<'a, C, K> {
         draw: impl Fn() -> u32,
     ) -> u32 {
         let loading = task.get();
-        let striped = Striped::<ITEMS>::new(loading.tile.len, THREADS as u32).at_most(C::ITEMS);
+        let striped = Striped::in_groups(
+            loading.tile.len,
+            THREADS as u32,
+            C::ITEMS,
+            (C::ITEMS / GROUPS) as u32,
+        );
         if loading.tile.is_first() {
             // SAFETY: the whole block has the same task, and a barrier ended the last tile's use of the offsets.
             unsafe { self.find_digit_starts(task.get()) };
@@ -93,15 +98,12 @@ impl<'a, C: TileCapacity, K: Element> TileSorter<'a, C, K> {
         let ticket = draw();
         // SAFETY: the keys were staged and the offsets were set before the barrier.
         unsafe { self.store_keys::<P, R>(task.get()) };
-        with_value_type!(if P::HAS_VALUES { self.workspace.spare_value_size } else { ValueSize::None }, V => {
-            // The widest values never get full tiles, so that instance has no code for them.
-            if const { C::ITEMS * THREADS * size_of::<V>() <= STAGE_BYTES } {
-                // SAFETY: the keys have been stored, and the launch gives the stage room for a tile of these values.
-                unsafe { self.stage_values::<V>(task, striped, |item| places[item].to()) };
-                // SAFETY: the values were staged before a barrier.
-                unsafe { self.store_values::<V>(task.get()) };
-            }
-        });
+        if P::HAS_VALUES {
+            // SAFETY: the keys have been stored, and the launch gives the stage room for a tile of the values.
+            unsafe { self.stage_values(task, striped, |item| places[item].to()) };
+            // SAFETY: the values were staged before a barrier.
+            with_value_type!(self.workspace.spare_value_size, V => unsafe { self.store_values::<V>(task.get()) });
+        }
         ticket
     }
 
@@ -235,36 +237,69 @@ impl<'a, C: TileCapacity, K: Element> TileSorter<'a, C, K> {
         });
     }
 
+    /// Whether the values of a pass are the positions of its keys, and so lie in no memory yet.
+    #[inline(always)]
+    fn makes_positions(&self, pass: Pass) -> bool {
+        self.sort.values_are_positions() && pass.number() == 0
+    }
+
     /// Puts each value at its key's `place` in the stage, between two barriers.
     ///
+    /// A value that is narrow cannot be copied asynchronously, and a position has no source. The key's *origin* stands
+    /// in for those: its position in the tile, or if that is the whole value, in the segment.
+    ///
     /// # Safety
-    /// The whole block calls it, after storing the keys. The stage has room for a tile of `V`.
+    /// The whole block calls it, after storing the keys. The stage has room for a tile of the values, and of origins.
     #[inline(always)]
-    unsafe fn stage_values<V: Element>(
+    unsafe fn stage_values(
         &self,
         task: SharedTask,
         striped: Striped<ITEMS>,
         place: impl Fn(usize) -> u32,
     ) {
         thread::sync_threads();
-        let SweepTask { pass, tile, .. } = task.get();
-        let staged = self.stage.cast::<V>();
-        let first = tile.start + striped.position(0);
-        if size_of::<V>() >= 4 && self.sort.values_are_positions() && pass.number() == 0 {
-            let position = |item| convert((first - tile.segment().start + 32 * item) as u64);
+        let (task, size) = (task.get(), self.workspace.spare_value_size);
+        if size.bytes() < 4 || self.makes_positions(task.pass) {
+            let in_segment = (task.tile.start - task.tile.segment().start) as u32;
+            let first = if size == ValueSize::Four { in_segment } else { 0 };
+            let origin = |item| first.wrapping_add(striped.position(item) as u32);
             // SAFETY: each item has a place of its own, and the barrier ended the reads of the keys.
-            striped.each(|item| unsafe { staged.write(place(item) as usize, position(item)) });
-        } else {
-            let source = self.value_route(pass).from.cast().skip(first);
-            striped.each(|item| {
-                if place(item) < tile.len {
-                    // SAFETY: padding has the last places, so this item has a value, and a place of its own.
-                    unsafe { staged.copy_element_async(place(item) as usize, source, 32 * item) };
-                }
+            striped.each(|item| unsafe {
+                self.stage.cast().write(place(item) as usize, origin(item))
             });
-            ext::wait_for_copies();
+        } else if size == ValueSize::Four {
+            // SAFETY: the values have this size, and the barrier ended the reads of the keys.
+            unsafe { self.copy_values::<u32>(task, striped, place) };
+        } else if const { C::ITEMS * THREADS * size_of::<u64>() <= STAGE_BYTES } {
+            // SAFETY: as above. The widest values never get full tiles, so that instance has no code for them.
+            unsafe { self.copy_values::<u64>(task, striped, place) };
         }
         thread::sync_threads();
+    }
+
+    /// # Safety
+    /// The values have this type, the stage has room for a tile of them, and no thread is reading it.
+    #[inline(always)]
+    unsafe fn copy_values<V: Element>(
+        &self,
+        SweepTask { pass, tile, .. }: SweepTask,
+        striped: Striped<ITEMS>,
+        place: impl Fn(usize) -> u32,
+    ) {
+        let source = self.value_route(pass).from.cast().skip(tile.start + striped.position(0));
+        striped.each(|item| {
+            if place(item) < tile.len {
+                // SAFETY: padding has the last places, so this item has a value, and a place of its own.
+                unsafe {
+                    self.stage.cast::<V>().copy_element_async(
+                        place(item) as usize,
+                        source,
+                        32 * item,
+                    )
+                };
+            }
+        });
+        ext::wait_for_copies();
     }
 
     /// Writes the staged values to their positions. The last pass widens those that were staged narrow.
@@ -273,11 +308,19 @@ impl<'a, C: TileCapacity, K: Element> TileSorter<'a, C, K> {
     /// The values were staged before a barrier.
     #[inline(always)]
     unsafe fn store_values<V: Element>(&self, SweepTask { pass, tile, .. }: SweepTask) {
-        let out = self.value_route(pass).to;
-        // SAFETY: each place of the tile holds a digit and a value, and each digit has an offset.
+        let Route { from, to: out } = self.value_route(pass);
+        // SAFETY: each place of the tile holds a digit, and a value or an origin. Each digit has an offset.
         let load = |place| unsafe {
+            let origin = || self.stage.cast::<u32>().read(place) as usize;
+            let value = match size_of::<V>() {
+                ..4 => from.cast().read(tile.start + origin()),
+                8 if self.makes_positions(pass) => {
+                    convert((tile.start - tile.segment().start + origin()) as u64)
+                }
+                _ => self.stage.cast::<V>().read(place),
+            };
             let offset = self.offsets.read(self.digits.read(place).into());
-            ((offset as usize).wrapping_add(place), self.stage.cast::<V>().read(place))
+            ((offset as usize).wrapping_add(place), value)
         };
         if size_of::<V>() == 4 && self.sort.value_size == ValueSize::Eight && pass.later() == 0 {
             // SAFETY: a value has its key's position, which no other has, and the output's values have 8 bytes.
