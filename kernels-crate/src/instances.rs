@@ -191,8 +191,8 @@ macro_rules! scales_and_floats {
 }
 pub(crate) use scales_and_floats;
 
-/// The scale of a softmax, the type of its elements, and that of its results.
-macro_rules! scales_and_results {
+/// The scale of a softmax, the type of its elements if they have 16 bits, and that of its results.
+macro_rules! scales_and_half_results {
     ($each:ident $(, $first:ty)?) => {
         macro_rules! both_scales {
             ($element:ty, $result:ty) => {
@@ -204,8 +204,26 @@ macro_rules! scales_and_results {
         both_scales!(f16, f32);
         both_scales!(bf16, bf16);
         both_scales!(bf16, f32);
-        both_scales!(f32, f32);
-        both_scales!(f64, f64);
+    };
+}
+pub(crate) use scales_and_half_results;
+
+/// The same for elements of 32 and 64 bits.
+macro_rules! scales_and_real_results {
+    ($each:ident $(, $first:ty)?) => {
+        $each!($($first,)? Linear, f32, f32);
+        $each!($($first,)? Log, f32, f32);
+        $each!($($first,)? Linear, f64, f64);
+        $each!($($first,)? Log, f64, f64);
+    };
+}
+pub(crate) use scales_and_real_results;
+
+/// The same for all elements.
+macro_rules! scales_and_results {
+    ($each:ident $(, $first:ty)?) => {
+        $crate::instances::scales_and_half_results!($each $(, $first)?);
+        $crate::instances::scales_and_real_results!($each $(, $first)?);
     };
 }
 pub(crate) use scales_and_results;
@@ -214,10 +232,7 @@ pub(crate) use scales_and_results;
 macro_rules! rooms_scales_and_results {
     ($each:ident) => {
         $crate::instances::scales_and_results!($each, WholeSpans);
-        $each!(ShortSpans, Linear, f32, f32);
-        $each!(ShortSpans, Linear, f64, f64);
-        $each!(ShortSpans, Log, f32, f32);
-        $each!(ShortSpans, Log, f64, f64);
+        $crate::instances::scales_and_real_results!($each, ShortSpans);
     };
 }
 pub(crate) use rooms_scales_and_results;

@@ -82,6 +82,38 @@ impl Scan<f32> for Add {
 instantiate!(reduce: Add, f32);
 instantiate!(scan: Add, f32);
 
+/// Whether an account is in credit after each of its payments. A scan's output need not have the type of its total.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct InCredit;
+
+impl Reduce<i64> for InCredit {
+    type Total = i64;
+
+    fn identity(self) -> i64 {
+        0
+    }
+
+    fn lift(self, payment: i64) -> i64 {
+        payment
+    }
+
+    fn combine(self, earlier: i64, later: i64) -> i64 {
+        earlier.wrapping_add(later)
+    }
+}
+
+impl Scan<i64> for InCredit {
+    type Output = u8;
+    const IS_EXACT: bool = true;
+
+    fn lower(self, balance: i64) -> u8 {
+        u8::from(balance > 0)
+    }
+}
+
+instantiate!(scan: InCredit, i64);
+
 /// The count, the mean and the variance, in one pass.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -57,7 +57,7 @@ impl<const ITEMS: usize> Striped<ITEMS> {
     }
 
     /// A layout with `room` for fewer items than `ITEMS`, which it takes in groups of any size that divides that. Both
-    /// are constants, so the other items cost no registers. Larger groups take more padding, and compile sooner.
+    /// are constants, so the other items cost no registers. Larger groups take more padding, and fewer branches.
     #[inline(always)]
     pub fn in_groups(len: u32, threads: u32, room: usize, group: u32) -> Self {
         assert!(room <= ITEMS && room.is_multiple_of(group as usize));

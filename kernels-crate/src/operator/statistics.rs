@@ -55,10 +55,10 @@ impl<R: Real> Moments<R> {
         if (self.len != later.len) & !is_empty & !is_later_empty {
             share = later.len / len;
         }
-        // An empty run has no pivot, so it takes the other's. The gap is then harmless, since its weight is 0.
+        // An empty run has no pivot, and no gap from the other. A gap with the weight 0 could still overflow to NaN.
         let pivot = select_unpredictable(is_empty, later.pivot, self.pivot);
-        let later_pivot = select_unpredictable(is_later_empty, pivot, later.pivot);
-        let gap = (later_pivot - pivot) + (later.offset - self.offset);
+        let gap = (later.pivot - pivot) + (later.offset - self.offset);
+        let gap = select_unpredictable(is_later_empty, R::zeroed(), gap);
         Self {
             len,
             pivot,

@@ -47,7 +47,7 @@ pub const fn join_blocks<R>() -> usize {
     if size_of::<R>() < 8 { 8 } else { 5 }
 }
 
-/// Rows with a lane for each element.
+/// Rows of 16-bit floats with a lane for each element.
 pub mod short {
     /// The most elements for which only latency matters, so that any row that fits is taken this way.
     pub const MOST_SMALL_LEN: usize = 1 << 18;

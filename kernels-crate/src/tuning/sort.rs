@@ -66,7 +66,7 @@ pub mod long {
     pub const MAX_TILE_LEN: usize = STAGE_BYTES / 4;
     /// The most keys in a thread.
     pub const ITEMS: usize = MAX_TILE_LEN / THREADS;
-    /// The groups in which a thread goes through its keys. More suit a tile that is not full, and take longer to compile.
+    /// The groups in which a thread goes through its keys. More suit a tile that is not full, and take more branches.
     pub const GROUPS: usize = 4;
     /// The keys in the shortest tile. With fewer, the look-back takes longer than the added blocks can save.
     pub const MIN_TILE_LEN: usize = 2048;

@@ -5,11 +5,11 @@ use crate::runtime::graphs::capture;
 use crate::support::*;
 use warpwright::op::Custom;
 use warpwright::{CountedView, Ptx, Rows, Segments};
-use warpwright_lessons::operators::{Add, Crossfade, Describe, Hash, MultipleOf, Scale};
+use warpwright_lessons::operators::{Add, Crossfade, Describe, Hash, InCredit, MultipleOf, Scale};
 
 pub fn register(suite: &mut Suite) {
     on_both!(suite: maps, maps_of_several_inputs, order_is_kept, a_struct_in_one_pass, selections_feed_the_others);
-    on_both!(suite: by_rows_and_segments, by_key, streamed);
+    on_both!(suite: by_rows_and_segments, narrow_outputs, by_key, streamed);
     on_gpu!(suite: sums_have_the_cpus_bits, a_build_with_no_toolchain_names_the_fix);
     alone_on_gpu!(suite: a_graph_captures_a_map);
 }
@@ -141,6 +141,23 @@ fn by_rows_and_segments<B: Backend>(device: &Device<B>) -> Result<()> {
 }
 
 /// A hash has a total that fits in shared memory, and the moments have one that does not.
+/// A lane's run of these outputs is less than a vector.
+fn narrow_outputs<B: Backend>(device: &Device<B>) -> Result<()> {
+    for width in [8, 256, 5000] {
+        let payments: Vec<_> = (0..32 * width as i64).map(|i| i * i % 23 - 8).collect();
+        let how = Custom(InCredit).within(Rows::new(32, width));
+        let found = device.download(&device.inclusive_scan(&device.upload(&payments)?, how)?)?;
+        let in_credit = |balance: &mut i64, payment: &i64| {
+            *balance += payment;
+            Some(u8::from(*balance > 0))
+        };
+        let expected: Vec<_> =
+            payments.chunks(width).flat_map(|row| row.iter().scan(0, in_credit)).collect();
+        assert_eq!(found, expected, "{width}");
+    }
+    Ok(())
+}
+
 fn by_key<B: Backend>(device: &Device<B>) -> Result<()> {
     let offsets = offsets(0, [[1, 1, 5, 33, 2, 300].repeat(4), vec![9000, 1]].concat());
     let keys: Vec<_> =

@@ -6,7 +6,7 @@ use warpwright::{CountedView, Dims, Expr, Float, Is, Rows, Segments, op};
 pub fn register(suite: &mut Suite) {
     on_each_type!(suite, each_element: variances, truths);
     on_each_type!(suite, each_float: logsumexp, wide_softmax);
-    on_both!(suite: nothing_cancels, odd_inputs, each_length_of_a_run, pairs_of_runs, one_result_in_every_form);
+    on_both!(suite: nothing_cancels, overflow_is_infinite, odd_inputs, each_length_of_a_run, pairs_of_runs, one_result_in_every_form);
 }
 
 const LENGTHS: [usize; 5] = [1, 2, 37, 1000, 40_003];
@@ -215,5 +215,14 @@ fn wide_softmax<T: Sample + Float<Widened: Sample>, B: Backend>(device: &Device<
             written(device, offset, len, |out| device.wide_log_softmax_into(&input, rows, out))?;
         assert_bits(&log, &device.download(&device.log_softmax(&cast, rows)?)?, rows);
     }
+    Ok(())
+}
+
+/// The kernels pad their trees with empty runs in different places.
+fn overflow_is_infinite<B: Backend>(device: &Device<B>) -> Result<()> {
+    let row = device.upload(&[vec![0f32; 1025], vec![1e37; 511]].concat())?;
+    let flat = device.reduce(&row, op::variance(0.0))?;
+    let in_a_block = device.reduce(&row, op::variance(0.0).within(Rows::new(1, row.len())))?;
+    assert_eq!([device.download(&flat)?, device.download(&in_a_block)?], [[f32::INFINITY]; 2]);
     Ok(())
 }

@@ -228,7 +228,11 @@ impl<B: Backend> Device<B> {
             } else {
                 None
             },
-            short: softmax::short::softmax_short::<S, T, U, B>(),
+            short: if const { size_of::<T>() == 2 } {
+                Some(softmax::short::softmax_short::<S, T, U, B>())
+            } else {
+                None
+            },
             tiny: softmax::tiny::softmax_tiny::<S, T, U, B>(),
             measure: softmax::softmax_measure::<S, T, B>(),
             join: softmax::softmax_join::<S, T::Mean, B>(),

@@ -43,7 +43,8 @@ pub(super) struct SoftmaxPlan {
     pub in_one_pass: Instance,
     /// The same kernel with less room, if the type has such an instance.
     pub of_short_spans: Option<Instance>,
-    pub short: Instance,
+    /// The kernel for a few short rows, likewise.
+    pub short: Option<Instance>,
     pub tiny: Instance,
     pub measure: Instance,
     pub join: Instance,
@@ -146,17 +147,18 @@ impl SoftmaxPlan {
         operands: Operands,
         out: SpanMut,
     ) -> Result<()> {
-        let (layout, size) = (operands.input.layout, operands.input.elements.element_size());
+        let layout = operands.input.layout;
         let mut call = runtime.begin()?;
         let problem = operands.lend(&mut call)?;
         let (input, out) =
             (call.read::<Erased>(operands.input.elements)?, call.write::<Erased>(out)?);
-        if !layout.depends_on_device() && short::suits(layout.shape, size) {
+        if let Some(kernel) = &self.short
+            && !layout.depends_on_device()
+            && short::suits(layout.shape)
+        {
             let (config, width_bits) = short::config(layout.shape);
             // SAFETY: the rows suit the kernel, and both buffers have their elements.
-            return unsafe {
-                call.launch(&self.short, config, &[&problem, &width_bits, &input, &out])
-            };
+            return unsafe { call.launch(kernel, config, &[&problem, &width_bits, &input, &out]) };
         }
         let config = operands.teams.config(layout.shape);
         let of_short_spans = self.of_short_spans.as_ref().filter(|_| operands.teams.are_short);

@@ -184,7 +184,7 @@ impl Selector {
             groups: None,
             status: Status::NONE,
         };
-        // Rows of one key need no round, as the sort below knows.
+        // Rows of one key are only copied, which the sort below does.
         if !input.layout.depends_on_device()
             && shape.along > 1
             && rounds::suits(shape, k, input.elements.element_size())

@@ -15,7 +15,7 @@ const JIT_COMPILER_NOT_FOUND: u32 = 221;
 /// A library outlives any context, so it is unloaded when this is dropped.
 pub struct Library {
     handle: Handle,
-    /// The driver puts off compiling until a context needs the code, so these must last as long as the library.
+    /// The driver may compile again for another context, so these must last as long as the library.
     options: Box<JitOptions>,
 }
 

@@ -1,8 +1,8 @@
 //! Scans: each output is the total of the inputs up to its own position in its segment.
 //!
 //! A scan reads the input once and writes the output once. A flat array, and any long segment, is
-//! scanned by the blocks of [`tiles`]. A short segment takes a warp or some of its lanes, in [`short`].
-//! Lines whose elements are not adjacent are read twice, by [`strided`].
+//! scanned by the blocks of [`tiles`]. A short segment takes a warp or some of its lanes, in [`short`],
+//! unless the rows are so few that blocks are done sooner. Lines whose elements are not adjacent are read twice, by [`strided`].
 //!
 //! Every step of each climbs some levels of [one binary tree](Prefix). So a segment has the same bits flat, as a
 //! row or between offsets, wherever it lies and whichever kernel takes it.

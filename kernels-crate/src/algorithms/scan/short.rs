@@ -185,7 +185,8 @@ impl<A: Aggregate<T>, T: Element> Scanner<A, T> {
         let padded = |i: u32| (i + i / (2 * Self::RUN as u32)) as usize;
         warp::sync_mask(u32::MAX);
         let out = self.out.skip(turn.positions.start);
-        if turn.positions.len() == 32 * Self::RUN && out.is_aligned() {
+        let fills_vectors = Self::RUN >= Vector::<A::Output>::LANES;
+        if fills_vectors && turn.positions.len() == 32 * Self::RUN && out.is_aligned() {
             // SAFETY: every run is whole, and the barrier ended the last turn's reads.
             return unsafe { Self::store_vectors(stage.cast(), out, output) };
         }
@@ -211,7 +212,8 @@ impl<A: Aggregate<T>, T: Element> Scanner<A, T> {
     /// [`store`](Self::store) for a turn whose outputs are whole vectors, which take fewer accesses.
     ///
     /// # Safety
-    /// The whole warp calls it. `out` is aligned, and starts with a whole run for each lane. No lane is using the stage.
+    /// The whole warp calls it. `out` is aligned, and starts with a run of whole vectors for each lane. No lane is
+    /// using the stage.
     #[inline(always)]
     unsafe fn store_vectors(
         stage: Region<Vector<A::Output>>,

@@ -8,7 +8,7 @@
 //! A row that fits in the registers of a block, or a ragged segment of one span, is read once and written once, by
 //! [`softmax`]. A longer one is read twice: [`softmax_measure`] finds the normaliser of each span, [`softmax_join`]
 //! that of each segment, and [`softmax_finish`] writes the results. Lines whose elements are not adjacent take the same
-//! steps in [`strided`], and [`short`] rows and [`tiny`] lines have kernels of their own.
+//! steps in [`strided`], and [`tiny`] lines and a few [`short`] rows of 16-bit floats have kernels of their own.
 
 mod normaliser;
 pub mod short;

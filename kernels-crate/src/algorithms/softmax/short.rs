@@ -1,7 +1,7 @@
-//! The softmax of short rows, with a lane for each element.
+//! The softmax of a few short rows of 16-bit floats, with a lane for each element.
 //!
-//! A [team](super::Teams) gives each lane room for 32 elements, most of which a short row would leave empty. Here each
-//! row is padded only to a power of two, and a warp takes a few *slots* of 32 such places. The additions are those of
+//! A [team](super::Teams) gives each lane room for 32 such elements, most of which a short row would leave empty. Here
+//! each row is padded only to a power of two, and a warp takes a few *slots* of 32 such places. The additions are those of
 //! a span, and so are the bits.
 
 use super::teams::SpanPlace;
@@ -23,9 +23,9 @@ const SLOTS: usize = 4;
 /// The places of a warp, and so the longest row.
 const PLACES: usize = 32 * SLOTS;
 
-/// Whether these `rows` of elements of this `size` are quicker here than in teams.
-pub fn suits(rows: Shape, size: usize) -> bool {
-    size == 2 && rows.len <= short::MOST_SMALL_LEN && rows.along <= PLACES
+/// Whether these `rows` are quicker here than in teams.
+pub fn suits(rows: Shape) -> bool {
+    rows.len <= short::MOST_SMALL_LEN && rows.along <= PLACES
 }
 
 /// The launch for some `rows`, and the `width_bits` that go with it.
@@ -39,7 +39,7 @@ pub fn config(rows: Shape) -> (LaunchConfig, u32) {
 /// # Safety
 /// The layout has rows that it [`suits`], and no count. The launch and `width_bits` are their [`config`], and both buffers
 /// have the layout's elements.
-#[kernel(handle, instances::scales_and_results!())]
+#[kernel(handle, instances::scales_and_half_results!())]
 #[launch_bounds(THREADS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn softmax_short<S: Scale, T: Float, U: Float<Mean = T::Mean>>(

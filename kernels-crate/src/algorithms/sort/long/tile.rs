@@ -101,8 +101,12 @@ impl<'a, C: TileCapacity, K: Element> TileSorter<'a, C, K> {
         if P::HAS_VALUES {
             // SAFETY: the keys have been stored, and the launch gives the stage room for a tile of the values.
             unsafe { self.stage_values(task, striped, |item| places[item].to()) };
-            // SAFETY: the values were staged before a barrier.
-            with_value_type!(self.workspace.spare_value_size, V => unsafe { self.store_values::<V>(task.get()) });
+            with_value_type!(self.workspace.spare_value_size, V => {
+                if const { holds::<C, V>() } {
+                    // SAFETY: the values were staged before a barrier.
+                    unsafe { self.store_values::<V>(task.get()) };
+                }
+            });
         }
         ticket
     }
@@ -270,8 +274,8 @@ impl<'a, C: TileCapacity, K: Element> TileSorter<'a, C, K> {
         } else if size == ValueSize::Four {
             // SAFETY: the values have this size, and the barrier ended the reads of the keys.
             unsafe { self.copy_values::<u32>(task, striped, place) };
-        } else if const { C::ITEMS * THREADS * size_of::<u64>() <= STAGE_BYTES } {
-            // SAFETY: as above. The widest values never get full tiles, so that instance has no code for them.
+        } else if const { holds::<C, u64>() } {
+            // SAFETY: as above.
             unsafe { self.copy_values::<u64>(task, striped, place) };
         }
         thread::sync_threads();
@@ -346,6 +350,12 @@ impl<'a, C: TileCapacity, K: Element> TileSorter<'a, C, K> {
     }
 }
 
+/// Whether the stage holds a tile of values of type `V`. The widest never get full tiles, so that instance has no code
+/// for them.
+const fn holds<C: TileCapacity, V>() -> bool {
+    C::ITEMS * THREADS * size_of::<V>() <= STAGE_BYTES
+}
+
 /// The digit of a widened key in a task's pass.
 #[inline(always)]
 fn digit_of<R: Ranker, K: Element>(task: &SweepTask, key: Rank<K>) -> u8 {
@@ -384,6 +394,7 @@ fn for_own_places<T: Copy>(end: u32, load: impl Fn(usize) -> T, store: impl Fn(u
     }
     while next < end {
         store(next as usize, load(next as usize));
-        next += THREADS as u32;
+        // There are at most four turns, so this keeps `ptxas` from taking the time to unroll them.
+        next = ext::opaque(next + THREADS as u32);
     }
 }
