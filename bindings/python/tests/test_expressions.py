@@ -115,7 +115,7 @@ def test_an_expression_is_no_truth_value():
 def test_a_sum_of_products_has_the_bits_of_the_stored_ones(xp, dtype, axis):
     a, b = np.random.default_rng(5).normal(size=(2, 7, 300, 3)).astype(dtype)
     expected = ww.sum(a * b, axis=axis, keepdims=True)
-    assert_same(ww.sum(ww.expr(xp(a)) * xp(b), axis=axis, keepdims=True), expected)
+    assert_same(xp.back(ww.sum(ww.expr(xp(a)) * xp(b), axis=axis, keepdims=True)), expected)
     offsets = np.int32([2, 2, 900, 6000])
     found = ww.sum(ww.expr(xp(a.ravel())) * xp(b.ravel()), offsets=xp(offsets))
-    assert_same(found, ww.sum((a * b).ravel(), offsets=offsets))
+    assert_same(xp.back(found), ww.sum((a * b).ravel(), offsets=offsets))
