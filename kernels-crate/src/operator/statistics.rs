@@ -48,20 +48,20 @@ impl<R: Real> Moments<R> {
     #[inline(always)]
     fn join(self, later: Self) -> Self {
         let len = self.len + later.len;
-        let [is_empty, is_later_empty] = [self.len == R::zeroed(), later.len == R::zeroed()];
-        // Nearly all joins are of equal runs, or of an empty one. They need no division, and give the bits that it would.
-        let unless_later_is_empty = select_unpredictable(is_empty, 1.0f32, 0.5);
-        let mut share = convert(select_unpredictable(is_later_empty, 0.0, unless_later_is_empty));
-        if (self.len != later.len) & !is_empty & !is_later_empty {
+        // Nearly all joins are of equal runs. They need no division, and give the bits that it would.
+        let mut share = convert(0.5f32);
+        if self.len != later.len {
+            // An empty run has no pivot, and so no gap from the other.
+            let is_empty = self.len == R::zeroed();
+            if is_empty | (later.len == R::zeroed()) {
+                return select_unpredictable(is_empty, later, self);
+            }
             share = later.len / len;
         }
-        // An empty run has no pivot, and no gap from the other. A gap with the weight 0 could still overflow to NaN.
-        let pivot = select_unpredictable(is_empty, later.pivot, self.pivot);
-        let gap = (later.pivot - pivot) + (later.offset - self.offset);
-        let gap = select_unpredictable(is_later_empty, R::zeroed(), gap);
+        let gap = (later.pivot - self.pivot) + (later.offset - self.offset);
         Self {
             len,
-            pivot,
+            pivot: self.pivot,
             offset: gap.fused(share, self.offset),
             squares: (gap * share).fused(gap * self.len, self.squares + later.squares),
         }

@@ -140,14 +140,19 @@ pub unsafe fn reduce_body<A: Aggregate<L::Item>, L: Loader>(
         return;
     }
 
-    // The tree's ticket travels at the same time as the loads.
-    let tree = Tree::join(&tree, method.earlier_blocks(chunk.start, size) + block, blocks);
+    let join_tree = || Tree::join(&tree, method.earlier_blocks(chunk.start, size) + block, blocks);
     let len = input.capacity().min(whole_len);
-    let in_thread = if suits_tiles::<A, L::Item>() && method == Method::Tiles {
-        share_of_tile(aggregate, input, len, chunk.start)
+    let (tree, in_thread) = if suits_tiles::<A, L::Item>() && method == Method::Tiles {
+        // The first warp waits for the tree's ticket, so it starts its loads before it draws one.
+        let tile = block * WARPS + warp::number() as usize;
+        let loaded = input.load(padding(aggregate), |array, padding| {
+            Tile::load_striped(&array[..array.len().min(len)], tile, padding)
+        });
+        let get = |row, slot| L::item(&loaded, |tile| tile.get(row, slot));
+        (join_tree(), share_of_tile::<A, L>(aggregate, tile, get, len, chunk.start))
     } else {
         let is_pair = !suits_tiles::<A, L::Item>() && method == Method::PairsOfRuns;
-        total_of_runs(aggregate, input, len, chunk.start, 1 + u32::from(is_pair))
+        (join_tree(), total_of_runs(aggregate, input, len, chunk.start, 1 + u32::from(is_pair)))
     };
 
     // SAFETY: this is the memory's only use, and the whole block makes it.
@@ -187,25 +192,18 @@ fn total_of_runs<A: Aggregate<L::Item>, L: Loader>(
     total
 }
 
-/// This thread's share of the total of its warp's tile, among the `len` elements of a chunk that has this `start`. The
-/// shares of the lanes, in order, make that total.
+/// This thread's share of the total of its warp's `tile`, among the `len` elements of a chunk that has this `start`. The
+/// shares of the lanes, in order, make that total. `get` gives the item that it has loaded in a row and a slot.
 #[inline(always)]
 fn share_of_tile<A: Aggregate<L::Item>, L: Loader>(
     aggregate: A,
-    input: L,
+    tile: usize,
+    get: impl Fn(usize, usize) -> L::Item,
     len: usize,
     start: usize,
 ) -> A::Total {
-    let tile = thread::blockIdx_x() as usize * WARPS + warp::number() as usize;
     let (tile_len, slots) = (Tile::<L::Element>::LEN, Vector::<L::Element>::LANES);
-    if tile * tile_len >= len {
-        return aggregate.identity();
-    }
-    let loaded = input.load(padding(aggregate), |array, padding| {
-        Tile::load_striped(&array[..array.len().min(len)], tile, padding)
-    });
     let first = tile * tile_len + thread::threadIdx_x() as usize % 32 * slots;
-    let get = |row, slot| L::item(&loaded, |tile| tile.get(row, slot));
     let items = Items { rows: ROWS, slots, pitch: 32 * slots, first: start + first, get };
     let present = len.saturating_sub(first).min(tile_len) as u32;
     if A::COMMUTES && aggregate.padding().is_some() {

@@ -32,10 +32,15 @@ impl<T: Pod, F: Combine<T>> EarlierTiles<T, F> {
         if self.monoid.is_exact {
             return add(self.total);
         }
-        for slot in 0..self.len {
-            // SAFETY: `earlier_tiles` wrote the first `len` slots before its barrier. It also
-            // consumed the scratch, so nothing writes them again.
-            add(unsafe { self.subtrees.read(slot as usize) });
+        // SAFETY: `earlier_tiles` wrote the first `len` slots before its barrier. It also
+        // consumed the scratch, so nothing writes them again.
+        let subtree = |slot: u32| unsafe { self.subtrees.read(slot as usize) };
+        // Two at a time hide each other's wait. Left to itself, `ptxas` takes four, and spends more on the remainder.
+        for pair in 0..self.len / 2 {
+            [subtree(2 * pair), subtree(2 * pair + 1)].into_iter().for_each(&mut add);
+        }
+        if self.len % 2 == 1 {
+            add(subtree(self.len - 1));
         }
     }
 }
