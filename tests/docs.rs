@@ -1,4 +1,5 @@
-//! Compiles and runs each Rust snippet in `docs/`, as a doctest.
+//! Compiles and runs each snippet in `docs/` that is marked `rust`, as a doctest. One that is marked `rs` or `wgsl` is an
+//! excerpt, and must be in a file that its page links to.
 
 macro_rules! pages {
     ($($name:ident: $path:literal,)*) => {
@@ -17,36 +18,99 @@ pages! {
     checker: "checker.md",
     dynamic: "dynamic.md",
     expressions: "expressions.md",
-    add: "lessons/1-add.md",
-    coalescing: "lessons/2-coalescing.md",
-    wide_loads: "lessons/3-wide-loads.md",
-    reduction: "lessons/4-reduction.md",
-    banks: "lessons/5-banks.md",
-    divergence: "lessons/6-divergence.md",
-    storage: "lessons/7-storage.md",
     overlap: "lessons/8-overlap.md",
+    kernel_language: "kernel-language.md",
     memory: "memory.md",
     primitives: "primitives.md",
+    recipes: "recipes.md",
     sampling: "sampling.md",
     your_own_kernel: "your-own-kernel.md",
 }
 
-#[test]
-fn every_snippet_is_compiled_and_every_link_leads_to_a_file() -> std::io::Result<()> {
-    let docs = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
-    for entry in docs.read_dir()?.chain(docs.join("lessons").read_dir()?) {
-        let page = entry?.path();
-        if page.extension().is_none_or(|extension| extension != "md") {
-            continue;
+#[cfg(test)]
+mod tests {
+    use std::fs::read_to_string;
+    use std::io;
+    use std::path::{Path, PathBuf};
+
+    struct Page {
+        path: PathBuf,
+        text: String,
+    }
+
+    fn docs() -> PathBuf {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs")
+    }
+
+    fn pages() -> io::Result<Vec<Page>> {
+        let entries = docs().read_dir()?.chain(docs().join("lessons").read_dir()?);
+        let paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        let is_page = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "md");
+        paths
+            .into_iter()
+            .filter(is_page)
+            .map(|path| Ok(Page { text: read_to_string(&path)?, path }))
+            .collect()
+    }
+
+    impl Page {
+        /// The files that its prose links to.
+        fn links(&self) -> impl Iterator<Item = PathBuf> {
+            let prose = self.text.split("```").step_by(2);
+            let targets = prose
+                .flat_map(|text| text.split("](").skip(1))
+                .filter_map(|rest| rest.split([')', '#']).next());
+            targets.map(|target| self.path.with_file_name(target))
         }
-        let text = std::fs::read_to_string(&page)?;
-        // The page on candle is a doctest of that binding.
-        let is_listed = PAGES.iter().chain(&["candle.md"]).any(|listed| docs.join(listed) == page);
-        assert!(is_listed || !text.contains("```rust"), "list {page:?} in tests/docs.rs");
-        assert!(!text.contains("```rust,ignore"), "{page:?} has a snippet that is ignored");
-        for link in text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
-            assert!(page.with_file_name(link).exists(), "{page:?} links to {link}");
+
+        fn excerpts(&self) -> impl Iterator<Item = &str> {
+            let blocks = self.text.split("```").skip(1).step_by(2);
+            blocks.filter_map(|block| block.strip_prefix("rs\n").or(block.strip_prefix("wgsl\n")))
         }
     }
-    Ok(())
+
+    #[test]
+    fn every_snippet_is_compiled_and_every_link_leads_to_a_file() -> io::Result<()> {
+        for page in pages()? {
+            let Page { path, text } = &page;
+            // The page on candle is a doctest of that binding.
+            let is_listed = super::PAGES
+                .iter()
+                .chain(&["candle.md"])
+                .any(|listed| docs().join(listed) == *path);
+            assert!(is_listed || !text.contains("```rust"), "list {path:?} in tests/docs.rs");
+            assert!(!text.contains("```rust,ignore"), "{path:?} has a snippet that is ignored");
+            page.links().for_each(|link| assert!(link.exists(), "{path:?} links to {link:?}"));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn excerpts_are_those_of_the_source_and_a_lesson_shows_all_of_its_kernels() -> io::Result<()> {
+        for page in pages()? {
+            let sources: Vec<_> =
+                page.links().filter_map(|link| read_to_string(link).ok()).collect();
+            for excerpt in page.excerpts() {
+                assert!(
+                    sources.iter().any(|source| source.contains(excerpt)),
+                    "{:?} is out of date:\n{excerpt}",
+                    page.path
+                );
+            }
+            let is_lesson = |link: &PathBuf| {
+                link.parent().is_some_and(|folder| folder.ends_with("../../lessons/src"))
+            };
+            for lesson in page.links().filter(is_lesson) {
+                let shown: usize =
+                    page.excerpts().map(|excerpt| excerpt.matches("#[kernel").count()).sum();
+                assert_eq!(
+                    shown,
+                    read_to_string(lesson)?.matches("#[kernel").count(),
+                    "the kernels of {:?}",
+                    page.path
+                );
+            }
+        }
+        Ok(())
+    }
 }

@@ -27,7 +27,7 @@ sanitize)
     ;;
 faults)
     # What compute-sanitizer makes of each kernel that the checker finds a fault in.
-    for name in $("$dist/suite" --list "faulty::language::checker::$filter" | sed 's/: test$//'); do
+    for name in $("$dist/suite" --list faulty:: | sed 's/: test$//' | grep -- "::$filter"); do
         verdicts=
         for tool in memcheck racecheck synccheck initcheck; do
             report=$(timeout 30 compute-sanitizer --tool "$tool" --report-api-errors no \

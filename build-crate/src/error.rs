@@ -13,6 +13,10 @@ pub enum Error {
     #[error("building kernels needs {tool}. To install it:\n{install}")]
     MissingTool { tool: String, install: String },
 
+    /// A tool that only an inspection needs is absent.
+    #[error("`{tool}` is missing. To install it:\n    {install}")]
+    MissingInspector { tool: String, install: String },
+
     /// A tool ran and failed.
     #[error("`{program}` failed\n{message}")]
     ToolFailed { program: String, message: String },
@@ -34,8 +38,13 @@ impl Error {
 
 /// Runs a tool, and returns what it printed.
 pub(crate) fn run(command: &mut Command) -> Result<String, Error> {
+    Ok(String::from_utf8_lossy(&output_of(command)?.stdout).into_owned())
+}
+
+/// Runs a tool, and returns both of its outputs.
+pub(crate) fn output_of(command: &mut Command) -> Result<Output, Error> {
     let output = command.output();
-    Ok(String::from_utf8_lossy(&stdout_of(command, output)?).into_owned())
+    of_success(command, output)
 }
 
 /// Runs a tool with `input` on its standard input, and returns what it printed.
@@ -50,15 +59,15 @@ pub(crate) fn run_with_input(command: &mut Command, input: &str) -> Result<Vec<u
             child.wait_with_output()
         })
     });
-    stdout_of(command, output)
+    Ok(of_success(command, output)?.stdout)
 }
 
-fn stdout_of(command: &Command, output: io::Result<Output>) -> Result<Vec<u8>, Error> {
+fn of_success(command: &Command, output: io::Result<Output>) -> Result<Output, Error> {
     let program = command.get_program().to_string_lossy().into_owned();
-    let Output { status, stdout, stderr } = output.map_err(Error::io(&program))?;
-    if !status.success() {
-        let message = String::from_utf8_lossy(&stderr).into_owned();
+    let output = output.map_err(Error::io(&program))?;
+    if !output.status.success() {
+        let message = String::from_utf8_lossy(&output.stderr).into_owned();
         return Err(Error::ToolFailed { program, message });
     }
-    Ok(stdout)
+    Ok(output)
 }

@@ -9,8 +9,9 @@
 //! | A pointer from a struct is marked as global | Use the slower instructions for any address |
 //! | Constants go in address space 4 | Read them as global memory |
 //! | `ptx_asm!` is `convergent` | Move a warp's instruction into a branch |
-//! | An entry's reference becomes a `byval` parameter | Copy a `#[grid_constant]` to local memory to index it |
+//! | A `#[grid_constant]` becomes a `byval` parameter | Copy it to local memory to index it |
 //! | Entries get their launch bounds | Let ptxas use up to 255 registers |
+//! | An entry takes the name of the static that points to it | Keep a generic function to itself, under a hash |
 
 use crate::Error;
 use regex::{Captures, Regex};
@@ -44,16 +45,20 @@ macro_rules! patterns {
 }
 
 patterns! {
-    ENTRY = r"^define ptx_kernel void @(\w+)\(";
+    INSTANCE = r#"(?m)^@warpwright\.instance\.(\w+) = .*? ptr (@[\w.$]+|@"[^"]+"), \[8 x i8\] (?:c"([^"]*)"|zeroinitializer).*\n"#;
+    ENTRY = r#"^define [\w ]*ptx_kernel void (@[\w.$]+|@"[^"]+")\("#;
     ENTRY_MARKER = r"(?m)^ *call void @warpwright\.entry\.(\w+)\(i32 noundef (\d+), i32 noundef (\d+), i32 noundef (\d+), i64 noundef (-?\d+)\).*\n";
-    GRID_CONSTANT = r"ptr [a-z ]*align (\d+) (?:captures\([^)]*\) )?dereferenceable\((\d+)\) %";
+    GRID_CONSTANT = r"ptr [a-z ]*align (\d+) (?:captures\([^)]*\) )?dereferenceable\((\d+)\) %__grid_constant";
     SLOT_MARKER = r"call noundef ptr @warpwright\.shared\(i64 noundef (\d+), i64 noundef (\d+)\).*";
     ATTRIBUTES = r"(?m) (#\d+)((?: .*)? \{)$";
     VARIABLE = r"(?m)^(@\S+) = (?:\w+ )*global (.*)\n";
     SHARED_STATIC = r#"^\[32 x i8\] c"warpwright\.share((?:\\\\|\\\w\w|[^\\]){16})""#;
+    BARRIERS = r#"^\[(\d+) x i8\] c"(?:ww\.mbarr)+""#;
     STRING_BYTE = r"\\\\|\\(\w\w)|.";
     COPY = r"(?m)^declare void @warpwright\.copy\.(\w+)\.(\d+)\(.*$";
     DYNAMIC = r"(?m)^declare .*@warpwright\.dynamic\(.*$";
+    ALIGN = r"(?m)^declare .*@warpwright\.align\(.*$";
+    TEXT = r"<warpwright\.text (\d+)>";
     GLOBAL = r"(?m)^declare .*@warpwright\.global\(.*$";
     CONVERGENT_ASM = r#"(convergent \*/".*), !srcloc"#;
     WIDE_COPY = r"(?:tail )?call void @llvm\.mem(?:cpy|move)\S*\((ptr(?: addrspace\(\d\))?) [^,%]*align 16 [^,%]*(%[\w.]+), (ptr(?: addrspace\(\d\))?) [^,%]*align 16 [^,%]*(%[\w.]+), i\d+ 16, i1 false\).*";
@@ -76,10 +81,12 @@ define internal void @warpwright.copy.${1}.${2}(ptr %to, ptr %from) alwaysinline
 
 /// Shared memory with no size is the launch's. PTX allows no dots in its name.
 const DEFINE_DYNAMIC: &str = "\
-@dynamic_shared = external addrspace(3) global [0 x i8], align 128
+@dynamic_shared = external addrspace(3) global [0 x i8], align ALIGNMENT
 define internal ptr @warpwright.dynamic() alwaysinline {
   ret ptr addrspacecast (ptr addrspace(3) @dynamic_shared to ptr)
 }";
+
+const DEFINE_ALIGN: &str = "define internal void @warpwright.align() alwaysinline {\n  ret void\n}";
 
 /// LLVM traces a pointer back to the cast, and then uses the instructions for global memory. The way there leads
 /// through an integer, since two casts in a row would cancel. Without the assumption LLVM would test the pointer for
@@ -97,7 +104,8 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
     let mut edited = Edited { text: String::with_capacity(ir.len()), ..Edited::default() };
     // Declared in order of their demangled names, since mangled ones hash the crate's folder.
     let mut slots = BTreeMap::new();
-    let mut rest = ir;
+    let (instances, ir) = (instances(ir)?, INSTANCE.replace_all(ir, ""));
+    let mut rest = &*ir;
     while let Some((before, function)) = next_function(rest) {
         rest = &rest[before.len() + function.len()..];
         edited.text.push_str(before);
@@ -108,16 +116,19 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
             let marker = ENTRY_MARKER.captures(&function).ok_or_else(|| {
                 Error::Unsupported(format!("entry `{}` was not made by `#[kernel]`", &entry[1]))
             })?;
-            edited.entries.entry(marker[1].to_owned()).or_default().push(entry[1].to_owned());
-            let (dynamic_bytes, fingerprint) =
-                (marker[4].parse().unwrap_or(0), marker[5].parse().map_or(0, i64::cast_unsigned));
-            edited.markers.insert(entry[1].to_owned(), Marker { dynamic_bytes, fingerprint });
+            let Some(&Instance { name, place }) = instances.get(&entry[1]) else { continue };
+            edited.entries.entry(marker[1].to_owned()).or_default().push(name.to_owned());
+            let dynamic_bytes = marker[4].parse().unwrap_or(0);
+            let fingerprint = marker[5].parse().map_or(0, i64::cast_unsigned) ^ place;
+            edited.markers.insert(name.to_owned(), Marker { dynamic_bytes, fingerprint });
             for (name, bound) in [("maxntid", &marker[2]), ("minctasm", &marker[3])] {
                 if bound != "0" {
                     write!(attributes, r#" "nvvm.{name}"="{bound}""#).unwrap();
                 }
             }
-            function = pass_references_by_value(&function.replacen(&marker[0], "", 1));
+            let renamed =
+                function.replacen(&entry[0], &format!("define ptx_kernel void @{name}("), 1);
+            function = pass_references_by_value(&renamed.replacen(&marker[0], "", 1));
         } else if let Some(marker) = SLOT_MARKER.captures(&function) {
             let name = format!("@warpwright.slot.{}", slots.len());
             let demangled = before.lines().rev().nth(1).unwrap_or_default();
@@ -130,17 +141,55 @@ pub fn edit(ir: &str) -> Result<Edited, Error> {
     edited.text.push_str(rest);
     edited.text.extend(slots.into_values());
     edited.text = move_statics(&COPY.replace_all(&edited.text, DEFINE_COPY))?;
-    edited.text = DYNAMIC.replace(&edited.text, DEFINE_DYNAMIC).into_owned();
+    // `cuda_device` has these two alignments too.
+    let alignment = if ALIGN.is_match(&edited.text) { "1024" } else { "128" };
+    edited.text =
+        DYNAMIC.replace(&edited.text, DEFINE_DYNAMIC.replace("ALIGNMENT", alignment)).into_owned();
+    edited.text = ALIGN.replace(&edited.text, DEFINE_ALIGN).into_owned();
+    edited.text = TEXT.replace_all(&edited.text, pasted_text).into_owned();
     edited.text = GLOBAL.replace(&edited.text, DEFINE_GLOBAL).into_owned();
     edited.text = CONVERGENT_ASM.replace_all(&edited.text, "$1 convergent, !srcloc").into_owned();
     edited.entries.values_mut().for_each(|entries| entries.sort());
     Ok(edited)
 }
 
-/// Makes each reference among an entry's parameters the value that it refers to, in the launch's constant memory.
+/// What the static that points to an entry tells of it.
+struct Instance<'a> {
+    name: &'a str,
+    /// The hash of the place where it is named.
+    place: u64,
+}
+
+/// Each instance, by the symbol that rustc gave its function.
+fn instances(ir: &str) -> Result<HashMap<&str, Instance<'_>>, Error> {
+    let mut instances = HashMap::new();
+    for found in INSTANCE.captures_iter(ir) {
+        let [name, symbol, place] =
+            [1, 2, 3].map(|i| found.get(i).map_or("", |part| part.as_str()));
+        let instance = Instance { name, place: little_endian(&string_bytes(place)) };
+        if let Some(Instance { name: other, .. }) = instances.insert(symbol, instance) {
+            return Err(Error::Unsupported(format!(
+                "`{name}` and `{other}` are one instance. Name it just once"
+            )));
+        }
+    }
+    Ok(instances)
+}
+
+/// The text that a `C` operand of `ptx_asm!` stands for, as LLVM writes it in a string.
+fn pasted_text(operand: &Captures) -> String {
+    let bytes = operand[1].parse().unwrap_or(0u128).to_le_bytes();
+    let escape = |&byte: &u8| if byte == b'$' { "$$".to_owned() } else { format!("\\{byte:02X}") };
+    bytes.iter().take_while(|&&byte| byte != 0).map(escape).collect()
+}
+
+/// Makes each `#[grid_constant]` among an entry's parameters the value that it refers to, in the launch's constant memory.
 fn pass_references_by_value(entry: &str) -> String {
     let (header, body) = entry.split_once('\n').unwrap_or((entry, ""));
-    format!("{}\n{body}", GRID_CONSTANT.replace_all(header, "ptr byval([$2 x i8]) align $1 %"))
+    format!(
+        "{}\n{body}",
+        GRID_CONSTANT.replace_all(header, "ptr byval([$2 x i8]) align $1 %__grid_constant")
+    )
 }
 
 /// An edit to optimised IR. From `if n < 64 { x << n } else { 0 }`, `llc` drops the test, since the GPU's shift gives 0
@@ -186,7 +235,7 @@ fn cast(shared_global: &str) -> String {
     format!("ptr addrspace(3) {shared_global} to ptr")
 }
 
-/// Replaces each `SharedArray` static with the shared storage that its value describes, and moves each
+/// Replaces each `SharedArray` or `Barrier` static with the shared storage that its value describes, and moves each
 /// constant to constant memory.
 fn move_statics(ir: &str) -> Result<String, Error> {
     let (mut replacements, mut globals) = (HashMap::new(), String::new());
@@ -205,16 +254,13 @@ fn move_statics(ir: &str) -> Result<String, Error> {
             );
             continue;
         }
-        let Some(declaration) = SHARED_STATIC.captures(&variable[2]) else {
-            return Err(Error::Unsupported(format!(
-                "the only mutable static that a kernel can use is a `SharedArray`; found {}",
-                &variable[1]
-            )));
-        };
-        let bytes: Vec<u8> = STRING_BYTE.captures_iter(&declaration[1]).map(unescape).collect();
-        let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte));
+        let (size, align) = shared_layout(value).ok_or_else(|| {
+            Error::Unsupported(format!(
+                "the only mutable statics that a kernel can use are a `SharedArray` and a `Barrier`; found {symbol}"
+            ))
+        })?;
         let name = format!("@warpwright.static.{}", replacements.len());
-        globals.push_str(&shared_global(&name, number(&bytes[..8]), number(&bytes[8..])));
+        globals.push_str(&shared_global(&name, size, align));
         replacements.insert(variable[1].to_owned(), format!("addrspacecast ({})", cast(&name)));
     }
     let ir = VARIABLE.replace_all(ir, "");
@@ -224,9 +270,26 @@ fn move_statics(ir: &str) -> Result<String, Error> {
     Ok(SYMBOL.replace_all(&ir, replace).into_owned() + &globals)
 }
 
-fn unescape(byte: Captures) -> u8 {
-    let hex = byte.get(1).and_then(|hex| u8::from_str_radix(hex.as_str(), 16).ok());
-    hex.unwrap_or(byte[0].as_bytes()[0])
+/// The size and the alignment of the shared storage that a static with this `value` stands for.
+fn shared_layout(value: &str) -> Option<(u64, u64)> {
+    if let Some(barriers) = BARRIERS.captures(value) {
+        return Some((barriers[1].parse().ok()?, 8));
+    }
+    let bytes = string_bytes(&SHARED_STATIC.captures(value)?[1]);
+    Some((little_endian(&bytes[..8]), little_endian(&bytes[8..])))
+}
+
+/// The bytes that LLVM writes as `text`, between the quotes of a string.
+fn string_bytes(text: &str) -> Vec<u8> {
+    let unescape = |byte: Captures| {
+        let hex = byte.get(1).and_then(|hex| u8::from_str_radix(hex.as_str(), 16).ok());
+        hex.unwrap_or(byte[0].as_bytes()[0])
+    };
+    STRING_BYTE.captures_iter(text).map(unescape).collect()
+}
+
+fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
 #[cfg(test)]
@@ -235,8 +298,9 @@ mod tests {
 
     const MODULE: &str = r#"
 @TILE = internal global [32 x i8] c"warpwright.share\\\01\00\00\00\00\00\00 \00\00\00\00\00\00\00", align 8
+@warpwright.instance.scale_f32 = constant <{ ptr, [8 x i8] }> <{ ptr @"_ZN5scale$LT$E", [8 x i8] c"\03\00\00\00\00\00\00\00" }>, align 8
 
-define ptx_kernel void @scale_f32(ptr noalias noundef %p) unnamed_addr #2 {
+define internal ptx_kernel void @"_ZN5scale$LT$E"(ptr noalias noundef %p) unnamed_addr #2 {
 start:
   call void @warpwright.entry.scale(i32 noundef 256, i32 noundef 0, i32 noundef 64, i64 noundef -1) #27
   store i8 1, ptr @TILE
@@ -256,7 +320,7 @@ start:
     #[test]
     fn entries_get_bounds_and_lose_their_markers() {
         let Edited { text, entries, markers } = edit(MODULE).unwrap();
-        assert_eq!(markers["scale_f32"], Marker { dynamic_bytes: 64, fingerprint: u64::MAX });
+        assert_eq!(markers["scale_f32"], Marker { dynamic_bytes: 64, fingerprint: u64::MAX ^ 3 });
         assert_eq!(entries, [("scale".to_owned(), vec!["scale_f32".to_owned()])].into());
         let header =
             r#"@scale_f32(ptr noundef %p) unnamed_addr #2 convergent "nvvm.maxntid"="256" {"#;
@@ -264,14 +328,26 @@ start:
     }
 
     #[test]
-    fn only_an_entrys_own_references_are_passed_by_value() {
-        let reference = "ptr noundef readonly align 8 captures(address, read_provenance) dereferenceable(48) %p";
-        let entry = |parameter| {
-            format!("define void @k({parameter}) {{\n  call void @f({reference})\n}}\n")
+    fn an_instance_has_only_one_name() {
+        let twice = format!(
+            "{MODULE}@warpwright.instance.scale_Real = constant <{{ ptr, [8 x i8] }}> <{{ ptr @\"_ZN5scale$LT$E\", [8 x i8] zeroinitializer }}>, align 8\n"
+        );
+        assert!(edit(&twice).err().unwrap().to_string().contains("`scale_Real` and `scale_f32`"));
+    }
+
+    #[test]
+    fn only_an_entrys_grid_constants_are_passed_by_value() {
+        let reference =
+            "ptr noundef readonly align 8 captures(address, read_provenance) dereferenceable(48)";
+        // A closure that captures one reference is passed as that reference.
+        let entry = |constant| {
+            format!(
+                "define void @k({reference} %closure, {constant} %__grid_constant_p) {{\n  call void @f({reference} %__grid_constant_p)\n}}\n"
+            )
         };
         assert_eq!(
             pass_references_by_value(&entry(reference)),
-            entry("ptr byval([48 x i8]) align 8 %p")
+            entry("ptr byval([48 x i8]) align 8")
         );
     }
 

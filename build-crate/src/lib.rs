@@ -24,6 +24,7 @@
 mod archive;
 mod cache;
 mod error;
+mod inspect;
 mod ir;
 mod llvm;
 mod package;
@@ -33,14 +34,14 @@ mod split;
 mod toolchain;
 mod variants;
 
-#[doc(hidden)]
-pub use cache::{Cache, Tool};
 pub use error::Error;
+pub use inspect::{Listings, Ptxas, Resources};
 pub use package::{Kernel, Module, Package};
 pub use script::build_script;
 pub use toolchain::Toolchain;
 pub use variants::Architecture;
 
+use cache::{Cache, Tool};
 use std::path::Path;
 
 /// The oldest GPU architecture that the PTX is for. Later ones run it too.

@@ -45,8 +45,7 @@ fn generate() -> Result<(), Error> {
             r#"include!("ptx/index.rs")"#.to_owned()
         }
         Err(missing @ Error::MissingTool { .. }) => {
-            let fix = format!("{missing}\nThen run `cargo clean -p {name}`, and build again");
-            format!("Ptx::absent({name:?}, {fix:?})")
+            format!("Ptx::absent({name:?}, {:?})", missing.to_string())
         }
         Err(error) => return Err(error),
     };

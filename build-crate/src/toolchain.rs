@@ -27,10 +27,7 @@ impl Toolchain {
         let description = run(Command::new("rustc").arg("-vV")).unwrap_or_default();
         let field = |name| description.lines().find_map(|line| line.strip_prefix(name));
         if field("release: ") != Some(RUST_VERSION) {
-            return Err(Error::MissingTool {
-                tool: format!("Rust {RUST_VERSION} as the active toolchain"),
-                install: format!("    rustup override set {RUST_VERSION}"),
-            });
+            return Err(missing(format!("Rust {RUST_VERSION} as the active toolchain")));
         }
         let sysroot = PathBuf::from(run(Command::new("rustc").arg("--print=sysroot"))?.trim());
         let host = field("host: ").unwrap_or_default();
@@ -45,19 +42,41 @@ impl Toolchain {
         env::var_os("WARPWRIGHT_TOOLS").map_or_else(default, PathBuf::from)
     }
 
+    /// The commands that install the toolchain, and make it that of the current folder. With `conda`, the compiler is
+    /// already the right one, and the rest goes in the [`prefix`](Self::prefix).
+    pub fn installation(conda: bool) -> Vec<Command> {
+        let command = |program, arguments: &[&str]| {
+            let mut command = Command::new(program);
+            command.args(arguments);
+            command
+        };
+        if conda {
+            let (prefix, packages) = (
+                Self::prefix(),
+                [format!("rust-src={RUST_VERSION}"), format!("llvm-tools={LLVM_VERSION}")],
+            );
+            let mut install =
+                command("micromamba", &[conda_verb(&prefix), "-y", "-c", "conda-forge"]);
+            install.args(packages).arg("-p").arg(prefix);
+            return vec![install];
+        }
+        let options = ["--profile=minimal", "--component=rust-src,llvm-tools", "--no-self-update"];
+        vec![
+            command("rustup", &[&["toolchain", "install", RUST_VERSION], &options[..]].concat()),
+            command("rustup", &["override", "set", RUST_VERSION]),
+        ]
+    }
+
     /// The command that adds conda-forge `packages` to the environment at `prefix`.
     pub fn install_command(prefix: &Path, packages: &str) -> String {
-        let verb = if prefix.join("conda-meta").exists() { "install" } else { "create" };
-        format!("micromamba {verb} -y -p {} -c conda-forge {packages}", prefix.display())
+        format!(
+            "micromamba {} -y -p {} -c conda-forge {packages}",
+            conda_verb(prefix),
+            prefix.display()
+        )
     }
 
     fn find_in(sysroot: &Path, rustup_bin: &Path, prefix: &Path) -> Result<Self, Error> {
-        let missing = |tool: String| {
-            let packages = format!("rust-src={RUST_VERSION} llvm-tools={LLVM_VERSION}");
-            let conda = Self::install_command(prefix, &packages);
-            let rustup = "rustup component add rust-src llvm-tools";
-            Error::MissingTool { tool, install: format!("    {rustup}\nor\n    {conda}") }
-        };
         let libraries = [sysroot, prefix].map(|root| root.join("lib/rustlib/src/rust/library"));
         let rust_library = (libraries.into_iter().find(|library| library.join("core").is_dir()))
             .ok_or_else(|| missing("the source of Rust's standard library".into()))?;
@@ -79,6 +98,21 @@ impl Toolchain {
     }
 }
 
+fn conda_verb(prefix: &Path) -> &'static str {
+    if prefix.join("conda-meta").exists() { "install" } else { "create" }
+}
+
+fn missing(tool: String) -> Error {
+    let packages = format!("rust-src={RUST_VERSION} llvm-tools={LLVM_VERSION}");
+    let conda = Toolchain::install_command(&Toolchain::prefix(), &packages);
+    let install = format!(
+        "    warpwright setup    (in your project's folder; with `--conda`, all but the compiler comes from conda-forge)\n\
+         Or by hand, and then `cargo clean`, with one of these:\n    \
+         rustup override set {RUST_VERSION} && rustup component add rust-src llvm-tools\n    {conda}"
+    );
+    Error::MissingTool { tool, install }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -87,7 +121,6 @@ mod tests {
     fn a_missing_tool_comes_with_its_install_command() {
         let nowhere = Path::new("no-such-folder");
         let message = Toolchain::find_in(nowhere, nowhere, nowhere).unwrap_err().to_string();
-        assert!(message.contains("rustup component add rust-src llvm-tools"), "{message}");
-        assert!(message.contains("micromamba create -y -p no-such-folder"), "{message}");
+        assert!(message.contains("warpwright setup") && message.contains("--conda"), "{message}");
     }
 }

@@ -4,6 +4,7 @@ mod array;
 mod commands;
 mod device;
 mod format;
+mod project;
 mod starter;
 
 use clap::{Parser, Subcommand};
@@ -39,6 +40,10 @@ enum Command {
     Doctor,
     /// Write a small project with a kernel of its own
     New(starter::Arguments),
+    /// Install what this folder's project needs to compile its kernels for a GPU
+    Setup(project::Setup),
+    /// Show the registers, memory and occupancy of this folder's kernels
+    Inspect(project::Inspect),
 }
 
 /// Runs the command that this process was started with.
@@ -50,6 +55,8 @@ pub fn main() -> ExitCode {
         Command::Info { file } => commands::info(&file),
         Command::Doctor => commands::doctor(),
         Command::New(arguments) => starter::write(&arguments),
+        Command::Setup(arguments) => project::setup(&arguments),
+        Command::Inspect(arguments) => project::inspect(&arguments),
     };
     if let Err(error) = &outcome {
         eprintln!("error: {error:#}");

@@ -2,8 +2,12 @@
 //! its lanes read the same one.
 
 use crate::arch;
-use crate::ext::Launcher;
-use bytemuck::Pod;
+use core::ops::Deref;
+
+/// What a [`ConstantMemory`] can hold: plain data, which may be all zeros.
+pub trait ConstantMemoryValue: bytemuck::Pod {}
+
+impl<T: bytemuck::Pod> ConstantMemoryValue for T {}
 
 /// A value in constant memory, which starts as zeros. Declare it with [`#[constant]`](macro@crate::constant).
 ///
@@ -17,7 +21,7 @@ use bytemuck::Pod;
 /// #[launch_contract(domain = 1, block = (2, 1, 1))]
 /// fn look_up(mut data: DisjointSlice<u32>) {
 ///     if let Some(element) = data.get_mut(thread::index_1d()) {
-///         *element = TABLE.with(|table| table[*element as usize]);
+///         *element = TABLE.get_ref()[*element as usize];
 ///     }
 /// }
 ///
@@ -30,7 +34,7 @@ use bytemuck::Pod;
 #[repr(transparent)]
 pub struct ConstantMemory<T>(arch::Constant<T>);
 
-impl<T: Pod> ConstantMemory<T> {
+impl<T: ConstantMemoryValue> ConstantMemory<T> {
     /// The initialiser of the static.
     #[allow(clippy::declare_interior_mutable_const)]
     pub const UNINIT: Self = Self(arch::Constant::new());
@@ -38,13 +42,15 @@ impl<T: Pod> ConstantMemory<T> {
     /// The value.
     #[inline(always)]
     pub fn get(&self) -> T {
-        self.with(|value| *value)
+        *self.get_ref()
     }
 
-    /// Lends the value to `read`, which can so pick a part of it.
+    /// Borrows the value, so that a part of it can be picked with no copy.
+    ///
+    /// It gives a guard and not a plain reference, since the host may set a new value while a kernel runs on the CPU.
     #[inline(always)]
-    pub fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
-        self.0.with(read)
+    pub fn get_ref(&self) -> impl Deref<Target = T> {
+        self.0.borrow()
     }
 
     /// Sets the value that the CPU executor reads.
@@ -52,18 +58,4 @@ impl<T: Pod> ConstantMemory<T> {
     pub(crate) fn set_on_host(&self, value: &T) {
         self.0.set(value);
     }
-}
-
-/// A [`Launcher`] that has constant memory.
-pub trait SetsConstants: Launcher {
-    /// Waits for the kernels that may read `constant`, and then sets it for later ones.
-    ///
-    /// # Safety
-    /// `symbol` is the name that `constant` has in PTX.
-    unsafe fn set_constant<T: Pod>(
-        &self,
-        constant: &ConstantMemory<T>,
-        symbol: &'static str,
-        value: &T,
-    ) -> Result<(), Self::Error>;
 }

@@ -2,9 +2,11 @@
 //!
 //! A function that takes a group says in its signature which threads must call it together.
 
+use crate::arch::{Access, Shuffle};
 use crate::thread::*;
-use crate::{SharedArray, ext, warp};
+use crate::{SharedArray, warp};
 use bytemuck::Pod;
+use sealed::Lanes;
 
 /// Some threads that can wait for each other.
 pub trait ThreadGroup {
@@ -19,19 +21,38 @@ pub trait ThreadGroup {
     fn sync(&self);
 }
 
+mod sealed {
+    /// Which lanes of its warp a group has.
+    pub trait Lanes {
+        /// A bit for each of them.
+        fn mask(&self) -> u32;
+
+        /// The lane of the member with this rank, which wraps.
+        fn lane_of(&self, rank: u32) -> u32;
+
+        /// A bit for the rank of each of these `lanes`, which are members.
+        fn ranks_of(&self, lanes: u32) -> u32;
+    }
+}
+
+macro_rules! float_shuffles {
+    ($($name:ident = $shuffle:ident),*) => {$(
+        #[doc = concat!("[`", stringify!($shuffle), "`](Self::", stringify!($shuffle), ") of an `f32`.")]
+        #[inline(always)]
+        #[track_caller]
+        fn $name(&self, value: f32, n: u32) -> f32 {
+            self.$shuffle(value, n)
+        }
+    )*};
+}
+
 /// Some lanes of one warp. Ranks and the bits of masks count within the group.
-pub trait WarpCollective: ThreadGroup {
-    /// A bit for each of the group's lanes in the warp.
-    fn mask(&self) -> u32;
-
-    /// The lane in the warp of the member with this rank, which wraps.
-    fn lane_of(&self, rank: u32) -> u32;
-
+pub trait WarpCollective: ThreadGroup + Lanes {
     /// The `value` of the member with this rank.
     #[inline(always)]
     #[track_caller]
     fn shfl<T: Pod>(&self, value: T, rank: u32) -> T {
-        ext::shuffle_value(self.mask(), value, self.lane_of(rank))
+        warp::shuffle_words(Shuffle::Index, self.mask(), value, self.lane_of(rank))
     }
 
     /// The `value` of the member whose rank differs in these `bits`, if there is one, or else its own.
@@ -55,6 +76,41 @@ pub trait WarpCollective: ThreadGroup {
     #[track_caller]
     fn shfl_up<T: Pod>(&self, value: T, n: u32) -> T {
         self.shfl(value, self.thread_rank().checked_sub(n).unwrap_or(self.thread_rank()))
+    }
+
+    float_shuffles!(
+        shfl_f32 = shfl,
+        shfl_xor_f32 = shfl_xor,
+        shfl_down_f32 = shfl_down,
+        shfl_up_f32 = shfl_up
+    );
+
+    /// A bit for each member that has this one's `value`.
+    #[inline(always)]
+    #[track_caller]
+    fn match_any(&self, value: u32) -> u32 {
+        self.ranks_of(warp::match_any_sync(self.mask(), value))
+    }
+
+    /// [`match_any`](Self::match_any) of 64 bits.
+    #[inline(always)]
+    #[track_caller]
+    fn match_any_i64(&self, value: u64) -> u32 {
+        self.ranks_of(warp::match_any_i64_sync(self.mask(), value))
+    }
+
+    /// A bit for every member if they all have the same `value`, and otherwise 0.
+    #[inline(always)]
+    #[track_caller]
+    fn match_all(&self, value: u32) -> u32 {
+        self.ranks_of(warp::match_all_sync(self.mask(), value))
+    }
+
+    /// [`match_all`](Self::match_all) of 64 bits.
+    #[inline(always)]
+    #[track_caller]
+    fn match_all_i64(&self, value: u64) -> u32 {
+        self.ranks_of(warp::match_all_i64_sync(self.mask(), value))
     }
 
     /// A bit for each member whose `predicate` holds.
@@ -122,20 +178,6 @@ impl ThreadGroup for ThreadBlock {
 #[derive(Clone, Copy)]
 pub struct WarpTile<const N: u32>(());
 
-impl<const N: u32> WarpTile<N> {
-    /// This tile's number in its block.
-    #[inline(always)]
-    pub fn meta_group_rank(&self) -> u32 {
-        this_thread_block().thread_rank() / N
-    }
-
-    /// How many tiles the block has.
-    #[inline(always)]
-    pub fn meta_group_size(&self) -> u32 {
-        this_thread_block().size() / N
-    }
-}
-
 impl<const N: u32> ThreadGroup for WarpTile<N> {
     #[inline(always)]
     fn size(&self) -> u32 {
@@ -154,7 +196,9 @@ impl<const N: u32> ThreadGroup for WarpTile<N> {
     }
 }
 
-impl<const N: u32> WarpCollective for WarpTile<N> {
+impl<const N: u32> WarpCollective for WarpTile<N> {}
+
+impl<const N: u32> Lanes for WarpTile<N> {
     #[inline(always)]
     fn mask(&self) -> u32 {
         u32::MAX >> (32 - N) << self.lane_of(0)
@@ -163,6 +207,11 @@ impl<const N: u32> WarpCollective for WarpTile<N> {
     #[inline(always)]
     fn lane_of(&self, rank: u32) -> u32 {
         warp::lane_id() / N * N + rank % N
+    }
+
+    #[inline(always)]
+    fn ranks_of(&self, lanes: u32) -> u32 {
+        lanes >> self.lane_of(0)
     }
 }
 
@@ -175,6 +224,14 @@ pub struct CoalescedThreads(u32);
 #[track_caller]
 pub fn coalesced_threads() -> CoalescedThreads {
     CoalescedThreads(warp::active_mask())
+}
+
+impl CoalescedThreads {
+    /// A bit for each of the group's lanes in the warp.
+    #[inline(always)]
+    pub fn raw_mask(&self) -> u32 {
+        self.0
+    }
 }
 
 impl ThreadGroup for CoalescedThreads {
@@ -195,7 +252,9 @@ impl ThreadGroup for CoalescedThreads {
     }
 }
 
-impl WarpCollective for CoalescedThreads {
+impl WarpCollective for CoalescedThreads {}
+
+impl Lanes for CoalescedThreads {
     #[inline(always)]
     fn mask(&self) -> u32 {
         self.0
@@ -205,6 +264,22 @@ impl WarpCollective for CoalescedThreads {
     fn lane_of(&self, rank: u32) -> u32 {
         (0..rank % self.size().max(1)).fold(self.0, |lanes, _| lanes & (lanes - 1)).trailing_zeros()
     }
+
+    #[inline(always)]
+    fn ranks_of(&self, mut lanes: u32) -> u32 {
+        let mut ranks = 0;
+        while lanes != 0 {
+            let below = (1 << lanes.trailing_zeros()) - 1;
+            ranks |= 1 << (self.0 & below).count_ones();
+            lanes &= lanes - 1;
+        }
+        ranks
+    }
+}
+
+/// The operators of the reductions and the scans.
+pub mod ops {
+    pub use super::{BitAnd, BitOr, BitXor, Max, Min, ReduceOp, Sum};
 }
 
 /// An associative way to combine two `T`.
@@ -299,15 +374,18 @@ unsafe fn with_warps<T: Pod, Op: ReduceOp<T>, const WARPS: usize>(
     warps: usize,
 ) -> (T, Option<T>) {
     assert!(block.size() as usize == 32 * WARPS, "the block does not have `WARPS` whole warps");
-    let (tile, totals) = (block.tiled_partition::<32>(), SharedArray::region(scratch));
+    let tile = block.tiled_partition::<32>();
     let in_warp = warp_scan::<T, Op, 32>(&tile, value);
     // SAFETY: each warp has its own slot, and barriers part the writes from the reads.
     unsafe {
         if tile.thread_rank() == 31 {
-            totals.write(tile.meta_group_rank() as usize, in_warp);
+            SharedArray::element(scratch, block.thread_rank() as usize / 32, Some(Access::Write))
+                .write(in_warp);
         }
         block.sync();
-        let total = (0..warps).map(|warp| totals.read(warp)).reduce(Op::combine);
+        let total = (0..warps)
+            .map(|warp| SharedArray::element(scratch, warp, Some(Access::Read)).read())
+            .reduce(Op::combine);
         block.sync();
         (in_warp, total)
     }

@@ -9,6 +9,19 @@ pub fn trap() -> ! {
     panic!("the kernel trapped")
 }
 
+/// Stops here for a GPU's debugger. With none attached, a GPU ends the kernel with an error. The CPU goes on.
+#[inline(always)]
+pub fn breakpoint() {
+    arch::debug::breakpoint();
+}
+
+/// Counts `EVENT`, from 0 to 15, for a GPU's profiler.
+#[inline(always)]
+pub fn prof_trigger<const EVENT: u32>() {
+    const { assert!(EVENT < 16, "the events are numbered from 0 to 15") };
+    arch::debug::count_event::<EVENT>();
+}
+
 /// The low half of [`clock64`].
 #[inline(always)]
 pub fn clock() -> u32 {

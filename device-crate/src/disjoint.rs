@@ -1,8 +1,8 @@
 //! The output slice that many threads write at once.
 
-use crate::RuntimeRowMajorTiles;
 use crate::arch::{Access, observe};
-use crate::thread::{FlatSpace, Index1D, Runtime2DIndex, ThreadIndex};
+use crate::thread::{FlatSpace, Index1D, Index2D, Runtime2DIndex, ThreadIndex, WarpIndex};
+use crate::{LinearTiles, RowMajorTiles, RuntimeRowMajorTiles};
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
@@ -17,7 +17,7 @@ pub struct DisjointSlice<'a, T, S = Index1D> {
     len: usize,
     borrow: PhantomData<&'a mut [T]>,
     space: PhantomData<fn(S) -> S>,
-    /// It has no bytes, unless `S` is a [`RuntimeWidth`].
+    /// It has no bytes, unless the [`SpaceLayout`] of `S` has a width.
     width: MaybeUninit<S>,
 }
 
@@ -69,23 +69,6 @@ impl<'a, T, S> DisjointSlice<'a, T, S> {
         self.ptr
     }
 
-    /// Shortens this thread's view of the slice to at most `len` elements.
-    #[inline(always)]
-    pub fn truncate(&mut self, len: usize) {
-        self.len = self.len.min(len);
-    }
-
-    /// The elements in `range` that the slice has, to read: the input of a kernel that works in place.
-    ///
-    /// # Safety
-    /// No thread may write them until the last use of the result.
-    #[inline(always)]
-    pub unsafe fn read_only(&self, range: core::ops::Range<usize>) -> &[T] {
-        let (start, end) = (range.start.min(self.len), range.end.min(self.len));
-        // SAFETY: they are within the slice, and the rest is the caller's.
-        unsafe { core::slice::from_raw_parts(self.ptr.add(start), end.saturating_sub(start)) }
-    }
-
     /// Any element, for writes whose place depends on data.
     ///
     /// # Safety
@@ -124,30 +107,50 @@ impl<T, S: FlatSpace> DisjointSlice<'_, T, S> {
     }
 }
 
-/// An index space whose rows have a width that the host gives.
-///
-/// # Safety
-/// It has the layout of a `u32`.
-pub unsafe trait RuntimeWidth {}
+/// An index space, and what a slice must know to use it.
+pub trait SpaceLayout: sealed::Sealed {
+    /// `u32` for a space whose rows have a width that the host gives, and otherwise `()`. The space has its layout.
+    type Data: Copy;
+}
 
-// SAFETY: it is a transparent `u32`.
-unsafe impl RuntimeWidth for Runtime2DIndex {}
-// SAFETY: it too is a transparent `u32`.
-unsafe impl<const R: usize, const C: usize> RuntimeWidth for RuntimeRowMajorTiles<R, C> {}
+mod sealed {
+    pub trait Sealed {}
+}
 
-impl<T, S: RuntimeWidth> DisjointSlice<'_, T, S> {
-    /// Wraps `len` elements at `ptr`, in rows of `width`.
+macro_rules! layouts {
+    ($([$($constant:ident),*] $space:ty: $data:ty;)*) => {$(
+        impl<$(const $constant: usize),*> sealed::Sealed for $space {}
+        impl<$(const $constant: usize),*> SpaceLayout for $space {
+            type Data = $data;
+        }
+    )*};
+}
+
+layouts! {
+    [] Index1D: ();
+    [] WarpIndex: ();
+    [STRIDE] Index2D<STRIDE>: ();
+    [N] LinearTiles<N>: ();
+    [R, C, STRIDE] RowMajorTiles<R, C, STRIDE>: ();
+    [] Runtime2DIndex: u32;
+    [R, C] RuntimeRowMajorTiles<R, C>: u32;
+}
+
+impl<T, S: SpaceLayout> DisjointSlice<'_, T, S> {
+    /// Wraps `len` elements at `ptr`. `data` is the width of a row, if the space has one.
     ///
     /// # Safety
-    /// As for [`from_raw_parts`](Self::from_raw_parts), and every thread has the same width.
+    /// As for [`from_raw_parts`](Self::from_raw_parts), and every thread has the same `data`.
     #[inline(always)]
-    pub unsafe fn from_raw_parts_with_space(ptr: *mut T, len: usize, width: u32) -> Self {
-        // SAFETY: the caller's, and `S` is a `u32`.
+    pub unsafe fn from_raw_parts_with_space(ptr: *mut T, len: usize, data: S::Data) -> Self {
+        // SAFETY: the caller vouches for the elements, and `S` has the layout of its data.
         unsafe {
-            Self { width: core::mem::transmute_copy(&width), ..Self::from_raw_parts(ptr, len) }
+            Self { width: core::mem::transmute_copy(&data), ..Self::from_raw_parts(ptr, len) }
         }
     }
+}
 
+impl<T, S: SpaceLayout<Data = u32>> DisjointSlice<'_, T, S> {
     /// The elements in a row.
     #[inline(always)]
     pub fn row_width(&self) -> u32 {

@@ -170,7 +170,8 @@ pub fn warp_index(inside_kernel_or_device_fn: &Scope) -> Option<ThreadIndex<'_, 
 
 /// Proof that the launch has `DOMAIN` dimensions, and that its coordinates fit in 32 bits.
 ///
-/// `#[kernel(launch_context = name)]` binds one, beside a contract with `coordinates = u32`.
+/// `#[kernel(launch_context = name)]` binds one. Unless the contract has `coordinates = u32`, its `DOMAIN` is 0, and no
+/// function takes it.
 #[derive(Clone, Copy)]
 pub struct LaunchContext<'k, const DOMAIN: usize>(PhantomData<*mut &'k Scope>);
 

@@ -33,29 +33,44 @@
 #![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
 
 mod arch;
+pub mod async_copy;
 pub mod atomic;
-mod constant;
+pub mod barrier;
+pub mod config;
+pub mod constant;
+pub mod convert;
 pub mod cooperative_groups;
+pub mod cusimd;
 pub mod debug;
-mod disjoint;
+pub mod disjoint;
+pub mod dotprod;
 pub mod ext;
 pub mod fence;
 pub mod float;
 mod index;
+mod pairs;
 pub mod shared;
+pub mod swizzle;
 pub mod thread;
+pub mod uniform;
 pub mod vector;
-mod view;
+pub mod view;
 pub mod warp;
 
-pub use constant::ConstantMemory;
-pub use disjoint::{DisjointSlice, RuntimeWidth};
+pub use barrier::{
+    Barrier, BarrierToken, GeneralBarrier, Invalidated, ManagedBarrier, Ready, TmaBarrier, Uninit,
+};
+pub use constant::{ConstantMemory, ConstantMemoryValue};
+pub use cusimd::{CuSimd, Float2, Float4};
+pub use disjoint::{DisjointSlice, SpaceLayout};
 pub use fence::*;
+pub use pairs::{bf16x2, f16x2};
 pub use shared::{DynamicSharedArray, SharedArray};
 pub use thread::*;
+pub use uniform::Uniform;
 pub use view::*;
 pub use warpwright_macros::{
-    constant, device, gpu_printf, kernel, launch_bounds, launch_contract, ptx_asm,
+    constant, cuda_module, device, gpu_printf, kernel, launch_bounds, launch_contract, ptx_asm,
 };
 
 /// What the macros expand to.
@@ -66,8 +81,12 @@ pub mod __private {
     pub use crate::arch::debug::*;
     pub use crate::debug::Integer;
     pub use crate::ext::launch::check::{
-        Contract, Lifetime, Relation, Term, by_value, fingerprint, parameters,
+        Contract, Lifetime, Relation, Term, fingerprint, parameters,
     };
     pub use crate::ext::launch::instance::Declared;
-    pub use warpwright_macros::instance;
+    pub use crate::ext::launch::listed::{Kernel, Listed, Returns, describe, load};
+    pub use crate::shared::align_dynamic_shared;
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use inventory::submit;
+    pub use warpwright_macros::handle_entry;
 }

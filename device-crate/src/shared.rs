@@ -1,7 +1,6 @@
 //! Shared memory: fast storage that each block has to itself.
 
 use crate::arch::{self, Access};
-use crate::ext::Region;
 use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
 
@@ -89,22 +88,16 @@ impl<T, const N: usize, const ALIGN: usize> SharedArray<T, N, ALIGN> {
         first
     }
 
-    /// The elements, to read and write by value.
-    #[inline(always)]
-    pub(crate) fn region(this: *mut Self) -> Region<T>
-    where
-        T: bytemuck::Pod,
-    {
-        Region::new(Self::first(this), N)
-    }
-
+    /// The address of one element, once the checker has seen any `access` of it.
     #[inline(always)]
     #[track_caller]
-    fn element(this: *mut Self, index: usize, access: Access) -> *mut T {
+    pub(crate) fn element(this: *mut Self, index: usize, access: Option<Access>) -> *mut T {
         arch::check_index(index, N);
         // SAFETY: promised in the `unsafe` block that names the static.
         let element = unsafe { Self::first(this).add(index) };
-        arch::observe(element, access);
+        if let Some(access) = access {
+            arch::observe(element, access);
+        }
         element
     }
 
@@ -123,7 +116,11 @@ impl<T, const N: usize, const ALIGN: usize> SharedArray<T, N, ALIGN> {
     message = "shared memory starts as any bits, and not all of them are a `{Self}`",
     note = "keep numbers there, or a struct that derives `bytemuck::AnyBitPattern`"
 )]
-pub unsafe trait SharedValue {}
+pub unsafe trait SharedValue {
+    /// Whether its own methods tell the checker of each access. To borrow one is then no read of it.
+    #[doc(hidden)]
+    const OBSERVES_ITSELF: bool = false;
+}
 
 // SAFETY: that is what the bound means.
 #[diagnostic::do_not_recommend]
@@ -135,8 +132,9 @@ impl<T: SharedValue, const N: usize, const ALIGN: usize> Index<usize> for Shared
     #[inline(always)]
     #[track_caller]
     fn index(&self, index: usize) -> &T {
+        let access = (!T::OBSERVES_ITSELF).then_some(Access::Read);
         // SAFETY: promised in the `unsafe` block that names the static.
-        unsafe { &*Self::element(core::ptr::from_ref(self).cast_mut(), index, Access::Read) }
+        unsafe { &*Self::element(core::ptr::from_ref(self).cast_mut(), index, access) }
     }
 }
 
@@ -147,7 +145,7 @@ impl<T: SharedValue, const N: usize, const ALIGN: usize> IndexMut<usize>
     #[track_caller]
     fn index_mut(&mut self, index: usize) -> &mut T {
         // SAFETY: promised in the `unsafe` block that names the static.
-        unsafe { &mut *Self::element(self, index, Access::Write) }
+        unsafe { &mut *Self::element(self, index, Some(Access::Write)) }
     }
 }
 
@@ -188,7 +186,7 @@ impl<T, const ALIGN: usize> DynamicSharedArray<T, ALIGN> {
     /// The address of the first byte.
     #[inline(always)]
     pub fn get_raw() -> *mut u8 {
-        const { assert!(ALIGN <= arch::DYNAMIC_ALIGNMENT, "ALIGN can be at most 128") };
+        align_dynamic_shared::<ALIGN>();
         let first = arch::dynamic_shared();
         arch::expose(first);
         first
@@ -210,4 +208,35 @@ impl<T, const ALIGN: usize> DynamicSharedArray<T, ALIGN> {
 #[inline(always)]
 pub fn dynamic_smem_size() -> u32 {
     arch::dynamic_shared_bytes()
+}
+
+/// The bytes of shared memory that each block has, static and dynamic. The CPU counts only the statics that the block has
+/// used so far.
+#[inline(always)]
+pub fn total_smem_size() -> u32 {
+    arch::total_shared_bytes()
+}
+
+/// How far `address` is from the start of its block's shared memory, as `ptx_asm!` needs it for that space.
+///
+/// # Safety
+/// It is in shared memory.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn cvta_generic_to_shared_offset(address: *const u8) -> u64 {
+    arch::shared_offset(address)
+}
+
+/// Sees to it that dynamic shared memory is aligned to `ALIGN` bytes.
+#[doc(hidden)]
+#[inline(always)]
+pub fn align_dynamic_shared<const ALIGN: usize>() {
+    const {
+        let is_valid =
+            ALIGN == 0 || ALIGN.is_power_of_two() && ALIGN <= arch::MOST_DYNAMIC_ALIGNMENT;
+        assert!(is_valid, "the alignment must be a power of two up to 1,024");
+    }
+    if const { ALIGN > arch::USUAL_DYNAMIC_ALIGNMENT } {
+        arch::raise_dynamic_alignment();
+    }
 }

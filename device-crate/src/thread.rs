@@ -30,6 +30,24 @@ registers! {
     gridDim_z = GridDim[2], "Blocks in the grid along z.";
 }
 
+/// The multiprocessor that runs this thread just now. It can change, so it is only for diagnosis.
+#[inline(always)]
+pub fn smid() -> u32 {
+    arch::processor()[0]
+}
+
+/// A bound on [`smid`].
+#[inline(always)]
+pub fn nsmid() -> u32 {
+    arch::processor()[1]
+}
+
+/// A number that tells this launch from the others of its context.
+#[inline(always)]
+pub fn gridid() -> u64 {
+    arch::grid_id()
+}
+
 /// Waits for every thread of the block, and makes their earlier writes visible to each other.
 ///
 /// All of them must reach the same call. The CPU executor reports a block where they do not.

@@ -161,6 +161,22 @@ pub fn match_all_i64_sync(mask: u32, value: u64) -> u32 {
     match_all_sync(mask, value as u32) & match_all_sync(mask, (value >> 32) as u32)
 }
 
+/// Picks one of the lanes in `mask`. Each of them gets that lane's number, and whether it is its own.
+#[inline(always)]
+#[track_caller]
+pub fn elect_sync(mask: u32) -> (u32, bool) {
+    // sm_80 has no instruction for this, so the lowest lane wins a ballot.
+    let leader = ballot_sync(mask, true).trailing_zeros();
+    (leader, leader == lane_id())
+}
+
+/// Whether [`elect_sync`] picks this lane.
+#[inline(always)]
+#[track_caller]
+pub fn is_elected_sync(mask: u32) -> bool {
+    elect_sync(mask).1
+}
+
 /// The hardware shuffles 32 bits at a time.
 #[inline(always)]
 #[track_caller]

@@ -5,9 +5,10 @@ use crate::runtime::{
 };
 use crate::{Error, Result};
 use cuda_device::ConstantMemory;
-use cuda_device::ext::{Launch, Launcher, SetsConstants};
+use cuda_device::ext::{EntryPoint, Launch, Launcher, SetsConstants};
 use cudarc::driver::CudaStream;
 use std::ffi::c_void;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 /// A stream of an NVIDIA GPU. Work runs in the order that it was enqueued.
@@ -37,8 +38,8 @@ pub type Cpu = Device<Executor>;
 /// - [`Error::UntrustedCapture`] if a graph would capture memory that it cannot guard. See
 ///   [`Gpu::trusting_replays`].
 /// - [`Error::BadData`] if it waits, and earlier work of the stream has found bad data.
-/// - [`Error::MissingPtx`], [`Error::StalePtx`] or [`Error::NoToolchain`] if another crate's kernel has no PTX
-///   that is up to date, and [`Error::Jit`] if the driver cannot compile a kernel.
+/// - [`Error::MissingPtx`], [`Error::MissingInstance`], [`Error::StalePtx`] or [`Error::NoToolchain`] if another crate's
+///   kernel has no PTX that is up to date, and [`Error::Jit`] if the driver cannot compile a kernel.
 /// - [`Error::Launch`] or [`Error::TooMuchSharedMemory`] if a kernel cannot run as it was launched.
 /// - [`Error::Driver`] if the driver fails. After any other error, the device is still usable.
 #[derive(Clone, Debug)]
@@ -174,6 +175,30 @@ impl Cpu {
     pub fn checked(self) -> Self {
         Self { backend: self.backend.checked() }
     }
+
+    /// Runs `test` under the checker: first with the blocks in order, and then under eight [seeds](Self::seeded).
+    ///
+    /// It stops at the first error. If `test` fails or panics under a seed, a line on standard error names that seed.
+    ///
+    /// ```
+    /// warpwright::Cpu::check(|cpu| {
+    ///     assert_eq!(cpu.sum(&[1u32; 1000])?, 1000);
+    ///     warpwright::Result::Ok(())
+    /// })?;
+    /// # warpwright::Result::Ok(())
+    /// ```
+    pub fn check<E>(mut test: impl FnMut(&Self) -> Result<(), E>) -> Result<(), E> {
+        const SEEDS: u64 = 8;
+        test(&Self::new().checked())?;
+        (0..SEEDS).try_for_each(|seed| {
+            let outcome =
+                panic::catch_unwind(AssertUnwindSafe(|| test(&Self::seeded(seed).checked())));
+            if !matches!(outcome, Ok(Ok(()))) {
+                eprintln!("note: this failed on `Cpu::seeded({seed}).checked()`");
+            }
+            outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
+        })
+    }
 }
 
 impl Default for Cpu {
@@ -231,6 +256,10 @@ impl<B: Backend> Device<B> {
 unsafe impl<B: Backend> Launcher for Device<B> {
     type Error = Error;
     type Call<'a> = Call<'a>;
+
+    fn compile(&self, kernels: &mut dyn Iterator<Item = EntryPoint>) -> Result<()> {
+        self.backend.compile(kernels)
+    }
 
     fn begin(&self) -> Result<Call<'_>> {
         self.backend.begin()

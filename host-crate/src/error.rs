@@ -199,10 +199,17 @@ pub enum Error {
     )]
     StalePtx { package: &'static str, kernel: &'static str },
 
+    /// A generic kernel was launched on a GPU, with arguments that no list or line names.
+    #[error(
+        "no PTX for this instance of kernel `{kernel}`. Add this line to the library of `{package}`, with each type by a \
+         path that is public there:\n    {line}"
+    )]
+    MissingInstance { package: &'static str, kernel: &'static str, line: String },
+
     /// A kernel was launched on a GPU that has no PTX for it.
     #[error(
-        "no PTX for kernel `{kernel}` of `{package}`. List these types in its `#[kernel(..)]`, \
-         rebuild the PTX, and pass it to `with_ptx`. With a `build.rs`, pass the `Gpu` to `with_kernels`"
+        "no PTX for kernel `{kernel}` of `{package}`. With a `build.rs`, pass the `Gpu` to `with_kernels`. Otherwise \
+         rebuild the PTX, and pass it to `with_ptx`. A handle must also list these types in its `#[kernel(..)]`"
     )]
     MissingPtx { package: &'static str, kernel: &'static str },
 

@@ -6,7 +6,7 @@
 //!   width, such as their order, is an argument.
 //! - Signed integers add and multiply as their bits do, so they share the instances of the unsigned ones.
 //!
-//! `#[kernel(handle, instances::name!())]` calls `name!(each)`, which calls `each!(types..);` for every instance.
+//! `#[handle(instances::name!())]` calls `name!(each)`, which calls `each!(types..);` for every instance.
 
 /// Every element type.
 macro_rules! elements {

@@ -1,11 +1,10 @@
 //! Lesson 1: a vector add.
 
-use crate::THREADS;
 use cuda_device::{DisjointSlice, LinearTiles, kernel, launch_contract, thread};
 
 /// Each thread adds one pair.
 #[kernel]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (a.len() == out.len(), b.len() == out.len()))]
+#[launch_contract(domain = 1, block = (256, 1, 1), requires = (a.len() == out.len(), b.len() == out.len()))]
 pub fn add(a: &[f32], b: &[f32], mut out: DisjointSlice<f32>) {
     if let Some((out, index)) = out.get_mut_indexed() {
         *out = a[index.get()] + b[index.get()];
@@ -14,7 +13,7 @@ pub fn add(a: &[f32], b: &[f32], mut out: DisjointSlice<f32>) {
 
 /// Each thread adds one pair, and then the pair a whole grid further on, so any grid covers the input.
 #[kernel(launch_context = launch)]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1), coordinates = u32, requires = (a.len() == out.len(), b.len() == out.len()))]
+#[launch_contract(domain = 1, block = (256, 1, 1), coordinates = u32, requires = (a.len() == out.len(), b.len() == out.len()))]
 pub fn add_in_a_loop(a: &[f32], b: &[f32], mut out: DisjointSlice<f32, LinearTiles<1>>) {
     let index = thread::index_1d_u32(launch);
     let mut i = index.get() as usize;
@@ -23,6 +22,6 @@ pub fn add_in_a_loop(a: &[f32], b: &[f32], mut out: DisjointSlice<f32, LinearTil
         if let Some(mut out) = run.at(0) {
             out.write(a[i] + b[i]);
         }
-        i += runs.period();
+        i += runs.period() as usize;
     }
 }

@@ -1,11 +1,10 @@
 //! Lesson 5: bank conflicts.
 
-use crate::THREADS;
 use cuda_device::{DisjointSlice, SharedArray, kernel, launch_contract, thread};
 
 /// Transposes each tile of 32 by 32 elements, through shared memory whose rows are `pitch` apart.
 #[kernel]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (input.len() == out.len(), pitch >= 32, pitch <= 33))]
+#[launch_contract(domain = 1, block = (256, 1, 1), requires = (input.len() == out.len(), pitch >= 32, pitch <= 33))]
 pub fn transpose_tiles(input: &[f32], pitch: usize, mut out: DisjointSlice<f32>) {
     static mut TILE: SharedArray<f32, { 32 * 33 }> = SharedArray::UNINIT;
     let (first, t) = (1024 * thread::blockIdx_x() as usize, thread::threadIdx_x() as usize);

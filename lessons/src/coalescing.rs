@@ -1,6 +1,5 @@
 //! Lesson 2: coalescing and stride.
 
-use crate::THREADS;
 use cuda_device::{DisjointSlice, kernel, launch_contract};
 
 /// Where thread `i` reads, in an input whose length is a power of two. Neighbours are `stride` apart, and
@@ -12,7 +11,7 @@ pub fn place(i: usize, stride: usize, len: usize) -> usize {
 
 /// Copies from each thread's [`place`].
 #[kernel]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (input.len() == out.len()))]
+#[launch_contract(domain = 1, block = (256, 1, 1), requires = (input.len() == out.len()))]
 pub fn read_with_stride(input: &[f32], stride: usize, mut out: DisjointSlice<f32>) {
     if let Some((out, index)) = out.get_mut_indexed() {
         *out = input[place(index.get(), stride, input.len())];

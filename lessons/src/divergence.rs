@@ -1,6 +1,5 @@
 //! Lesson 6: divergence.
 
-use crate::THREADS;
 use cuda_device::{DisjointSlice, kernel, launch_contract};
 
 /// The work of element `i`: one in 32 takes many steps, and they come in runs of `run`.
@@ -12,7 +11,7 @@ pub fn work(i: u32, run: u32) -> u32 {
 
 /// Each thread does its [`work`].
 #[kernel]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (run > 0))]
+#[launch_contract(domain = 1, block = (256, 1, 1), requires = (run > 0))]
 pub fn uneven_work(run: u32, mut out: DisjointSlice<u32>) {
     if let Some((out, index)) = out.get_mut_indexed() {
         *out = work(index.get() as u32, run);

@@ -4,7 +4,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use warpwright_kernels::custom::{Map, Reduce, Scan, Select};
-use warpwright_kernels::instantiate;
+use warpwright_kernels::{instantiate, operator};
 
 /// Multiplies each byte by this.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -49,6 +49,31 @@ impl Select<u32> for MultipleOf {
 }
 
 instantiate!(select: MultipleOf, u32);
+
+operator! {
+    /// Raises each sample to a `floor`, and multiplies it by a `gain`.
+    pub Amplify = map [floor: u8, gain: f64] |sample: u8| -> f64 { gain * f64::from(sample.max(floor)) }
+}
+
+operator! {
+    /// The sum of two arrays' elements, with a `weight` for the second.
+    pub WeightedSum = map [weight: i32] |a: i32, b: i16| -> i32 { a + weight * i32::from(b) }
+}
+
+operator! {
+    /// Keeps what lies between `low` and `high`.
+    pub Between = select [low: f32, high: f32] |x: f32| low < x && x < high
+}
+
+operator! {
+    /// The bits that are set in any element.
+    pub AnyBits = reduce [] from 0, |a: u32, b: u32| a | b
+}
+
+operator! {
+    /// Sums that stop at a `limit`, which no element is above.
+    pub CappedSum = scan [limit: u32] from 0, |a: u32, b: u32| a.saturating_add(b).min(limit)
+}
 
 /// A plain sum, which has the bits and the speed of the built-in one.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -9,7 +9,7 @@ pub const ITEMS: usize = 64;
 
 /// Every thread adds to the one total.
 #[kernel]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (total.len() == 1))]
+#[launch_contract(domain = 1, block = (256, 1, 1), requires = (total.len() == 1))]
 pub fn sum_by_atomics(input: &[u32], total: &[DeviceAtomicU32]) {
     if let Some(&value) = input.get(thread::index_1d().get()) {
         total[0].fetch_add(value, Relaxed);
@@ -18,7 +18,7 @@ pub fn sum_by_atomics(input: &[u32], total: &[DeviceAtomicU32]) {
 
 /// A block halves its values in shared memory until one is left.
 #[kernel]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (total.len() == 1))]
+#[launch_contract(domain = 1, block = (256, 1, 1), requires = (total.len() == 1))]
 pub fn sum_in_shared_memory(input: &[u32], total: &[DeviceAtomicU32]) {
     static mut VALUES: SharedArray<u32, THREADS> = SharedArray::UNINIT;
     let t = thread::threadIdx_x() as usize;
@@ -41,7 +41,7 @@ pub fn sum_in_shared_memory(input: &[u32], total: &[DeviceAtomicU32]) {
 
 /// A thread adds many elements in a register, and a warp its threads' sums by shuffles.
 #[kernel]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (total.len() == 1))]
+#[launch_contract(domain = 1, block = (256, 1, 1), requires = (total.len() == 1))]
 pub fn sum_in_warps(input: &[u32], total: &[DeviceAtomicU32]) {
     let first = thread::blockIdx_x() as usize * THREADS * ITEMS + thread::threadIdx_x() as usize;
     let mut sum = 0u32;

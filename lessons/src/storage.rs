@@ -1,6 +1,5 @@
 //! Lesson 7: constant memory, registers and local memory.
 
-use crate::THREADS;
 use cuda_device::{ConstantMemory, DisjointSlice, constant, kernel, launch_contract};
 
 /// What [`mix_constants`] mixes.
@@ -22,16 +21,16 @@ pub fn own_table(i: usize) -> [u32; 32] {
 
 /// With a `spread` of 0, all lanes read the same constant at once. With 1, each reads another.
 #[kernel]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[launch_contract(domain = 1, block = (256, 1, 1))]
 pub fn mix_constants(spread: usize, mut out: DisjointSlice<u32>) {
     if let Some((out, index)) = out.get_mut_indexed() {
-        *out = WEIGHTS.with(|weights| mix(weights, index.get() * spread));
+        *out = mix(&WEIGHTS.get_ref(), index.get() * spread);
     }
 }
 
 /// Once the loop is unrolled every index is a constant, so each entry can be a register.
 #[kernel]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[launch_contract(domain = 1, block = (256, 1, 1))]
 pub fn mix_in_registers(mut out: DisjointSlice<u32>) {
     if let Some((out, index)) = out.get_mut_indexed() {
         *out = mix(&own_table(index.get()), 0);
@@ -40,7 +39,7 @@ pub fn mix_in_registers(mut out: DisjointSlice<u32>) {
 
 /// The indices depend on an argument, so the table needs addresses.
 #[kernel]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[launch_contract(domain = 1, block = (256, 1, 1))]
 pub fn mix_in_local_memory(first: usize, mut out: DisjointSlice<u32>) {
     if let Some((out, index)) = out.get_mut_indexed() {
         *out = mix(&own_table(index.get()), first);

@@ -47,6 +47,6 @@ pub fn compile(wanted: impl Fn(&str) -> bool) -> Result<Vec<(Package, PathBuf)>>
 
 const READABLE: &str = "target/ptx/readable";
 
-pub fn readable_copy(entry: &str, architecture: Architecture) -> PathBuf {
+fn readable_copy(entry: &str, architecture: Architecture) -> PathBuf {
     in_workspace(READABLE).join(format!("{entry}.{}.ptx", architecture.name()))
 }

@@ -1,10 +1,9 @@
 //! `cargo xtask check`.
 
-use crate::ptxas::Ptxas;
-use crate::{build, miscompiles};
+use crate::{build, in_workspace, miscompiles};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use warpwright_build::{Architecture, Module};
+use warpwright_build::{Architecture, Module, Ptxas};
 
 /// A program that can launch every kernel carries all of this. Raise it only for new kernels.
 const MAX_COMPRESSED_BYTES: usize = 4_500_000;
@@ -13,7 +12,7 @@ const MAY_USE_LOCAL_MEMORY: [&str; 4] =
     ["assert_positive", "float_methods", "mix_in_local_memory", "print_values"];
 
 pub fn run() -> Result<()> {
-    let ptxas = Ptxas::find()?;
+    let ptxas = Ptxas::find(&in_workspace(build::WORK_DIR))?;
     let packages = build::compile(|_| true)?;
     for (package, folder) in &packages {
         let stale = package.stale_files(folder)?;
@@ -53,13 +52,11 @@ pub fn run() -> Result<()> {
 }
 
 fn stays_in_registers(ptxas: &Ptxas, module: &Module, architecture: Architecture) -> Result<()> {
-    const NONE: &str = "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads";
-    let (entry, report) = (module.entry.as_str(), ptxas.report(module, architecture)?);
-    let frames: Vec<_> = report.iter().filter(|line| line.contains("frame")).collect();
-    let is_clean = !frames.is_empty() && frames.iter().all(|frame| *frame == NONE);
+    let (entry, resources) = (module.entry.as_str(), ptxas.resources(module, architecture)?);
     ensure!(
-        is_clean || MAY_USE_LOCAL_MEMORY.contains(&entry),
-        "{entry} uses local memory on {}: {frames:?}",
+        resources.local_bytes + resources.spilled_bytes == 0
+            || MAY_USE_LOCAL_MEMORY.contains(&entry),
+        "{entry} uses local memory on {}: {resources:?}",
         architecture.name()
     );
     Ok(())

@@ -5,9 +5,7 @@ mod bundle;
 mod check;
 mod inspect;
 mod miscompiles;
-mod occupancy;
 mod peer;
-mod ptxas;
 mod tools;
 
 use clap::Parser;

@@ -19,6 +19,7 @@ pub struct Contract {
     requires: Vec<Expr>,
     /// The least and the most.
     shared_bytes: Option<[Expr; 2]>,
+    shared_alignment: Option<Expr>,
     max_threads: Option<Expr>,
     min_blocks: Option<Expr>,
 }
@@ -70,9 +71,11 @@ impl Contract {
             } else if term.path.is_ident("dynamic_shared_range") {
                 let ends = items(term.value()?.parse()?).try_into();
                 self.shared_bytes = Some(ends.map_err(|_| term.error("expected `(least, most)`"))?);
+            } else if term.path.is_ident("dynamic_shared_alignment") {
+                self.shared_alignment = Some(term.value()?.parse()?);
             } else {
-                let known =
-                    "`domain`, `block`, `coordinates`, `requires`, `dynamic_shared` or `dynamic_shared_range`";
+                let known = "`domain`, `block`, `coordinates`, `requires`, `dynamic_shared`, \
+                    `dynamic_shared_range` or `dynamic_shared_alignment`";
                 return Err(term.error(format!("expected {known}")));
             }
             Ok(())
@@ -106,9 +109,9 @@ impl Contract {
         self.shared_bytes.as_ref().map_or(quote!(0), |[least, _]| quote!((#least) as u32))
     }
 
-    /// Whether the contract says anything about the arguments.
-    pub fn has_requirements(&self) -> bool {
-        !self.requires.is_empty()
+    /// The least alignment of dynamic shared memory.
+    pub fn shared_alignment(&self) -> Option<&Expr> {
+        self.shared_alignment.as_ref()
     }
 
     /// Every constant expression that the contract depends on.
@@ -127,13 +130,8 @@ impl Contract {
         shape.chain(&self.max_threads).cloned().chain(names.1).collect()
     }
 
-    /// Statements that return an error unless the launch meets the contract.
-    pub fn checks(
-        &self,
-        kernel: &str,
-        config: impl ToTokens,
-        parameters: &[Parameter],
-    ) -> Result<TokenStream> {
+    /// An expression that is an error unless `config` has the shape that the contract asks for.
+    pub fn shape_check(&self, kernel: &str, config: impl ToTokens) -> TokenStream {
         let (domain, max_threads, is_narrow) =
             (self.domain.unwrap_or(3), self.max_threads(), self.is_narrow);
         let block = match &self.block {
@@ -145,16 +143,18 @@ impl Contract {
             (None, Some(_)) => quote!([0, 0]),
             (None, None) => quote!([0, u32::MAX]),
         };
-        let relations = self.requires.iter().map(|item| relation(kernel, item, parameters));
-        let relations = relations.collect::<Result<Vec<_>>>()?;
-        Ok(quote! {
+        quote! {
             ::cuda_device::__private::Contract {
                 kernel: #kernel, domain: #domain, block: #block, max_threads: #max_threads,
                 shared_bytes: #shared_bytes, is_narrow: #is_narrow,
             }
-            .check(#config)?;
-            #(#relations)*
-        })
+            .check(#config)
+        }
+    }
+
+    /// Statements that return an error unless the arguments meet each item of `requires`.
+    pub fn requirements(&self, kernel: &str, parameters: &[Parameter]) -> Result<TokenStream> {
+        self.requires.iter().map(|item| relation(kernel, item, parameters)).collect()
     }
 }
 

@@ -1,13 +1,22 @@
-//! Lets the checker see the reads of a function's slice parameters. On the GPU, what it adds expands to nothing.
+//! Lets the checker see the reads of a function's slice parameters. On the GPU, what it adds expands to nothing,
+//! unless it is to drop the checks of bounds.
 
 use proc_macro2::Ident;
 use quote::quote_spanned;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, FnArg, Pat, PatIdent, Signature, Type};
+use syn::{Block, Expr, ExprPath, FnArg, Pat, PatIdent, Signature, Type};
+
+/// Whether a GPU checks the bounds of `slice[index]`. The CPU always does.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Indexing {
+    #[default]
+    Checked,
+    Unchecked,
+}
 
 /// Wraps the index of each `slice[index]` and `slice.get(index)` in `body`.
-pub fn slice_reads(signature: &Signature, body: &mut Block) {
+pub fn slice_reads(signature: &Signature, body: &mut Block, indexing: Indexing) {
     let slice = |argument: &FnArg| {
         let FnArg::Typed(argument) = argument else { return None };
         let (Pat::Ident(pattern), Type::Reference(reference)) = (&*argument.pat, &*argument.ty)
@@ -20,7 +29,7 @@ pub fn slice_reads(signature: &Signature, body: &mut Block) {
     };
     let mut slices = Unshadowed(signature.inputs.iter().filter_map(slice).collect());
     slices.visit_block_mut(body);
-    Wrap(slices.0).visit_block_mut(body);
+    Wrap { slices: slices.0, indexing }.visit_block_mut(body);
 }
 
 /// Drops each name that the body binds again, since it may then have any type.
@@ -33,7 +42,10 @@ impl VisitMut for Unshadowed {
     }
 }
 
-struct Wrap(Vec<Ident>);
+struct Wrap {
+    slices: Vec<Ident>,
+    indexing: Indexing,
+}
 
 impl VisitMut for Wrap {
     fn visit_expr_mut(&mut self, expression: &mut Expr) {
@@ -46,10 +58,15 @@ impl VisitMut for Wrap {
             }
             _ => return,
         };
-        if matches!(slice, Expr::Path(path) if self.0.iter().any(|name| path.path.is_ident(name))) {
-            *index = Expr::Verbatim(
-                quote_spanned!(span=> ::cuda_device::__observed!(#slice, #index, #must_fit)),
-            );
+        let is_slice = |path: &ExprPath| self.slices.iter().any(|name| path.path.is_ident(name));
+        if !matches!(slice, Expr::Path(path) if is_slice(path)) {
+            return;
         }
+        *index = Expr::Verbatim(match self.indexing {
+            Indexing::Unchecked if must_fit => {
+                quote_spanned!(span=> ::cuda_device::__trusted!(#slice, #index))
+            }
+            _ => quote_spanned!(span=> ::cuda_device::__observed!(#slice, #index, #must_fit)),
+        });
     }
 }

@@ -4,12 +4,14 @@
 use crate::is_named;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
-use syn::{Error, FnArg, GenericArgument, Pat, PathArguments, PathSegment, Result, Type};
+use syn::{
+    Error, FnArg, GenericArgument, Pat, PathArguments, PathSegment, PointerMutability, Result, Type,
+};
 
 pub struct Parameter {
     pub name: Ident,
     kind: Kind,
-    /// The element type of a slice, or the whole type of a value.
+    /// The element type of a slice or a pointer, or the whole type of a value.
     ty: Type,
 }
 
@@ -20,7 +22,13 @@ enum Kind {
     Disjoint,
     /// A `DisjointSlice` whose row width the host gives.
     Matrix,
+    /// `&mut [T]`, which every thread holds.
+    MutableSlice,
+    ConstPointer,
+    MutPointer,
     Value,
+    /// A `Uniform<T>`, for which the host passes the `T`.
+    Uniform,
     /// A value that the body borrows where the launch left it.
     GridConstant,
 }
@@ -52,7 +60,21 @@ impl Parameter {
     }
 
     pub fn is_buffer(&self) -> bool {
-        self.kind != Kind::Value && !self.is_grid_constant()
+        use Kind::{Atomics, Disjoint, Matrix, MutableSlice, Slice};
+        matches!(self.kind, Slice | Atomics | Disjoint | Matrix | MutableSlice)
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        matches!(self.kind, Kind::ConstPointer | Kind::MutPointer)
+    }
+
+    pub fn is_mutable_slice(&self) -> bool {
+        self.kind == Kind::MutableSlice
+    }
+
+    /// The type of an argument that is copied to every thread.
+    pub fn value_type(&self) -> Option<&Type> {
+        matches!(self.kind, Kind::Value | Kind::Uniform).then_some(&self.ty)
     }
 
     pub fn is_grid_constant(&self) -> bool {
@@ -82,11 +104,15 @@ impl Parameter {
     pub fn host_argument(&self) -> TokenStream {
         let (name, element) = (&self.name, self.host_element());
         match self.kind {
-            Kind::Value | Kind::GridConstant => quote!(#name: #element),
+            Kind::Value | Kind::Uniform | Kind::GridConstant => quote!(#name: #element),
+            Kind::ConstPointer => {
+                quote!(#name: impl ::cuda_device::ext::Pointer<__L, *const #element>)
+            }
+            Kind::MutPointer => quote!(#name: impl ::cuda_device::ext::Pointer<__L, *mut #element>),
             Kind::Slice => {
                 quote!(#name: &(impl ::cuda_device::ext::Readable<__L, #element> + ?Sized))
             }
-            Kind::Atomics | Kind::Disjoint => {
+            Kind::Atomics | Kind::Disjoint | Kind::MutableSlice => {
                 quote!(#name: &mut (impl ::cuda_device::ext::Writable<__L, #element> + ?Sized))
             }
             Kind::Matrix => {
@@ -95,9 +121,12 @@ impl Parameter {
         }
     }
 
-    /// The launcher's statement that defines [`len`](Self::len).
-    pub fn measure(&self) -> Option<TokenStream> {
+    /// What the launcher does before its checks. For a buffer, it defines [`len`](Self::len).
+    pub fn prepare(&self) -> Option<TokenStream> {
         let (name, len, element) = (&self.name, self.len(), self.host_element());
+        if self.is_pointer() {
+            return Some(quote!(let mut #name = #name;));
+        }
         let width = self.width();
         let split = (self.kind == Kind::Matrix).then(|| quote!(let (#name, #width) = #name;));
         self.is_buffer().then(|| {
@@ -109,11 +138,14 @@ impl Parameter {
     pub fn lend(&self, call: &Ident) -> TokenStream {
         let (name, element) = (&self.name, self.host_element());
         let raw = match self.kind {
-            Kind::Value | Kind::GridConstant => quote!(::cuda_device::__private::by_value(#name)),
+            Kind::Value | Kind::Uniform | Kind::GridConstant => return TokenStream::new(),
+            Kind::ConstPointer | Kind::MutPointer => {
+                quote!(::cuda_device::ext::Pointer::lend_address(&mut #name, &mut #call)?)
+            }
             Kind::Slice => {
                 quote!(::cuda_device::ext::Readable::<__L, #element>::lend(#name, &mut #call)?)
             }
-            Kind::Atomics | Kind::Disjoint | Kind::Matrix => {
+            Kind::Atomics | Kind::Disjoint | Kind::Matrix | Kind::MutableSlice => {
                 quote!(::cuda_device::ext::Writable::<__L, #element>::lend_mut(#name, &mut #call)?)
             }
         };
@@ -126,24 +158,37 @@ impl Parameter {
         let (name, element) = (self.name.clone(), self.host_element());
         let len = (self.len(), quote!(usize));
         match self.kind {
-            Kind::Value => vec![(name, element)],
-            // `warpwright-build` turns an entry's reference into the value that it refers to.
+            Kind::Value | Kind::Uniform => vec![(name, element)],
+            Kind::ConstPointer => vec![(name, quote!(*const #element))],
+            Kind::MutPointer => vec![(name, quote!(*mut #element))],
             Kind::GridConstant => vec![(name, quote!(&'static #element))],
             Kind::Slice => vec![(name, quote!(*const #element)), len],
-            Kind::Atomics | Kind::Disjoint => vec![(name, quote!(*mut #element)), len],
+            Kind::Atomics | Kind::Disjoint | Kind::MutableSlice => {
+                vec![(name, quote!(*mut #element)), len]
+            }
             Kind::Matrix => vec![(name, quote!(*mut #element)), len, (self.width(), quote!(u32))],
+        }
+    }
+
+    /// The names of its [raw](Self::raw) parameters in the PTX entry. `warpwright-build` knows a grid constant by its name,
+    /// and turns that reference into the value that it refers to.
+    pub fn names_in_entry(&self) -> Vec<Ident> {
+        match self.kind {
+            Kind::GridConstant => vec![format_ident!("__grid_constant_{}", self.name)],
+            _ => self.raw().into_iter().map(|(name, _)| name).collect(),
         }
     }
 
     /// What an `Instance` knows of the parameter.
     pub fn declared(&self) -> Result<TokenStream> {
-        let ty = &self.ty;
+        let value = |ty| {
+            Ok(
+                quote!(::cuda_device::__private::Declared::Value { size: ::core::mem::size_of::<#ty>() }),
+            )
+        };
         match self.kind {
-            Kind::Value | Kind::GridConstant => {
-                Ok(quote!(::cuda_device::__private::Declared::Value {
-                    size: ::core::mem::size_of::<#ty>()
-                }))
-            }
+            Kind::Value | Kind::Uniform | Kind::GridConstant => value(self.host_element()),
+            Kind::ConstPointer | Kind::MutPointer => value(quote!(usize)),
             Kind::Matrix => Err(Error::new_spanned(&self.name, "a handle takes no row widths")),
             _ => Ok(quote!(::cuda_device::__private::Declared::Buffer)),
         }
@@ -156,7 +201,13 @@ impl Parameter {
     pub fn rebuild(&self, lifetime: &Ident) -> TokenStream {
         let (name, len, ty) = (&self.name, self.len(), &self.ty);
         match self.kind {
-            Kind::Value | Kind::GridConstant => quote!(#name),
+            Kind::Value | Kind::GridConstant | Kind::ConstPointer | Kind::MutPointer => {
+                quote!(#name)
+            }
+            Kind::Uniform => quote!(::cuda_device::Uniform::new_unchecked(#name)),
+            Kind::MutableSlice => {
+                quote!(#lifetime.slice_mut(::core::slice::from_raw_parts_mut(#name, #len)))
+            }
             Kind::Slice | Kind::Atomics => {
                 quote!(#lifetime.slice(::core::slice::from_raw_parts(#name.cast::<#ty>(), #len)))
             }
@@ -179,22 +230,33 @@ fn classify(ty: &Type) -> Result<(Kind, &Type)> {
     }
     if let Type::Reference(reference) = ty {
         return match &*reference.elem {
-            _ if reference.mutability.is_some() => {
-                refuse("every thread would hold this `&mut`; take a `DisjointSlice` instead")
-            }
             _ if reference.lifetime.as_ref().is_some_and(|name| name.ident != "_") => {
                 refuse(outlives)
+            }
+            Type::Slice(slice) if reference.mutability.is_some() => {
+                Ok((Kind::MutableSlice, &slice.elem))
             }
             Type::Slice(slice) if is_atomic(&slice.elem) => Ok((Kind::Atomics, &slice.elem)),
             Type::Slice(slice) => Ok((Kind::Slice, &slice.elem)),
             _ => refuse("the only references that a kernel takes are slices; pass this by value"),
         };
     }
-    let Some(PathSegment { arguments: PathArguments::AngleBracketed(generics), .. }) =
-        last_segment(ty).filter(|segment| segment.ident == "DisjointSlice")
+    if let Type::Ptr(pointer) = ty {
+        let is_mutable = matches!(pointer.mutability, PointerMutability::Mut(_));
+        return Ok((if is_mutable { Kind::MutPointer } else { Kind::ConstPointer }, &pointer.elem));
+    }
+    let Some(PathSegment { ident, arguments: PathArguments::AngleBracketed(generics) }) =
+        last_segment(ty)
     else {
         return Ok((Kind::Value, ty));
     };
+    match generics.args.first() {
+        Some(GenericArgument::Type(value)) if ident == "Uniform" => {
+            return Ok((Kind::Uniform, value));
+        }
+        _ if ident != "DisjointSlice" => return Ok((Kind::Value, ty)),
+        _ => {}
+    }
     let has_width = |space: &PathSegment| {
         space.ident == "Runtime2DIndex" || space.ident == "RuntimeRowMajorTiles"
     };

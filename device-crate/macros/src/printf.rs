@@ -35,7 +35,7 @@ pub fn expand(input: ParseStream) -> Result<TokenStream> {
                 quote!(#name: i64 = ::cuda_device::__private::Integer::widen(#value) as i64)
             }
             ('c', _) => quote!(#name: i32 = (#value) as i32),
-            ('f' | 'e' | 'g', _) => quote!(#name: f64 = (#value) as f64),
+            ('f' | 'e' | 'E' | 'g' | 'G', _) => quote!(#name: f64 = (#value) as f64),
             ('p', _) => quote!(#name: usize = (#value) as *const _ as *const u8 as usize),
             _ => quote!(#name: u64 = ::cuda_device::__private::Integer::widen(#value) as u64),
         })
@@ -43,7 +43,8 @@ pub fn expand(input: ParseStream) -> Result<TokenStream> {
     let arguments =
         letters.into_iter().zip(&values).enumerate().map(argument).collect::<Result<Vec<_>>>()?;
     let format = with_zero(&format);
-    Ok(quote!(::cuda_device::__printf!(#format #(, #arguments)*)))
+    let count = values.len() as i32;
+    Ok(quote!(::cuda_device::__printf!(#format, #count #(, #arguments)*)))
 }
 
 fn with_zero(text: &str) -> Literal {
@@ -66,10 +67,10 @@ fn translate(mut rest: &str) -> std::result::Result<(String, Vec<char>), String>
                 let spec = spec.ok_or("a placeholder cannot name its argument")?;
                 let sizes = spec.trim_end_matches(char::is_alphabetic);
                 let letter = spec[sizes.len()..].chars().next().unwrap_or('d');
-                let is_known = "duxXocpsfeg".contains(letter) && spec.len() <= sizes.len() + 1;
-                if !is_known || !sizes.chars().all(|c| c.is_ascii_digit() || "+-#.".contains(c)) {
+                let is_known = "duxXocpsfeEgG".contains(letter) && spec.len() <= sizes.len() + 1;
+                if !is_known || !sizes.chars().all(|c| c.is_ascii_digit() || "+- #.".contains(c)) {
                     return Err(format!(
-                        "`{{{inside}}}` is not flags, a width, a precision and one of `d u x X o c p s f e g`"
+                        "`{{{inside}}}` is not flags, a width, a precision and one of `d u x X o c p s f e E g G`"
                     ));
                 }
                 format += &format!(

@@ -10,6 +10,7 @@ pub fn expand(input: ParseStream) -> Result<TokenStream> {
     let template: LitStr = input.parse()?;
     let (mut operands, mut outputs, mut inputs, mut options) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut texts = Vec::new();
     while input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty() {
         let (kind, inside) = (Ident::parse_any(input)?, {
             let inside;
@@ -26,6 +27,13 @@ pub fn expand(input: ParseStream) -> Result<TokenStream> {
             continue;
         }
         let (value, text): (Expr, _) = (input.parse()?, constraint.value());
+        if kind == "in" && text == "C" {
+            // Rust pastes only numbers into assembly. `warpwright-build` turns these back into the text.
+            texts.push(operands.len());
+            operands.push(quote!(const ::cuda_device::__private::text_as_number(#value)));
+            inputs.push(value);
+            continue;
+        }
         let class = match text.trim_start_matches(['=', '+']) {
             "h" => "reg16",
             "r" | "f" => "reg32",
@@ -34,7 +42,7 @@ pub fn expand(input: ParseStream) -> Result<TokenStream> {
             _ => {
                 return Err(Error::new(
                     constraint.span(),
-                    "expected `h`, `r`, `l`, `f`, `d`, or for an input `n`",
+                    "expected `h`, `r`, `l`, `f`, `d`, or for an input `n` or `C`",
                 ));
             }
         };
@@ -66,11 +74,11 @@ pub fn expand(input: ParseStream) -> Result<TokenStream> {
     let has = |name| options.iter().any(|option| option == name);
     // Rust refuses an operand that the text does not use, and `warpwright-build` looks for the word.
     let unused: String = (0..operands.len()).map(|i| format!(" {{{i}}}")).collect();
-    let text = format!(
-        "{} /*{unused} {}*/",
-        translate(&template.value()),
-        if has("may_diverge") { "" } else { "convergent " }
-    );
+    let code = texts.iter().fold(translate(&template.value()), |code, i| {
+        code.replace(&format!("{{{i}}}"), &format!("<warpwright.text {{{i}}}>"))
+    });
+    let text =
+        format!("{code} /*{unused} {}*/", if has("may_diverge") { "" } else { "convergent " });
     let purity = (has("register_only") && !outputs.is_empty()).then(|| quote!(pure, nomem,));
     Ok(quote!(
         ::cuda_device::__asm!([#(#outputs),*] [#(#inputs),*] #text, #(#operands,)* options(#purity nostack))

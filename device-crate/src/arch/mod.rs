@@ -13,8 +13,10 @@ pub(crate) use gpu::*;
 
 use crate::atomic::AtomicOrdering;
 
-/// The alignment of dynamic shared memory, which `warpwright-build` declares too.
-pub(crate) const DYNAMIC_ALIGNMENT: usize = 128;
+/// The alignment that dynamic shared memory always has on a GPU, and the most that a kernel can ask for.
+/// `warpwright-build` declares both too.
+pub(crate) const USUAL_DYNAMIC_ALIGNMENT: usize = 128;
+pub(crate) const MOST_DYNAMIC_ALIGNMENT: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Register {
@@ -32,6 +34,12 @@ pub(crate) enum Reach {
     System,
 }
 
+#[cfg(not(target_arch = "nvptx64"))]
+impl Reach {
+    /// Each is at the index of its own number.
+    const ALL: [Self; 3] = [Self::Block, Self::Device, Self::System];
+}
+
 /// What a thread does to some bytes, as the checker sees it.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Access {
@@ -39,8 +47,23 @@ pub(crate) enum Access {
     Write,
     /// A write that lasts until the thread waits for its copies.
     Copy,
+    /// An atomic update, which both reads and writes.
     Atomic,
+    #[cfg_attr(target_arch = "nvptx64", expect(dead_code))]
+    AtomicLoad,
+    #[cfg_attr(target_arch = "nvptx64", expect(dead_code))]
     AtomicStore,
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+impl Access {
+    fn writes(self) -> bool {
+        !matches!(self, Self::Read | Self::AtomicLoad)
+    }
+
+    fn is_atomic(self) -> bool {
+        matches!(self, Self::Atomic | Self::AtomicLoad | Self::AtomicStore)
+    }
 }
 
 /// How a shuffle finds its source lane.
@@ -78,11 +101,20 @@ pub(crate) enum Update {
 }
 
 /// Every method needs `ptr` to be valid, aligned and accessed only atomically. `REACH` is a [`Reach`].
-pub(crate) trait AtomicInteger<const REACH: u8>: Sized {
+pub(crate) trait AtomicWord<const REACH: u8>: Sized {
     /// Adds the float whose bits are `value`.
+    #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
     unsafe fn add_float(ptr: *mut Self, value: Self, order: AtomicOrdering) -> Self;
+    #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
     unsafe fn load(ptr: *mut Self, order: AtomicOrdering) -> Self;
+    #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
     unsafe fn store(ptr: *mut Self, value: Self, order: AtomicOrdering);
-    unsafe fn update(ptr: *mut Self, update: Update, value: Self, order: AtomicOrdering) -> Self;
+    #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
     unsafe fn exchange_if(ptr: *mut Self, current: Self, new: Self, order: AtomicOrdering) -> Self;
+}
+
+/// A word of 32 or 64 bits, which has more atomic instructions than one of 16.
+pub(crate) trait AtomicInteger<const REACH: u8>: Sized {
+    #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+    unsafe fn update(ptr: *mut Self, update: Update, value: Self, order: AtomicOrdering) -> Self;
 }

@@ -4,7 +4,7 @@ use super::{
     Argument, Launch, LaunchError, Launcher, Parameters, Readable, SetsConstants, Target, Writable,
 };
 use crate::ConstantMemory;
-use crate::arch::checker::Watch;
+use crate::arch::Grid;
 
 /// Runs kernels on the CPU, from the same source as on the GPU.
 ///
@@ -34,9 +34,9 @@ impl Executor {
         Self { seed: Some(seed), checks: false }
     }
 
-    /// The same executor, with the checker on. A launch then ends at the first
-    /// [`Finding`](super::Finding): a race on shared memory, a read of shared memory that nothing wrote, an
-    /// index out of bounds, a divergent barrier or a wrong mask.
+    /// The same executor, with the checker on. A launch then runs on one core, and ends at the first
+    /// [`Finding`](super::Finding): a race on shared or global memory, an atomic whose scope is too narrow, a read of
+    /// shared memory that nothing wrote, an index out of bounds, a divergent barrier or a wrong mask.
     pub const fn checked(self) -> Self {
         Self { checks: true, ..self }
     }
@@ -57,11 +57,12 @@ unsafe impl Launcher for Executor {
         unsafe impl<F> Sync for Shareable<F> {}
 
         let thread = &Shareable(thread);
-        let (Launch { kernel, config, .. }, thread) = (launch, &move || (thread.0)());
-        let watch = &Watch { checks: this.checks, profile: super::findings::collecting() };
+        let thread = &move || (thread.0)();
+        let grid = Grid::new(launch.kernel, launch.config, super::findings::collecting(), thread);
         match this.seed {
-            Some(seed) => crate::arch::run_seeded(kernel, config, seed, watch, thread),
-            None => crate::arch::run_grid(kernel, config, watch, thread),
+            Some(seed) => grid.run_seeded(seed, this.checks),
+            None if this.checks => grid.run_checked(),
+            None => grid.run(),
         }
     }
 }

@@ -30,6 +30,12 @@ pub struct Finding {
 pub enum FindingKind {
     #[error("races on shared memory")]
     Race,
+    #[error("races on global memory with a thread of block {other_block:?}")]
+    GlobalRace { other_block: [u32; 3] },
+    #[error(
+        "shares an atomic with block {other_block:?}, but one of them gives it the scope of a block"
+    )]
+    NarrowScope { other_block: [u32; 3] },
     #[error("reads shared memory that nothing has written")]
     Uninitialised,
     #[error("uses index {index} of {len}, which is out of bounds")]
@@ -44,7 +50,9 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "thread {:?} at {} {}", self.thread, self.site, self.kind)?;
         match self.other {
-            Some((thread, Some(site))) => write!(f, ". The other is thread {thread:?} at {site}"),
+            Some((thread, Some(site))) => {
+                write!(f, ". The other is thread {thread:?} at {site}")
+            }
             Some((thread, None)) => write!(f, ". Thread {thread:?} has ended"),
             None => Ok(()),
         }

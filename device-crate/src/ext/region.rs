@@ -1,8 +1,8 @@
 //! Memory that many threads use at once, where each access is vouched for by its caller.
 
 use super::Vector;
-use crate::DisjointSlice;
-use crate::arch::{self, Access};
+use super::machine::{self, Access};
+use crate::{DisjointSlice, SpaceLayout};
 use bytemuck::Pod;
 
 /// A handle to some elements of shared or global memory, for places that depend on data.
@@ -23,7 +23,7 @@ impl<T: Pod> From<&[T]> for Region<T> {
     }
 }
 
-impl<T: Pod, S> From<DisjointSlice<'_, T, S>> for Region<T> {
+impl<T: Pod, S: SpaceLayout> From<DisjointSlice<'_, T, S>> for Region<T> {
     #[inline(always)]
     fn from(mut slice: DisjointSlice<T, S>) -> Self {
         Self::new(slice.as_mut_ptr(), slice.len())
@@ -32,7 +32,7 @@ impl<T: Pod, S> From<DisjointSlice<'_, T, S>> for Region<T> {
 
 impl<T: Pod> Region<T> {
     #[inline(always)]
-    pub(crate) fn new(first: *mut T, len: usize) -> Self {
+    pub(super) fn new(first: *mut T, len: usize) -> Self {
         Self { first, len }
     }
 
@@ -110,7 +110,9 @@ impl<T: Pod> Region<T> {
     /// # Safety
     /// There are so many, they have been written, and nothing writes them while the slice is in use.
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn as_slice<'a>(self, len: usize) -> &'a [T] {
+        machine::observe_bytes(self.first.addr(), len * size_of::<T>(), Access::Read);
         // SAFETY: the caller says that the elements are valid, and stay as they are.
         unsafe { core::slice::from_raw_parts(self.first, len) }
     }
@@ -135,7 +137,7 @@ impl<T: Pod> Region<T> {
     pub unsafe fn write_vector(self, vector: Vector<T>) {
         // SAFETY: the caller vouches for 16 aligned bytes at the front, which are this thread's alone.
         unsafe {
-            arch::store_vector(
+            machine::store_vector(
                 self.place::<Vector<T>>(0, Access::Write).cast(),
                 bytemuck::cast(vector),
             )
@@ -216,11 +218,12 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn copy_async<U: Pod>(self, byte: usize, value: &U) {
+        machine::observe(value, Access::Read);
         // SAFETY: the caller vouches for the target until its wait, and `value` is a valid `U`.
         unsafe {
             if matches!(size_of::<U>(), 4 | 8 | 16) && size_of::<U>() == align_of::<U>() {
                 let from = core::ptr::from_ref(value);
-                arch::copy_async(
+                machine::copy_async(
                     self.place::<U>(byte, Access::Copy).cast(),
                     from.cast(),
                     size_of::<U>(),
@@ -238,7 +241,7 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn copy_element_async(self, index: usize, source: Self, from: usize) {
-        source.check(from, Access::Read);
+        machine::check_index(from, source.len);
         // SAFETY: the caller vouches for both elements, until its wait.
         unsafe { self.copy_async(index * size_of::<T>(), &*source.first.add(from)) }
     }
@@ -254,15 +257,15 @@ impl<T: Pod> Region<T> {
     #[inline(always)]
     #[track_caller]
     fn check(self, index: usize, access: Access) {
-        arch::check_index(index, self.len);
-        arch::observe(self.first.wrapping_add(index), access);
+        machine::check_index(index, self.len);
+        machine::observe(self.first.wrapping_add(index), access);
     }
 
     #[inline(always)]
     #[track_caller]
     unsafe fn place<U>(self, byte: usize, access: Access) -> *mut U {
-        arch::check_index(byte + size_of::<U>() - 1, self.len * size_of::<T>());
-        arch::observe(self.first.wrapping_byte_add(byte).cast::<U>(), access);
+        machine::check_index(byte + size_of::<U>() - 1, self.len * size_of::<T>());
+        machine::observe(self.first.wrapping_byte_add(byte).cast::<U>(), access);
         // SAFETY: the caller keeps it within the region.
         unsafe { self.first.byte_add(byte).cast() }
     }
@@ -295,7 +298,7 @@ impl Region<u32> {
     pub unsafe fn fetch_add(self, index: usize, value: u32) -> u32 {
         self.check(index, Access::Atomic);
         // SAFETY: the caller says that the word is in bounds, in shared memory, and used only atomically.
-        unsafe { arch::shared_add(self.first.add(index), value) }
+        unsafe { machine::shared_add(self.first.add(index), value) }
     }
 
     /// Writes `value` to one element if that is zero, atomically and with relaxed ordering. Returns what the element
@@ -308,6 +311,6 @@ impl Region<u32> {
     pub unsafe fn set_if_zero(self, index: usize, value: u32) -> u32 {
         self.check(index, Access::Atomic);
         // SAFETY: the caller says that the word is in bounds, in shared memory, and used only atomically.
-        unsafe { arch::shared_set_if_zero(self.first.add(index), value) }
+        unsafe { machine::shared_set_if_zero(self.first.add(index), value) }
     }
 }

@@ -1,7 +1,7 @@
 //! Shared memory for generic code.
 
 use super::Region;
-use crate::arch;
+use super::machine;
 use bytemuck::Pod;
 
 /// Declares `N` uninitialised elements of shared memory, and gives a [`Shared`] handle to them.
@@ -43,7 +43,7 @@ impl<T: Pod, const N: usize> Shared<T, N> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn at_site<Site: 'static>() -> Self {
-        Self(Region::new(arch::shared_slot::<Site, [T; N]>().cast(), N))
+        Self(Region::new(machine::shared_slot::<Site, [T; N]>().cast(), N))
     }
 }
 
@@ -61,6 +61,6 @@ impl Region<u8> {
     /// arrays from.
     #[inline(always)]
     pub fn dynamic_shared() -> Self {
-        Self::new(arch::dynamic_shared(), arch::dynamic_shared_bytes() as usize)
+        Self::new(machine::dynamic_shared(), crate::shared::dynamic_smem_size() as usize)
     }
 }

@@ -4,7 +4,8 @@
 //! agree on that struct's layout, and Rust fixes none for `&[T]`. These two types have one.
 
 use super::Region;
-use crate::{DisjointSlice, arch};
+use super::machine;
+use crate::{DisjointSlice, SpaceLayout};
 use bytemuck::Pod;
 use core::ops::Deref;
 use core::ptr::NonNull;
@@ -41,7 +42,7 @@ impl<T> Slice<T> {
     /// The address of the first element.
     #[inline(always)]
     pub fn as_ptr(&self) -> *const T {
-        arch::in_global_memory(self.first.as_ptr().cast()).cast()
+        machine::in_global_memory(self.first.as_ptr().cast()).cast()
     }
 }
 
@@ -100,7 +101,7 @@ impl<T> SliceMut<T> {
 
     /// The elements, of which each thread has its own part.
     #[inline(always)]
-    pub fn disjoint<S>(&mut self) -> DisjointSlice<'_, T, S> {
+    pub fn disjoint<S: SpaceLayout<Data = ()>>(&mut self) -> DisjointSlice<'_, T, S> {
         // SAFETY: each thread has one such value, for the same elements, and the result borrows it.
         unsafe { DisjointSlice::from_raw_parts(self.0.as_ptr().cast_mut(), self.0.len) }
     }

@@ -1,15 +1,19 @@
 //! Safe 16-byte writes to an output of any length and alignment.
 
 use super::Vector;
-use crate::arch::{Access, observe};
-use crate::{DisjointSlice, ThreadIndex, thread};
+use super::machine::{Access, observe};
+use crate::DisjointSlice;
+use crate::thread::{self, Index2D, ThreadIndex};
 use bytemuck::Pod;
 use core::marker::PhantomData;
 
 /// The index space in which each thread owns the part of the slice that lies in one aligned 16-byte
 /// [`Vector`]. The first and last threads may own less than a whole one.
 ///
+/// The language lets nobody add a space. In rows of no width it gives no thread any element, so we can hand them all out.
+///
 /// ```
+/// # use cuda_device::ext::prelude::*;
 /// # use cuda_device::ext::{Executor, LaunchConfig, Vectors};
 /// # use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 /// #[kernel]
@@ -28,70 +32,58 @@ use core::marker::PhantomData;
 /// assert_eq!(out, [1.5; 1001]);
 /// # Ok::<(), cuda_device::ext::LaunchError>(())
 /// ```
-pub enum Vectors {}
+pub type Vectors = Index2D<0>;
 
-impl Vectors {
-    /// How many threads cover `len` elements, at any alignment.
-    pub fn threads<T: Pod>(len: usize) -> usize {
-        if len == 0 { 0 } else { (len - 1).div_ceil(Vector::<T>::LANES) + 1 }
-    }
-}
-
-impl<T: Pod> DisjointSlice<'_, T, Vectors> {
+/// The ways to use a `DisjointSlice<T, Vectors>`.
+pub trait VectorsExt<T> {
     /// This thread's part, or `None` for a thread past the end.
-    #[inline(always)]
-    pub fn thread_vector(&mut self, index: ThreadIndex<'_>) -> Option<ThreadVector<'_, T>> {
-        index.in_bounds(self.vectors()).then(|| self.vector(index.get()))
-    }
+    fn thread_vector(&mut self, index: ThreadIndex<'_>) -> Option<ThreadVector<'_, T>>;
 
     /// Calls `step` with this thread's part, and then with every part that lies a whole grid of threads further on.
     /// So a launch of any size covers the slice.
+    fn for_each_vector(&mut self, index: ThreadIndex<'_>, step: impl FnMut(ThreadVector<'_, T>));
+}
+
+impl<T: Pod> VectorsExt<T> for DisjointSlice<'_, T, Vectors> {
     #[inline(always)]
-    pub fn for_each_vector(
+    fn thread_vector(&mut self, index: ThreadIndex<'_>) -> Option<ThreadVector<'_, T>> {
+        index.in_bounds(vectors(self)).then(|| part(self, index.get()))
+    }
+
+    #[inline(always)]
+    fn for_each_vector(
         &mut self,
         index: ThreadIndex<'_>,
         mut step: impl FnMut(ThreadVector<'_, T>),
     ) {
         let mut number = index.get();
-        while number < self.vectors() {
-            step(self.vector(number));
+        while number < vectors(self) {
+            step(part(self, number));
             number += thread::gridDim_x() as usize * thread::blockDim_x() as usize;
         }
     }
-
-    /// How many aligned vectors the slice touches.
-    #[inline(always)]
-    fn vectors(&mut self) -> usize {
-        (self.lanes_before_slice() + self.len()).div_ceil(Vector::<T>::LANES)
-    }
-
-    /// The part in one of those vectors, which must be this thread's.
-    #[inline(always)]
-    fn vector(&mut self, number: usize) -> ThreadVector<'_, T> {
-        let start = (number * Vector::<T>::LANES).wrapping_sub(self.lanes_before_slice());
-        ThreadVector { elements: self.as_mut_ptr(), len: self.len(), start, borrow: PhantomData }
-    }
-
-    #[inline(always)]
-    fn lanes_before_slice(&mut self) -> usize {
-        const { assert!(align_of::<T>() == size_of::<T>(), "no element may straddle two vectors") };
-        self.as_mut_ptr().addr() % 16 / size_of::<T>()
-    }
 }
 
-impl<T: Pod, S> DisjointSlice<'_, T, S> {
-    /// Writes the elements from `start` on, in one access.
-    ///
-    /// # Safety
-    /// They are in bounds and aligned to 16 bytes, and no other thread uses them meanwhile.
-    #[inline(always)]
-    #[track_caller]
-    pub unsafe fn write_vector(&mut self, start: usize, vector: Vector<T>) {
-        crate::arch::check_index(start + Vector::<T>::LANES - 1, self.len());
-        observe(self.as_mut_ptr().wrapping_add(start).cast::<Vector<T>>(), Access::Write);
-        // SAFETY: the caller says that the vector is aligned, in bounds and this thread's alone.
-        unsafe { self.as_mut_ptr().add(start).cast::<Vector<T>>().write(vector) }
-    }
+/// How many aligned vectors the slice touches.
+#[inline(always)]
+fn vectors<T: Pod>(slice: &mut DisjointSlice<T, Vectors>) -> usize {
+    (lanes_before(slice) + slice.len()).div_ceil(Vector::<T>::LANES)
+}
+
+/// The slice's part in one of those vectors, which must be this thread's.
+#[inline(always)]
+fn part<'a, T: Pod>(
+    slice: &'a mut DisjointSlice<T, Vectors>,
+    number: usize,
+) -> ThreadVector<'a, T> {
+    let start = (number * Vector::<T>::LANES).wrapping_sub(lanes_before(slice));
+    ThreadVector { elements: slice.as_mut_ptr(), len: slice.len(), start, borrow: PhantomData }
+}
+
+#[inline(always)]
+fn lanes_before<T>(slice: &mut DisjointSlice<T, Vectors>) -> usize {
+    const { assert!(align_of::<T>() == size_of::<T>(), "no element may straddle two vectors") };
+    slice.as_mut_ptr().addr() % 16 / size_of::<T>()
 }
 
 /// One thread's part of a `DisjointSlice<T, Vectors>`.

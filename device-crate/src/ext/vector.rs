@@ -1,6 +1,6 @@
 //! Sixteen bytes of elements: the widest access that one thread can make.
 
-use crate::arch::{self, Access};
+use super::machine::{self, Access};
 use bytemuck::Pod;
 use core::hint::select_unpredictable;
 use core::marker::PhantomData;
@@ -137,9 +137,9 @@ impl<T: Pod> Vector<T> {
     #[track_caller]
     pub fn load_streaming(vectors: &[Self], index: usize) -> Self {
         let vector: *const Self = &vectors[index];
-        arch::observe(vector, Access::Read);
+        machine::observe(vector, Access::Read);
         // SAFETY: it comes from a shared reference to 16 aligned bytes.
-        Self { words: unsafe { arch::load_streaming(vector.cast()) }, lanes: PhantomData }
+        Self { words: unsafe { machine::load_streaming(vector.cast()) }, lanes: PhantomData }
     }
 
     /// Loads a whole vector from `start` on, at any alignment and with no branch.
@@ -183,7 +183,7 @@ impl<T: Pod> Vector<T> {
                 _ => padding,
             });
         }
-        arch::observe_bytes(first.addr(), bytes, Access::Read);
+        machine::observe_bytes(first.addr(), bytes, Access::Read);
         // SAFETY: `bytes` bytes at `first` are in the slice, and aligned to their size.
         let bits: u64 = unsafe {
             match bytes {

@@ -64,15 +64,15 @@ pub struct GridStrideRuns32<'s, 'a, T, const N: usize> {
 impl<T, const N: usize> GridStrideRuns32<'_, '_, T, N> {
     /// The threads of the grid: how many runs lie from one of this thread's to its next.
     #[inline(always)]
-    pub fn period(&self) -> usize {
-        thread::gridDim_x() as usize * thread::blockDim_x() as usize
+    pub fn period(&self) -> u64 {
+        u64::from(thread::gridDim_x()) * u64::from(thread::blockDim_x())
     }
 
     /// The next run, or `None` past the end.
     #[inline(always)]
     pub fn next_run(&mut self) -> Option<ThreadRunMut32<'_, T, N>> {
         let tile = self.next;
-        self.next = tile.saturating_add(self.period());
+        self.next = tile.saturating_add(self.period() as usize);
         self.slice.run(tile)
     }
 }

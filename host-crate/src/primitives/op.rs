@@ -49,7 +49,7 @@ use sealed::{Bare, BuiltIn, Sealed};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a built-in operator on `{T}`",
     note = "the operators are in `warpwright::op`, such as `op::Sum` and `op::Max`",
-    note = "a closure cannot run on a GPU. For your own operator, implement `warpwright_kernels::custom::Reduce` \
+    note = "for your own operator, wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Reduce` \
             for a struct, `instantiate!` it, and pass `op::Custom(it)`"
 )]
 pub trait Operator<T: Element>: Copy + BuiltIn {
@@ -190,7 +190,7 @@ impl<O: Copy, B: Backend> Copy for Within<'_, O, B> {}
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a reduction of `{T}`",
     note = "use one from `warpwright::op`, such as `op::Sum` or `op::Mean`",
-    note = "a closure cannot run on a GPU. For your own operator, implement `warpwright_kernels::custom::Reduce` \
+    note = "for your own operator, wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Reduce` \
             for a struct, `instantiate!` it, and pass `op::Custom(it)`"
 )]
 pub trait Reduction<T: Element>: Copy + Bare {
@@ -330,7 +330,7 @@ impl<T: Element, O: ReduceKernel<T>> Reduction<T> for Custom<O> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a reduction of `{T}`",
     note = "use one from `warpwright::op`, such as `op::Sum` or `op::Mean.within(rows)`",
-    note = "a closure cannot run on a GPU. For your own operator, implement `warpwright_kernels::custom::Reduce` \
+    note = "for your own operator, wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Reduce` \
             for a struct, `instantiate!` it, and pass `op::Custom(it)`"
 )]
 pub trait Reduce<T: Element, B: Backend = Cuda>: Copy + Sealed {
@@ -385,7 +385,7 @@ impl<T: Element, B: Backend, R: Reduction<T>> Reduce<T, B> for Within<'_, R, B> 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a scan of `{T}`",
     note = "use an operator from `warpwright::op`, such as `op::Sum` or `op::Max.within(rows)`",
-    note = "a closure cannot run on a GPU. For your own operator, implement `warpwright_kernels::custom::Scan` \
+    note = "for your own operator, wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Scan` \
             for a struct, `instantiate!` it, and pass `op::Custom(it)`"
 )]
 pub trait Scan<T: Element, B: Backend = Cuda>: Copy + Sealed {
@@ -461,7 +461,7 @@ impl<T: Element, B: Backend, O: ScanKernel<T>> Scan<T, B> for Within<'_, Custom<
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a reduction of `{T}` by key",
     note = "use an operator from `warpwright::op`, such as `op::Sum` or `op::Max`",
-    note = "a closure cannot run on a GPU. For your own operator, implement `warpwright_kernels::custom::Reduce` \
+    note = "for your own operator, wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Reduce` \
             for a struct, add `instantiate!(reduce_by_key: ..)`, and pass `op::Custom(it)`"
 )]
 pub trait ReduceByKey<T: Element>: Copy + Sealed {

@@ -9,7 +9,7 @@ use crate::element::Element;
 use crate::instances;
 use crate::tuning::transpose::{THREADS, direct::LOADS};
 use core::array::from_fn;
-use cuda_device::ext::{LaunchConfig, Region};
+use cuda_device::ext::{LaunchConfig, Region, handle};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// Where each element lies in the two arrays.
@@ -39,7 +39,8 @@ impl Routes {
 ///
 /// # Safety
 /// The launch is that of the `routes`. Each buffer has every place of its route, and in `out` no two elements share one.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn copy_directly<K: Element>(

@@ -11,7 +11,8 @@ use crate::array::Count;
 use crate::element::{Accumulator, Element, Kind, Native, bf16, convert, f16};
 use crate::tuning::map::{COUNTED_BLOCKS, THREADS};
 use crate::{each_element, instances};
-use cuda_device::ext::{LaunchConfig, Vectors};
+use cuda_device::ext::prelude::*;
+use cuda_device::ext::{LaunchConfig, Vectors, handle};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// The launch that covers an output of `len` elements, of `size` bytes each.
@@ -30,8 +31,9 @@ pub fn counted_config(whole: LaunchConfig, processors: usize) -> LaunchConfig {
 }
 
 /// `out[i] = a[i] + b[i]`. Integers wrap.
-#[kernel(handle, instances::summands!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::summands!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1, requires = (a.len() == out.len(), b.len() == out.len()))]
 pub fn add<T: Element>(a: &[T], b: &[T], count: Count, mut out: DisjointSlice<T, Vectors>) {
     out.truncate(count.of(out.len()));
@@ -42,8 +44,9 @@ pub fn add<T: Element>(a: &[T], b: &[T], count: Count, mut out: DisjointSlice<T,
 }
 
 /// `out[i] = a[i] * b[i]`. Integers wrap.
-#[kernel(handle, instances::summands!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::summands!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1, requires = (a.len() == out.len(), b.len() == out.len()))]
 pub fn multiply<T: Element>(a: &[T], b: &[T], count: Count, mut out: DisjointSlice<T, Vectors>) {
     out.truncate(count.of(out.len()));
@@ -54,8 +57,9 @@ pub fn multiply<T: Element>(a: &[T], b: &[T], count: Count, mut out: DisjointSli
 }
 
 /// `out[i] = input[i] * input[i]`. Integers wrap.
-#[kernel(handle, instances::summands!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::summands!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1, requires = (input.len() == out.len()))]
 pub fn square<T: Element>(input: &[T], count: Count, mut out: DisjointSlice<T, Vectors>) {
     out.truncate(count.of(out.len()));
@@ -69,8 +73,9 @@ pub fn square<T: Element>(input: &[T], count: Count, mut out: DisjointSlice<T, V
 }
 
 /// `out[i] = value`.
-#[kernel(handle, instances::widths!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::widths!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1)]
 pub fn fill<T: Element>(value: T, mut out: DisjointSlice<T, Vectors>) {
     if let Some(out) = out.thread_vector(thread::index_1d()) {
@@ -79,8 +84,9 @@ pub fn fill<T: Element>(value: T, mut out: DisjointSlice<T, Vectors>) {
 }
 
 /// `out[i] = start + i`. Integers wrap, and floats are added in `f64` and then rounded.
-#[kernel(handle, instances::summands!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::summands!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1)]
 pub fn iota<T: Element>(start: T, mut out: DisjointSlice<T, Vectors>) {
     if let Some(out) = out.thread_vector(thread::index_1d()) {
@@ -96,8 +102,9 @@ pub fn iota<T: Element>(start: T, mut out: DisjointSlice<T, Vectors>) {
 }
 
 /// `out[i] = input[i] as To`, by the rules of [`convert`].
-#[kernel(handle, instances::casts!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::casts!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1, requires = (input.len() == out.len()))]
 pub fn cast<From: Element, To: Element>(
     input: &[From],

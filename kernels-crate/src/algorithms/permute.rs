@@ -17,12 +17,14 @@ use crate::instances;
 use crate::tuning::map::THREADS;
 use crate::tuning::map::scatter::LOADS;
 use cuda_device::atomic::{AtomicOrdering::Relaxed, DeviceAtomicU32};
-use cuda_device::ext::{LaunchConfig, Slice, Vectors};
+use cuda_device::ext::prelude::*;
+use cuda_device::ext::{LaunchConfig, Slice, Vectors, handle};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// `out[i] = source[indices[i]]`, for the indices that count. It is launched as a [map](super::map::config).
-#[kernel(handle, instances::indices_and_widths!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::indices_and_widths!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1, requires = (indices.len() == out.len()))]
 pub fn gather<I: Element, T: Element>(
     source: &[T],
@@ -101,9 +103,10 @@ pub fn config(sources: usize) -> LaunchConfig {
 }
 
 /// The first step of a scatter: each source bids for its place.
-#[kernel(handle, u32, u64)]
-#[launch_bounds(THREADS)]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[kernel]
+#[handle(u32, u64)]
+#[launch_bounds(THREADS as u32)]
+#[launch_contract(domain = 1, block = (256, 1, 1))]
 pub fn claim<I: Element>(batch: Batch<I>) {
     batch.for_each_source(|bid, place| match batch.highest(place) {
         Some(highest) => _ = highest.fetch_max(bid, Relaxed),
@@ -119,8 +122,9 @@ pub fn collect_config(places: usize) -> LaunchConfig {
 
 /// The second step: each place of the window that has a bid takes that source's value, and leaves the bid zero again.
 /// The `values` start with the batch's first.
-#[kernel(handle, instances::widths!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::widths!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1, requires = (bids.len() == out.len()))]
 pub fn collect_winners<T: Element>(
     values: &[T],
@@ -139,9 +143,10 @@ pub fn collect_winners<T: Element>(
 ///
 /// # Safety
 /// It follows a [`claim`] with the same batch. `out` is the window, and has an element for each bid.
-#[kernel(handle, instances::indices_and_widths!())]
-#[launch_bounds(THREADS)]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[kernel]
+#[handle(instances::indices_and_widths!())]
+#[launch_bounds(THREADS as u32)]
+#[launch_contract(domain = 1, block = (256, 1, 1))]
 pub unsafe fn scatter<I: Element, T: Element>(
     batch: Batch<I>,
     values: &[T],

@@ -8,7 +8,7 @@ use crate::element::{Element, Float, Real, bf16, convert, f16};
 use crate::tuning::random::{COUNTERS, THREADS};
 use crate::{instances, math};
 use bytemuck::{Pod, Zeroable};
-use cuda_device::ext::{LaunchConfig, Region, Slice, Vector};
+use cuda_device::ext::{LaunchConfig, Region, Slice, Vector, handle};
 use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
 
 /// Ten rounds of Philox4x32.
@@ -162,8 +162,9 @@ pub fn config(len: usize, lanes: usize) -> LaunchConfig {
 
 /// Fills `out` from the generator `on_device` if there is one, and otherwise from that `on_host`. Launch it as its
 /// [`config`].
-#[kernel(handle, instances::distributions!())]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[kernel]
+#[handle(instances::distributions!())]
+#[launch_contract(domain = 1, block = (256, 1, 1))]
 pub fn random<D: Distribution<T>, T: Element>(
     on_host: Philox,
     on_device: Option<Slice<Philox>>,
@@ -193,7 +194,8 @@ pub fn random<D: Distribution<T>, T: Element>(
 }
 
 /// Moves a generator on by `elements`.
-#[kernel(handle)]
+#[kernel]
+#[handle]
 #[launch_contract(domain = 1, block = (1, 1, 1))]
 pub fn advance(elements: u64, mut generator: DisjointSlice<Philox>) {
     if let Some(generator) = generator.get_mut(thread::index_1d()) {

@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 use cuda_device::atomic::AtomicOrdering::Relaxed;
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{LaunchConfig, Slice, shuffle_value};
+use cuda_device::ext::{LaunchConfig, Slice, handle, shuffle_value};
 use cuda_device::{kernel, launch_contract, thread, warp};
 
 /// The threads of a block of [`list_segments`]. A lone block clears the header itself, so a large one saves that launch
@@ -127,7 +127,8 @@ pub fn config(shape: Shape) -> LaunchConfig {
 ///
 /// The lists have these [`starts`](Limits::starts), and a tile has `2^tile_bits` elements. Their header must be zeros,
 /// unless the launch has one block.
-#[kernel(handle)]
+#[kernel]
+#[handle]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (lists.len() >= HEADER, tile_bits < 64))]
 pub fn list_segments(
     layout: Layout,

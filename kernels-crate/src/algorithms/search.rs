@@ -12,7 +12,7 @@ use crate::element::{Accumulator, Collation, Element, Rank, convert};
 use crate::instances;
 use crate::tuning::map;
 use crate::tuning::search::{FEW_THREADS, LEAST_QUERIES, SEARCHES, THREADS, TREE_BYTES, blocks};
-use cuda_device::ext::{LaunchConfig, Region};
+use cuda_device::ext::{LaunchConfig, Region, handle};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// Which keys each query is compared with, and how.
@@ -74,7 +74,8 @@ pub fn config(keys: Shape, queries: Shape, size: usize, processors: usize) -> La
 ///
 /// # Safety
 /// The shapes [suit trees](suits_trees), and have as many rows. The blocks are a multiple of those.
-#[kernel(handle, instances::indices_and_widths!())]
+#[kernel]
+#[handle(instances::indices_and_widths!())]
 #[launch_bounds(THREADS, blocks(size_of::<K>()))]
 #[launch_contract(
     domain = 1,
@@ -156,8 +157,9 @@ pub fn segments_config(segments: usize, queries: usize) -> LaunchConfig {
 }
 
 /// [`search_sorted`] for any layouts, with no tree. Nothing is written for a query that lies in no segment.
-#[kernel(handle, instances::indices_and_widths!())]
-#[launch_bounds(map::THREADS)]
+#[kernel]
+#[handle(instances::indices_and_widths!())]
+#[launch_bounds(map::THREADS as u32)]
 #[launch_contract(domain = 1, requires = (queries.len() == out.len()))]
 pub fn search_segments<I: Element, K: Element>(
     searches: Searches,

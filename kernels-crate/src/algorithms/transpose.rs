@@ -12,7 +12,7 @@ use crate::collective::thread_afresh;
 use crate::element::{Element, Native, Rank, convert};
 use crate::instances;
 use crate::tuning::transpose::{THREADS, TILE_BITS, blocks, direct};
-use cuda_device::ext::{LaunchConfig, Region, shared};
+use cuda_device::ext::{LaunchConfig, Region, handle, shared};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// The elements of a tile that each thread moves.
@@ -241,7 +241,8 @@ struct Window {
 /// # Safety
 /// The launch is that of the `transposition`. Each buffer has every place that its strides reach, and in `out` no two elements
 /// share one.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, blocks(size_of::<K>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn transpose<K: Element>(

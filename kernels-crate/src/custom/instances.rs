@@ -24,7 +24,7 @@ pub mod prelude {
 /// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handle to be of that very kernel.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a map of `{T}` that has a kernel",
-    note = "a closure cannot run on a GPU. Implement `warpwright_kernels::custom::Map<{T}>` for a struct",
+    note = "wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Map<{T}>` for a struct",
     note = "then add `warpwright_kernels::instantiate!(map: YourStruct, {T});`"
 )]
 pub unsafe trait MapKernel<T>: Map<T> {
@@ -38,7 +38,7 @@ pub unsafe trait MapKernel<T>: Map<T> {
 /// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handles to be of those very kernels.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a reduction of `{T}` that has kernels",
-    note = "a closure cannot run on a GPU. Implement `warpwright_kernels::custom::Reduce<{T}>` for a struct",
+    note = "wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Reduce<{T}>` for a struct",
     note = "then add `warpwright_kernels::instantiate!(reduce: YourStruct, {T});`"
 )]
 pub unsafe trait ReduceKernel<T>: Reduce<T> {
@@ -56,7 +56,7 @@ pub unsafe trait ReduceKernel<T>: Reduce<T> {
 /// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handle to be of that very kernel.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a reduction of `{T}` by key that has kernels",
-    note = "a closure cannot run on a GPU. Implement `warpwright_kernels::custom::Reduce<{T}>` for a struct",
+    note = "wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Reduce<{T}>` for a struct",
     note = "then add `warpwright_kernels::instantiate!(reduce_by_key: YourStruct, {T});`"
 )]
 pub unsafe trait ReduceByKeyKernel<T>: Reduce<T> {
@@ -70,7 +70,7 @@ pub unsafe trait ReduceByKeyKernel<T>: Reduce<T> {
 /// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handles to be of those very kernels.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a scan of `{T}` that has kernels",
-    note = "a closure cannot run on a GPU. Implement `warpwright_kernels::custom::Scan<{T}>` for a struct",
+    note = "wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Scan<{T}>` for a struct",
     note = "then add `warpwright_kernels::instantiate!(scan: YourStruct, {T});`"
 )]
 pub unsafe trait ScanKernel<T>: Scan<T> {
@@ -90,7 +90,7 @@ pub unsafe trait ScanKernel<T>: Scan<T> {
 /// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handle to be of that very kernel.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a test of `{T}` that has a kernel",
-    note = "a closure cannot run on a GPU. Implement `warpwright_kernels::custom::Select<{T}>` for a struct",
+    note = "wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Select<{T}>` for a struct",
     note = "then add `warpwright_kernels::instantiate!(select: YourStruct, {T});`"
 )]
 pub unsafe trait SelectKernel<T>: Select<T> {
@@ -111,7 +111,8 @@ macro_rules! instantiate {
         };
     };
     (@map $operator:ty, $element:ty) => {
-        #[kernel(handle, ($operator, $element))]
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
         #[launch_bounds(__tuning::map::THREADS)]
         #[launch_contract(domain = 1)]
         fn map_with<__O: __custom::Map<__T>, __T: __custom::Operands>(
@@ -131,7 +132,8 @@ macro_rules! instantiate {
         }
     };
     (@reduce $operator:ty, $element:ty) => {
-        #[kernel(handle, ($operator, $element))]
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
         #[launch_bounds(__tuning::reduce::FLAT_THREADS, __tuning::custom::flat_blocks(size_of::<__O::Total>()))]
         #[launch_contract(domain = 1, block = (__tuning::reduce::FLAT_THREADS, 1, 1))]
         unsafe fn reduce_with<__O: __custom::Reduce<__T>, __T: __Element>(
@@ -143,7 +145,8 @@ macro_rules! instantiate {
             unsafe { __algorithms::reduce::flat::reduce_body(aggregate, input, arguments) }
         }
 
-        #[kernel(handle, ($operator, $element))]
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
         #[launch_bounds(__tuning::tasks::THREADS, __tuning::custom::WARP_BLOCKS)]
         #[launch_contract(domain = 1, block = (__tuning::tasks::THREADS, 1, 1))]
         unsafe fn reduce_segments_with<__O: __custom::Reduce<__T>, __T: __Element>(
@@ -155,7 +158,8 @@ macro_rules! instantiate {
             unsafe { __algorithms::reduce::segmented::reduce_segments_body(aggregate, input, arguments) }
         }
 
-        #[kernel(handle, ($operator, $element))]
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
         #[launch_bounds(__tuning::strided::THREADS, __tuning::custom::STRIDED_BLOCKS)]
         #[launch_contract(domain = 1, block = (__tuning::strided::THREADS, 1, 1))]
         unsafe fn reduce_strided_with<__O: __custom::Reduce<__T>, __T: __Element>(
@@ -184,13 +188,8 @@ macro_rules! instantiate {
         }
     };
     (@reduce_by_key $operator:ty, $element:ty) => {
-        #[kernel(
-            handle,
-            (u8, $operator, $element),
-            (u16, $operator, $element),
-            (u32, $operator, $element),
-            (u64, $operator, $element)
-        )]
+        #[kernel]
+        #[::cuda_device::ext::handle((u8, $operator, $element), (u16, $operator, $element), (u32, $operator, $element), (u64, $operator, $element))]
         #[launch_bounds($crate::collective::staged::THREADS, __tuning::custom::by_key_blocks(size_of::<__O::Total>()))]
         #[launch_contract(domain = 1, block = ($crate::collective::staged::THREADS, 1, 1))]
         unsafe fn reduce_by_key_with<__K: __Element, __O: __custom::Reduce<__T>, __T: __Element>(
@@ -210,7 +209,8 @@ macro_rules! instantiate {
         }
     };
     (@scan $operator:ty, $element:ty) => {
-        #[kernel(handle, ($operator, $element))]
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
         #[launch_bounds(
             $crate::collective::staged::THREADS,
             __tuning::custom::scan_blocks(size_of::<__T>(), size_of::<__O::Total>(), __O::IS_EXACT)
@@ -226,7 +226,8 @@ macro_rules! instantiate {
             unsafe { __algorithms::scan::tiles::scan_tiles_body::<_, _, false>(aggregate, arguments, look_back) }
         }
 
-        #[kernel(handle, ($operator, $element))]
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
         #[launch_bounds(
             $crate::collective::staged::THREADS,
             __tuning::custom::scan_blocks(size_of::<__T>(), size_of::<__O::Total>(), __O::IS_EXACT)
@@ -241,7 +242,8 @@ macro_rules! instantiate {
             unsafe { __algorithms::scan::tiles::scan_tiles_body::<_, _, false>(aggregate, arguments, look_back) }
         }
 
-        #[kernel(handle, ($operator, $element))]
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
         #[launch_bounds(__tuning::tasks::THREADS, __tuning::custom::WARP_BLOCKS)]
         #[launch_contract(domain = 1, block = (__tuning::tasks::THREADS, 1, 1))]
         unsafe fn scan_short_with<__O: __custom::Scan<__T>, __T: __Element>(
@@ -253,7 +255,8 @@ macro_rules! instantiate {
             unsafe { __algorithms::scan::short::scan_short_body(aggregate, arguments, quota) }
         }
 
-        #[kernel(handle, ($operator, $element))]
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
         #[launch_bounds(__tuning::strided::THREADS, __tuning::custom::STRIDED_BLOCKS)]
         #[launch_contract(domain = 1, block = (__tuning::strided::THREADS, 1, 1))]
         unsafe fn scan_strided_with<__O: __custom::Scan<__T>, __T: __Element>(
@@ -285,7 +288,8 @@ macro_rules! instantiate {
         }
     };
     (@select $operator:ty, $element:ty) => {
-        #[kernel(handle, ($operator, $element))]
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
         #[launch_bounds($crate::collective::staged::THREADS, __tuning::custom::SELECT_BLOCKS)]
         #[launch_contract(domain = 1, block = ($crate::collective::staged::THREADS, 1, 1))]
         unsafe fn select_with<__O: __custom::Select<__T>, __T: __Element>(

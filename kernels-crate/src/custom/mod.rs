@@ -3,7 +3,7 @@
 //! Implement one of the traits, and [`instantiate!`](crate::instantiate) it for each type of element. That
 //! defines kernels in your crate, which `Device::map_with` and its like then launch. Wrapped in `op::Custom`, a
 //! reduction or a scan also works by rows, by segments, by key and streamed. An operator is plain data, so its
-//! fields reach the GPU as arguments.
+//! fields reach the GPU as arguments. [`operator!`](crate::operator!) writes all of this from a closure.
 //!
 //! ```
 //! use bytemuck::{Pod, Zeroable};
@@ -24,6 +24,8 @@
 //! warpwright_kernels::instantiate!(map: Scale, u8);
 //! ```
 
+#[doc(hidden)]
+pub mod closures;
 #[doc(hidden)]
 pub mod instances;
 #[doc(hidden)]

@@ -5,6 +5,7 @@
 use super::Map;
 use crate::array::Count;
 use crate::element::Element;
+use cuda_device::ext::prelude::*;
 use cuda_device::ext::{Lanes, Slice, ThreadVector, Vectors};
 use cuda_device::{DisjointSlice, thread};
 

@@ -2,6 +2,7 @@
 
 use cuda_device::atomic::{AtomicOrdering::Relaxed, *};
 use cuda_device::cooperative_groups::*;
+use cuda_device::ext::WarpTileExt;
 use cuda_device::{DisjointSlice, SharedArray, kernel, launch_contract, warp};
 
 /// Each operation on the threads' own numbers.
@@ -21,7 +22,7 @@ pub fn group_operations(mut out: DisjointSlice<[u32; 16]>) {
     // However the lanes are grouped, their first has a number that is odd too.
     let is_grouped_with_odd = t % 2 == 1 && {
         let odd = coalesced_threads();
-        odd.shfl(t, 0) % 2 == 1 && odd.mask() & warp::lanemask_eq() != 0
+        odd.shfl(t, 0) % 2 == 1 && odd.raw_mask() & warp::lanemask_eq() != 0
     };
     let results = [
         in_block[0],
@@ -42,6 +43,30 @@ pub fn group_operations(mut out: DisjointSlice<[u32; 16]>) {
         (warp::warpid() < warp::nwarpid()).into(),
     ];
     *out.get_mut_indexed().unwrap().0 = results;
+}
+
+/// The matches and the elections of groups, on the threads' own numbers.
+#[kernel]
+#[launch_contract(domain = 1, block = (64, 1, 1))]
+pub fn group_matches(mut out: DisjointSlice<[u32; 8]>) {
+    let (t, tile) = (this_thread_block().thread_rank(), this_thread_block().tiled_partition::<8>());
+    // However the lanes are grouped, each is its own only match.
+    let matches_itself = t % 3 == 0 && {
+        let some = coalesced_threads();
+        some.match_any(t) == 1 << some.thread_rank()
+    };
+    let half = 0xffff << (t & 16);
+    let (leader, is_elected) = warp::elect_sync(half);
+    *out.get_mut_indexed().unwrap().0 = [
+        tile.match_any(t % 2),
+        tile.match_any_i64(u64::from(t % 4) << 40),
+        tile.match_all(t / 12),
+        tile.match_all_i64(u64::from(t / 12) << 40),
+        tile.shfl_xor_f32(t as f32, 1) as u32,
+        matches_itself.into(),
+        warp::ballot_sync(half, is_elected) >> leader,
+        warp::is_elected_sync(half).into(),
+    ];
 }
 
 /// Every thread adds to each total.

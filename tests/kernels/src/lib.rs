@@ -9,6 +9,9 @@ pub mod groups;
 pub mod indices;
 pub mod language;
 pub mod miscompiles;
+pub mod modules;
+pub mod orders;
+pub mod packed;
 
 use cuda_device::atomic::{AtomicOrdering::Relaxed, DeviceAtomicU32};
 use cuda_device::{kernel, launch_contract};

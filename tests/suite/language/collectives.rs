@@ -1,6 +1,10 @@
 //! The collectives, with an operator that does not commute.
 
 use crate::support::*;
+use cuda_device::atomic::DeviceAtomicU64;
+use cuda_device::ext::{Region, shared};
+use cuda_device::{DisjointSlice, kernel, launch_contract, thread};
+use warpwright_kernels::collective::Scratch;
 use warpwright_test_kernels::collectives::*;
 
 pub fn register(suite: &mut Suite) {
@@ -11,7 +15,7 @@ pub fn register(suite: &mut Suite) {
         look_backs_share_one_scratch,
         a_look_back_outlives_its_tags,
     );
-    on_cpu!(suite: the_look_back_under_many_seeds, the_tree_under_many_seeds);
+    on_cpu!(suite: the_look_back_under_many_seeds, the_tree_under_many_seeds, the_checker_knows_whether_a_look_back_orders_memory);
 }
 
 /// Odd factors, so that no function wipes out the earlier ones.
@@ -36,7 +40,7 @@ fn a_grid_of_many_levels<B: Backend>(device: &Device<B>) -> Result<()> {
 }
 
 fn the_tree_under_many_seeds(_: &Cpu) -> Result<()> {
-    (0..200).try_for_each(|seed| check_tree(&Cpu::seeded(seed), 1 + seed as usize % 40))
+    (0..200).try_for_each(|seed| check_tree(&seeded(seed), 1 + seed as usize % 40))
 }
 
 fn check_tree<B: Backend>(device: &Device<B>, blocks: usize) -> Result<()> {
@@ -117,7 +121,46 @@ fn the_look_back_under_many_seeds(cpu: &Cpu) -> Result<()> {
     let mut scratch = cpu.zeros(SmallLookBack::scratch_len(1100, 0))?;
     for seed in 0..120 {
         let tiles = if seed % 20 == 0 { 1030 + seed / 2 } else { 2 + seed };
-        check_look_back(&Cpu::seeded(seed as u64), tiles, &mut scratch)?;
+        check_look_back(&seeded(seed as u64), tiles, &mut scratch)?;
     }
     Ok(())
+}
+
+fn the_checker_knows_whether_a_look_back_orders_memory(_: &Cpu) -> Result<()> {
+    /// Each tile moves its element one place down, over that of the tile before it.
+    #[kernel]
+    #[launch_contract(domain = 1, block = (96, 1, 1))]
+    unsafe fn shift_down(
+        orders_memory: bool,
+        scratch: &[DeviceAtomicU64],
+        data: DisjointSlice<u32>,
+    ) {
+        let (data, is_worker) = (Region::from(data), thread::threadIdx_x() == 50);
+        // SAFETY: there is a block for each element, and a look-back's scratch. The checker stops at any race.
+        unsafe {
+            let look_back =
+                SmallLookBack::join(scratch, data.len(), 0, || ()).ordering_memory(orders_memory);
+            let element = if is_worker { data.read(look_back.tile()) } else { 0 };
+            thread::sync_threads();
+            look_back.publish([1, 0]);
+            look_back.prefix(&mut Scratch::new(shared![Affine; 32]), [1, 0], compose);
+            if is_worker && look_back.tile() > 0 {
+                data.write(look_back.tile() - 1, element);
+            }
+        }
+    }
+    Cpu::check(|cpu| {
+        let launch = |orders_memory| {
+            let (mut data, mut scratch) =
+                (cpu.iota(0, 70)?, cpu.zeros(SmallLookBack::scratch_len(70, 0))?);
+            // SAFETY: there is a block for each element, and the scratch is new.
+            unsafe {
+                shift_down(cpu, LaunchConfig::new(70, 96), orders_memory, &mut scratch, &mut data)?
+            };
+            cpu.download(&data)
+        };
+        assert!(launch(true)?[..69].iter().copied().eq(1..70));
+        assert!(assert_error!(launch(false), Error::Launch(_)).contains("races on global memory"));
+        Ok(())
+    })
 }

@@ -9,7 +9,7 @@ use warpwright_test_kernels::diagnostics;
 const CHILD: &str = "WARPWRIGHT_TEST_PRINTS";
 
 pub fn register(suite: &mut Suite) {
-    on_both!(suite: float_methods, constants_reach_loaded_kernels_too, printing_and_asserting);
+    on_both!(suite: float_methods, constants_reach_loaded_kernels_too, printing_and_asserting, launches_have_numbers);
     on_gpu!(suite: inline_ptx);
     on_cpu!(suite: inline_ptx_needs_a_gpu);
 }
@@ -66,9 +66,23 @@ fn printing_and_asserting<B: Backend>(device: &Device<B>) -> Result<()> {
         Command::new(std::env::current_exe()?).args(["--exact", &name]).env(CHILD, "1").output()?;
     let text = String::from_utf8([output.stdout, output.stderr].concat())?;
     assert!(!output.status.success() && text.contains("values: -7 00ff 99.50% {A}\n"), "{text}");
+    assert!(text.contains("more: 7 1.0E+02\n"), "{text}");
     assert!(
         text.contains("diagnostics.rs:") && text.contains("the value is not positive"),
         "{text}"
+    );
+    Ok(())
+}
+
+fn launches_have_numbers<B: Backend>(device: &Device<B>) -> Result<()> {
+    let (mut first, mut second) = (device.zeros(2)?, device.zeros(2)?);
+    for out in [&mut first, &mut second] {
+        diagnostics::identify(device, LaunchConfig::new(2, 1), false, out)?;
+    }
+    let (first, second) = (device.download(&first)?, device.download(&second)?);
+    assert!(
+        first[0] == first[1] && second[0] == second[1] && first != second,
+        "{first:?} {second:?}"
     );
     Ok(())
 }

@@ -5,7 +5,7 @@ use warpwright::LaunchError;
 use warpwright_test_kernels::{groups, indices};
 
 pub fn register(suite: &mut Suite) {
-    on_both!(suite: rows, warps_and_runs, tiles, vector_views, group_operations, scoped_atomics);
+    on_both!(suite: rows, warps_and_runs, tiles, vector_views, group_operations, group_matches, scoped_atomics);
 }
 
 fn rows<B: Backend>(device: &Device<B>) -> Result<()> {
@@ -72,6 +72,18 @@ fn group_operations<B: Backend>(device: &Device<B>) -> Result<()> {
         let expected =
             [&[t * (t + 1) / 2, 63, t % 2][..], &in_tile, &matches, &[t | 31, t & 32, 1]].concat();
         assert_eq!(found[..], expected, "thread {t}");
+    }
+    Ok(())
+}
+
+fn group_matches<B: Backend>(device: &Device<B>) -> Result<()> {
+    let mut out = device.zeros(64)?;
+    groups::group_matches(device, LaunchConfig::new(1, 64), &mut out)?;
+    for (t, found) in (0..64u32).zip(device.download(&out)?) {
+        let all = if t / 8 % 3 == 1 { 0 } else { 0xff };
+        let flags = [t % 3 == 0, true, t % 16 == 0].map(u32::from);
+        assert_eq!(found[..5], [0x55 << (t % 2), 0x11 << (t % 4), all, all, t ^ 1], "{t}");
+        assert_eq!(found[5..], flags, "{t}");
     }
     Ok(())
 }

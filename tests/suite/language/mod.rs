@@ -6,6 +6,9 @@ pub mod collectives;
 pub mod diagnostics;
 pub mod executor;
 pub mod indices;
+pub mod modules;
+pub mod orders;
+pub mod packed;
 
 pub fn register(suite: &mut crate::support::Suite) {
     basics::register(suite);
@@ -14,4 +17,7 @@ pub fn register(suite: &mut crate::support::Suite) {
     diagnostics::register(suite);
     executor::register(suite);
     indices::register(suite);
+    modules::register(suite);
+    orders::register(suite);
+    packed::register(suite);
 }

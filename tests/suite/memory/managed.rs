@@ -15,6 +15,7 @@ pub fn register(suite: &mut Suite) {
         calls_with_device_numbers,
         the_pipeline_prefetches_a_chunk_ahead,
         no_more_than_is_free,
+        a_raw_address_is_not_prefetched,
         without_concurrent_access,
     );
 }
@@ -111,6 +112,21 @@ fn second_gpu(version: u32) -> Result<Gpu> {
     driver().machine.gpus = 2;
     driver().machine.version = version;
     Ok(Gpu::on_stream(Gpu::new(1)?.stream().context().per_thread_stream())?)
+}
+
+/// The lesson on managed memory compares these two launches.
+fn a_raw_address_is_not_prefetched() -> Result<()> {
+    use warpwright_lessons::managed::increment;
+    let (gpu, config) = (with_test_kernels(second_gpu(12_020)?), LaunchConfig::new(1, 256));
+    let mut data = gpu.managed::<u32>(100)?;
+    let address = data.as_mut_slice()?.as_mut_ptr();
+    // SAFETY: the stand-in runs no kernels.
+    let by_address = steps(&gpu, || unsafe { increment(&gpu, config, address, 100) })?;
+    assert_eq!(by_address, [Launch(On::Callers)]);
+    // SAFETY: the stand-in runs no kernels.
+    let by_buffer = steps(&gpu, || unsafe { increment(&gpu, config, &mut data, 100) })?;
+    assert_eq!(by_buffer, [Prefetch(address.addr(), 400, ToGpu, On::Callers), Launch(On::Callers)]);
+    Ok(())
 }
 
 fn calls_with_locations() -> Result<()> {

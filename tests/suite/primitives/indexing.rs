@@ -269,7 +269,7 @@ fn timing_changes_no_result(_: &Cpu) -> Result<()> {
     let indices = case.indices(case.picks);
     let last = |place| indices.iter().rposition(|index| index.rem_euclid(3) == place).unwrap();
     let expected: Vec<_> = (0..3).flat_map(|place| [last(place) as u32; 4]).collect();
-    for cpu in (0..5).map(Cpu::seeded) {
+    for cpu in (0..5).map(seeded) {
         check_sums::<f32, _>(&cpu, case, &indices, 0)?;
         let picks = case.spread(&(0..700).collect::<Vec<u32>>());
         assert_eq!(cpu.download(&cpu.put(&picks, &indices, case.axis())?)?, expected);

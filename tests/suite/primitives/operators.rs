@@ -5,11 +5,11 @@ use crate::runtime::graphs::capture;
 use crate::support::*;
 use warpwright::op::Custom;
 use warpwright::{CountedView, Ptx, Rows, Segments};
-use warpwright_lessons::operators::{Add, Crossfade, Describe, Hash, InCredit, MultipleOf, Scale};
+use warpwright_lessons::operators::*;
 
 pub fn register(suite: &mut Suite) {
     on_both!(suite: maps, maps_of_several_inputs, order_is_kept, a_struct_in_one_pass, selections_feed_the_others);
-    on_both!(suite: by_rows_and_segments, narrow_outputs, by_key, streamed);
+    on_both!(suite: by_rows_and_segments, narrow_outputs, by_key, streamed, closures);
     on_gpu!(suite: sums_have_the_cpus_bits, a_build_with_no_toolchain_names_the_fix);
     alone_on_gpu!(suite: a_graph_captures_a_map);
 }
@@ -53,6 +53,30 @@ fn maps_of_several_inputs<B: Backend>(device: &Device<B>) -> Result<()> {
     assert_error!(
         device.map_with((&olds, &news.slice(1..)?, 0..), fade),
         Error::LengthMismatch { argument: "inputs.1", len: 1002, expected: 1003 }
+    );
+    Ok(())
+}
+
+fn closures<B: Backend>(device: &Device<B>) -> Result<()> {
+    let amplified = device.map_with(&device.upload(&[1u8, 9])?, Amplify::new(3, 0.5))?;
+    assert_eq!(device.download(&amplified)?, [1.5, 4.5]);
+    let sums = device.map_with(
+        (&device.upload(&[1, 2])?, &device.upload(&[10i16, -20])?),
+        WeightedSum::new(3),
+    )?;
+    assert_eq!(device.download(&sums)?, [31, -58]);
+    let kept =
+        device.select_with(&device.upload(&[1.0, 5.0, 2.5, 2.0])?, Between::new(1.0, 3.0))?;
+    assert_eq!(device.download(&kept)?, [2.5, 2.0]);
+
+    let numbers = device.iota(0u32, 20_000)?;
+    assert_eq!(device.reduce_with(&numbers, AnyBits::new())?, 0x7fff);
+    let capped = device.inclusive_scan_with(&numbers, CappedSum::new(1 << 27))?;
+    assert!(
+        device
+            .download(&capped)?
+            .into_iter()
+            .eq((0..20_000).map(|i| (i * (i + 1) / 2).min(1 << 27)))
     );
     Ok(())
 }

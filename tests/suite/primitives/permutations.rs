@@ -136,7 +136,7 @@ fn mismatched_lengths<B: Backend>(device: &Device<B>) -> Result<()> {
 }
 
 fn the_last_source_wins_under_many_seeds(_: &Cpu) -> Result<()> {
-    (0..20).try_for_each(|seed| check::<u32, u32, _>(&Cpu::seeded(seed), 1500, 7, 0))
+    (0..20).try_for_each(|seed| check::<u32, u32, _>(&seeded(seed), 1500, 7, 0))
 }
 
 fn a_fault_reaches_its_own_stream_once(gpu: &Gpu) -> Result<()> {

@@ -92,5 +92,5 @@ fn two_levels_of_tiles<B: Backend>(device: &Device<B>) -> Result<()> {
 }
 
 fn tiles_in_any_order(_: &Cpu) -> Result<()> {
-    (0..3).try_for_each(|seed| two_levels_of_tiles(&Cpu::seeded(seed)))
+    (0..3).try_for_each(|seed| two_levels_of_tiles(&seeded(seed)))
 }

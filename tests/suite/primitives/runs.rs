@@ -164,7 +164,7 @@ fn float_totals_keep_their_bits<B: Backend>(device: &Device<B>) -> Result<()> {
 }
 
 fn totals_under_many_seeds(_: &Cpu) -> Result<()> {
-    (0..6).try_for_each(|seed| float_totals_keep_their_bits(&Cpu::seeded(seed)))
+    (0..6).try_for_each(|seed| float_totals_keep_their_bits(&seeded(seed)))
 }
 
 fn long_runs_stay_accurate<B: Backend>(device: &Device<B>) -> Result<()> {

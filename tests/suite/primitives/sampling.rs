@@ -469,7 +469,7 @@ fn the_dynamic_front_agrees<B: Backend>(device: &Device<B>) -> Result<()> {
 fn no_order_of_blocks_changes_a_token(cpu: &Cpu) -> Result<()> {
     let (logits, requests) = (normal(6, 3 * 2000, 1.0), mixed_requests(3, 2000));
     let expected = check::<f32, _>(cpu, &logits, &requests, 3)?;
-    let found = check::<f32, _>(&Cpu::seeded(1), &logits, &requests, 3)?;
+    let found = check::<f32, _>(&seeded(1), &logits, &requests, 3)?;
     assert_eq!((found.tokens, found.log_probs), (expected.tokens, expected.log_probs));
     Ok(())
 }

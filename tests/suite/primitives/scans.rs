@@ -165,7 +165,7 @@ fn floats_keep_their_bits_under_many_seeds(cpu: &Cpu) -> Result<()> {
     let expected = cpu.download(&cpu.inclusive_scan(&data, op::Sum)?)?;
     for seed in 0..12 {
         let mut data = data.clone();
-        Cpu::seeded(seed).inclusive_scan_in_place(&mut data, op::Sum)?;
+        seeded(seed).inclusive_scan_in_place(&mut data, op::Sum)?;
         assert_bits(&data, &expected, seed);
     }
     Ok(())

@@ -416,7 +416,7 @@ fn blocks_in_any_order(cpu: &Cpu) -> Result<()> {
     };
     let expected = scan(cpu)?;
     for seed in 0..4 {
-        assert_bits(&scan(&Cpu::seeded(seed))?, &expected, seed);
+        assert_bits(&scan(&seeded(seed))?, &expected, seed);
     }
     Ok(())
 }

@@ -169,7 +169,7 @@ fn in_place_under_many_seeds(_: &Cpu) -> Result<()> {
     let expected: Vec<_> = data.iter().copied().filter(|&x| x > limit).collect();
     for seed in 0..40 {
         let mut data = data.clone();
-        Cpu::seeded(seed).select_in_place(&mut data, Is::Greater(limit), &mut count)?;
+        seeded(seed).select_in_place(&mut data, Is::Greater(limit), &mut count)?;
         assert_bits(&data[..count[0] as usize], &expected, seed);
     }
     Ok(())

@@ -484,7 +484,7 @@ fn blocks_in_any_order(_: &Cpu) -> Result<()> {
         Ascending.within(Segments::new(&on_device)),
         Expected::new(&keys, Ascending, ranges(&offsets)),
     );
-    (0..6).try_for_each(|seed| check_pairs::<_, u32, _>(&Cpu::seeded(seed), &keys, how, &expected))
+    (0..6).try_for_each(|seed| check_pairs::<_, u32, _>(&seeded(seed), &keys, how, &expected))
 }
 
 fn a_graph_sorts_changed_input(gpu: &Gpu) -> Result<()> {

@@ -217,7 +217,7 @@ fn nothing_and_too_much<B: Backend>(device: &Device<B>) -> Result<()> {
 
 fn blocks_in_any_order(_: &Cpu) -> Result<()> {
     let keys = keys_with_ties::<u16>(6, 3 * 17_000);
-    (0..4).try_for_each(|seed| check(&Cpu::seeded(seed), &keys, 17_000, 2500, Ascending))
+    (0..4).try_for_each(|seed| check(&seeded(seed), &keys, 17_000, 2500, Ascending))
 }
 
 fn a_graph_follows_its_input(gpu: &Gpu) -> Result<()> {
@@ -393,7 +393,7 @@ fn bad_offsets_are_a_fault<B: Backend>(device: &Device<B>) -> Result<()> {
 fn blocks_of_segments_in_any_order(_: &Cpu) -> Result<()> {
     let keys = |len| keys_with_ties::<u16>(6, len);
     (0..4).try_for_each(|seed| {
-        check_segments(&Cpu::seeded(seed), keys, &[17_000, 9, 21_000, 500], 600, Ascending)
+        check_segments(&seeded(seed), keys, &[17_000, 9, 21_000, 500], 600, Ascending)
     })
 }
 

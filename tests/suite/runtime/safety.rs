@@ -11,6 +11,7 @@ pub fn register(suite: &mut Suite) {
         a_shared_array_must_be_a_static,
         unspecified_memory_is_not_zeros,
         a_fingerprint_covers_what_names_stand_for,
+        a_fingerprint_covers_the_place_of_an_instance,
     );
     on_stand_in!(suite: another_kernel_of_the_same_name, ptx_from_before_fingerprints);
 }
@@ -103,6 +104,29 @@ fn a_fingerprint_covers_what_names_stand_for(_: &Cpu) -> Result<()> {
     ];
     assert!(!others.contains(&first), "{first} is among {others:?}");
     Ok(())
+}
+
+/// A package's library and its program may each name an instance, for two types that have one name and one layout.
+fn a_fingerprint_covers_the_place_of_an_instance(_: &Cpu) -> Result<()> {
+    cuda_device::ext::instance!(namesake::<Number>);
+    type Number = f32;
+    let [here, there] = [
+        namesake::<Number, _>(&Fingerprints, LaunchConfig::new(1, 1)),
+        namesake::<other::Number, _>(&Fingerprints, LaunchConfig::new(1, 1)),
+    ];
+    assert_ne!(here.unwrap_err().0, there.unwrap_err().0);
+    Ok(())
+}
+
+#[kernel]
+#[launch_contract(domain = 1, block = (1, 1, 1))]
+fn namesake<T>() {
+    let _ = size_of::<T>();
+}
+
+mod other {
+    pub type Number = u32;
+    cuda_device::ext::instance!(super::namesake::<Number>);
 }
 
 /// The modules of the test kernels' `mark`, which takes a slice.

@@ -1,6 +1,6 @@
 //! Registers each test for the devices that it runs on, and runs them.
 
-use super::{Cpu, Gpu, Result, another_stream, stand_in};
+use super::{Cpu, Gpu, Result, another_stream, as_in_this_run, stand_in};
 use libtest_mimic::{Arguments, Trial};
 use parking_lot::RwLock;
 use std::process::ExitCode;
@@ -32,10 +32,7 @@ impl Suite {
     }
 
     pub fn cpu(&mut self, name: &str, test: fn(&Cpu) -> Result<()>) {
-        let is_checked = std::env::var_os("WARPWRIGHT_TEST_CHECKED").is_some();
-        self.add("cpu", name, true, move || {
-            test(&if is_checked { Cpu::new().checked() } else { Cpu::new() })
-        });
+        self.add("cpu", name, true, move || test(&as_in_this_run(Cpu::new())));
     }
 
     /// The test gets a stream of its own. Those of the module `managed` run only on request.

@@ -26,6 +26,16 @@ pub fn is_sanitized() -> bool {
     std::env::var_os("WARPWRIGHT_TEST_SANITIZED").is_some()
 }
 
+/// `cpu`, under the checker if this run is.
+pub fn as_in_this_run(cpu: Cpu) -> Cpu {
+    if std::env::var_os("WARPWRIGHT_TEST_CHECKED").is_some() { cpu.checked() } else { cpu }
+}
+
+/// The CPU with this schedule of blocks.
+pub fn seeded(seed: u64) -> Cpu {
+    as_in_this_run(Cpu::seeded(seed))
+}
+
 /// All of `cases`, or under the sanitizer the last one and a few others, evenly spread.
 pub fn thinned<T>(cases: impl IntoIterator<Item = T>) -> Vec<T> {
     let cases: Vec<_> = cases.into_iter().collect();

@@ -1,13 +1,16 @@
 //! What a running thread sees of its block: coordinates, shared memory and the way to suspend.
 
-use super::checker::{Checker, Watch};
+use super::checker::{Checker, GridState};
+use super::grid::Grid;
 use super::rendezvous::Wait;
+use super::transfers::Phases;
 use crate::ext::LaunchConfig;
 use core::any::TypeId;
 use core::cell::{Cell, RefCell};
 use core::ptr;
 use corosensei::Yielder;
 use findshlibs::{Avma, IterationControl, Segment, SharedLibrary, TargetSharedLibrary};
+use rustc_hash::FxHashMap;
 
 /// What the executor gives where the GPU gives garbage, so that relying on it shows up in results.
 pub(super) const GARBAGE: u8 = 0xCD;
@@ -27,6 +30,8 @@ pub(super) enum SharedKey {
 struct SharedRegion {
     key: SharedKey,
     size: usize,
+    /// Where it would start, if the regions were laid out in order of first use.
+    offset: usize,
     start: *mut u8,
     /// Whether the kernel has a raw pointer to it.
     is_exposed: bool,
@@ -35,6 +40,7 @@ struct SharedRegion {
 
 pub(super) struct Block {
     pub config: LaunchConfig,
+    pub grid_id: u64,
     pub index: [u32; 3],
     /// The running thread's rank in the block, x varying fastest.
     pub running: Cell<u32>,
@@ -44,6 +50,8 @@ pub(super) struct Block {
     atomics: Cell<u32>,
     atomics_per_turn: u32,
     shared: RefCell<Vec<SharedRegion>>,
+    /// The state of each barrier in shared memory, by its address.
+    pub barriers: RefCell<FxHashMap<usize, Phases>>,
     pub checker: Option<RefCell<Checker>>,
 }
 
@@ -83,19 +91,19 @@ pub(super) fn note_atomic(writes: bool) {
 
 impl Block {
     /// The block of this `rank` in the grid, x varying fastest.
-    pub fn new(config: LaunchConfig, rank: u64, atomics_per_turn: u32, watch: &Watch) -> Self {
-        let [x, y, _] = config.grid.map(u64::from);
+    pub fn new(grid: &Grid, rank: u64, atomics_per_turn: u32, state: Option<GridState>) -> Self {
         Self {
-            config,
-            index: [rank % x, rank / x % y, rank / (x * y)].map(|i| i as u32),
+            config: grid.config,
+            grid_id: grid.id,
+            index: coordinates(rank, grid.config.grid),
             running: Cell::new(0),
             started: Cell::new(0),
             yielder: Cell::new(ptr::null()),
             atomics: Cell::new(0),
             atomics_per_turn,
             shared: RefCell::default(),
-            checker: Checker::new(watch, config.block.iter().product::<u32>() as usize)
-                .map(RefCell::new),
+            barriers: RefCell::default(),
+            checker: Checker::new(grid, rank, state).map(RefCell::new),
         }
     }
 
@@ -142,8 +150,22 @@ impl Block {
 
     /// The index in the block of the thread with this rank.
     pub fn coordinates(&self, rank: usize) -> [u32; 3] {
-        let (rank, [x, y, _]) = (rank as u32, self.config.block);
-        [rank % x, rank / x % y, rank / (x * y)]
+        coordinates(rank as u64, self.config.block)
+    }
+
+    /// Whether `address` is on the stack of the running thread, which is its local memory.
+    #[inline(never)]
+    pub fn is_local(&self, address: usize) -> bool {
+        // The yielder lies at the start of that stack, which grows downward.
+        let newest = 0u8;
+        ((&raw const newest).addr()..self.yielder.get().addr()).contains(&address)
+    }
+
+    /// If `address` is in shared memory: how far from the start of that.
+    pub fn offset_of(&self, address: usize) -> Option<usize> {
+        let regions = self.shared.borrow();
+        let region = regions.iter().find(|region| region.holds(address))?;
+        Some(region.offset + (address - region.start.addr()))
     }
 
     /// If `address` is in shared memory: whether the kernel has a raw pointer to it.
@@ -153,6 +175,16 @@ impl Block {
             .iter()
             .find(|region| region.holds(address))
             .map(|region| region.is_exposed)
+    }
+
+    /// The size of the static arrays that it has used so far.
+    pub fn static_shared_bytes(&self) -> usize {
+        let regions = self.shared.borrow();
+        regions
+            .iter()
+            .filter(|region| region.key != SharedKey::Dynamic)
+            .map(|region| region.size)
+            .sum()
     }
 
     pub fn expose(&self, address: usize) {
@@ -188,9 +220,24 @@ impl Block {
         }
         let mut storage = vec![GARBAGE; size + align];
         let start = storage.as_mut_ptr().map_addr(|address| address.next_multiple_of(align));
-        regions.push(SharedRegion { key, size, start, is_exposed: false, _storage: storage });
+        let offset =
+            regions.last().map_or(0, |last| last.offset + last.size).next_multiple_of(align);
+        regions.push(SharedRegion {
+            key,
+            size,
+            offset,
+            start,
+            is_exposed: false,
+            _storage: storage,
+        });
         start
     }
+}
+
+/// The index of the thread or block with this `rank`, among some whose `extents` these are.
+pub(super) fn coordinates(rank: u64, extents: [u32; 3]) -> [u32; 3] {
+    let [x, y, _] = extents.map(u64::from);
+    [rank % x, rank / x % y, rank / (x * y)].map(|i| i as u32)
 }
 
 /// Whether `address` lies in the image of the program or of a library, and not on a stack or the heap.

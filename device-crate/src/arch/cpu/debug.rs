@@ -12,6 +12,12 @@ pub fn nanoseconds() -> u64 {
     START.elapsed().as_nanos() as u64
 }
 
+/// There is no GPU debugger to stop for.
+pub(crate) fn breakpoint() {}
+
+/// There is no profiler to count it.
+pub(crate) fn count_event<const EVENT: u32>() {}
+
 /// Reports a failed assertion.
 ///
 /// # Safety
@@ -37,11 +43,12 @@ pub fn only_on_a_gpu<T>() -> T {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __printf {
-    ($format:literal $(, $name:ident: $ty:ty = $value:expr)*) => {{
+    ($format:literal, $count:literal $(, $name:ident: $ty:ty = $value:expr)*) => {{
         $(let $name: $ty = $value;)*
         // SAFETY: `gpu_printf!` made the format for these types.
         unsafe { $crate::__private::printf($format.as_ptr().cast() $(, $name)*) };
         $crate::__private::flush();
+        $count
     }};
 }
 
@@ -70,5 +77,14 @@ pub unsafe fn needs_unsafe() {
 macro_rules! __observed {
     ($slice:expr, $index:expr, $must_fit:expr) => {
         $crate::__private::observe_index($slice, $index, $must_fit)
+    };
+}
+
+/// The CPU checks an index even in a kernel with `unchecked_indexing`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __trusted {
+    ($slice:expr, $index:expr) => {
+        $crate::__observed!($slice, $index, true)
     };
 }

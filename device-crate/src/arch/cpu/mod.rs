@@ -9,15 +9,17 @@ pub(crate) mod checker;
 pub(crate) mod debug;
 pub(crate) mod float;
 mod grid;
+pub(crate) mod packed;
 mod rendezvous;
 mod scheduler;
 mod seeded;
+pub(crate) mod transfers;
 
+pub(crate) use atomic::add_f16_pair;
 pub(crate) use checker::{check_index, expose, observe, observe_bytes, wait_for_copies};
-pub(crate) use grid::run_grid;
-pub(crate) use seeded::run_seeded;
+pub(crate) use grid::Grid;
 
-use super::{DYNAMIC_ALIGNMENT, Reach, Redux, Register, Shuffle};
+use super::{MOST_DYNAMIC_ALIGNMENT, Reach, Redux, Register, Shuffle};
 use block::{SharedKey, with_block};
 use core::any::TypeId;
 use core::cell::UnsafeCell;
@@ -103,6 +105,17 @@ pub(crate) fn warp_slot() -> [u32; 2] {
     with_block(|block| [block.running.get() / 32, block.threads().div_ceil(32)])
 }
 
+/// A core stands for a multiprocessor.
+#[inline]
+pub(crate) fn processor() -> [u32; 2] {
+    [rayon::current_thread_index().unwrap_or(0), grid::MAX_WORKERS].map(|number| number as u32)
+}
+
+#[inline]
+pub(crate) fn grid_id() -> u64 {
+    with_block(|block| block.grid_id)
+}
+
 #[inline]
 #[track_caller]
 pub(crate) fn shuffle(kind: Shuffle, mask: u32, value: u32, n: u32) -> u32 {
@@ -117,21 +130,22 @@ pub(crate) fn redux(kind: Redux, mask: u32, value: u32) -> u32 {
 }
 
 #[inline]
-pub(crate) fn fence(_reach: Reach) {
+pub(crate) fn fence(reach: Reach) {
+    checker::fence(reach);
     core::sync::atomic::fence(Ordering::SeqCst);
 }
 
 /// A reader takes the value out of the lock, since it may wait at a barrier.
 pub(crate) struct Constant<T>(RwLock<Option<Arc<T>>>);
 
-impl<T: bytemuck::Pod> Constant<T> {
+impl<T: bytemuck::Zeroable + Copy> Constant<T> {
     pub(crate) const fn new() -> Self {
         Self(RwLock::new(None))
     }
 
-    pub(crate) fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
+    pub(crate) fn borrow(&self) -> Arc<T> {
         let value = self.0.read().unwrap_or_else(PoisonError::into_inner).clone();
-        read(&value.unwrap_or_else(|| Arc::new(T::zeroed())))
+        value.unwrap_or_else(|| Arc::new(T::zeroed()))
     }
 
     pub(crate) fn set(&self, value: &T) {
@@ -162,7 +176,18 @@ pub(crate) fn shared_slot<Site: 'static, T: 'static>() -> *mut T {
 #[inline]
 pub(crate) fn dynamic_shared() -> *mut u8 {
     let bytes = dynamic_shared_bytes() as usize;
-    with_block(|block| block.shared(SharedKey::Dynamic, bytes, DYNAMIC_ALIGNMENT))
+    with_block(|block| block.shared(SharedKey::Dynamic, bytes, MOST_DYNAMIC_ALIGNMENT))
+}
+
+/// It has the most already.
+#[inline]
+pub(crate) fn raise_dynamic_alignment() {}
+
+#[inline]
+#[track_caller]
+pub(crate) fn shared_offset(address: *const u8) -> u64 {
+    with_block(|block| block.offset_of(address.addr()))
+        .expect("the address is not in shared memory") as u64
 }
 
 #[inline]
@@ -173,6 +198,11 @@ pub(crate) fn in_global_memory(address: *mut u8) -> *mut u8 {
 #[inline]
 pub(crate) fn dynamic_shared_bytes() -> u32 {
     with_block(|block| block.config.shared_bytes)
+}
+
+#[inline]
+pub(crate) fn total_shared_bytes() -> u32 {
+    dynamic_shared_bytes() + with_block(|block| block.static_shared_bytes()) as u32
 }
 
 #[inline(always)]

@@ -1,5 +1,6 @@
 //! The rules of barriers and warp operations: when a wait is over, and with what answer.
 
+use super::block::Block;
 use super::block::GARBAGE;
 use crate::arch::{Redux, Shuffle};
 use crate::ext::{Finding, FindingKind, Site};
@@ -30,7 +31,7 @@ pub(super) enum Wait {
 
 /// Threads that have passed a barrier together, which orders their accesses.
 #[derive(Clone, Copy)]
-pub(super) enum Released {
+pub enum Released {
     Block,
     Lanes { warp: usize, members: u32 },
 }
@@ -182,7 +183,7 @@ impl Rendezvous {
 
     /// When no thread can run: one that waits in vain, and one that it waits for. A warp operation comes
     /// first, since it can be what holds up a barrier.
-    pub fn find_deadlock(&self, coordinates: impl Fn(usize) -> [u32; 3]) -> Option<Finding> {
+    pub fn find_deadlock(&self, block: &Block) -> Option<Finding> {
         let waiting = || self.waits.iter().enumerate();
         let in_warp_op = waiting().find_map(|(rank, wait)| match *wait {
             Some(Wait::Warp { mask, site, .. }) => Some((rank, site, Some(mask))),
@@ -202,9 +203,9 @@ impl Rendezvous {
         Some(Finding {
             kind: mask
                 .map_or(FindingKind::DivergentBarrier, |mask| FindingKind::WrongMask { mask }),
-            thread: coordinates(rank),
+            thread: block.coordinates(rank),
             site,
-            other: other.map(|(other, wait)| (coordinates(other), site_of(wait))),
+            other: other.map(|(other, wait)| (block.coordinates(other), site_of(wait))),
         })
     }
 

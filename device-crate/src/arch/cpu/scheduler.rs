@@ -20,6 +20,11 @@ thread_local! {
     static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
 }
 
+/// Leaves this core the stacks that one block may need.
+pub(super) fn drop_spare_stacks() {
+    STACKS.with_borrow_mut(|stacks| stacks.truncate(1024));
+}
+
 /// What came of [`Scheduler::run`].
 pub(super) enum Progress {
     Ended,
@@ -101,7 +106,7 @@ impl<'a> Scheduler<'a> {
                 (suspended[rank].take(), 0)
             } else {
                 if block.checker.as_ref().is_some_and(|checker| checker.borrow().checks())
-                    && let Some(finding) = rendezvous.find_deadlock(|rank| block.coordinates(rank))
+                    && let Some(finding) = rendezvous.find_deadlock(block)
                 {
                     return Err(LaunchError::Finding { kernel, block: block.index, finding });
                 }

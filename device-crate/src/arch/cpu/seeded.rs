@@ -1,46 +1,39 @@
 //! Runs the blocks of a launch on one core, interleaved as a seed says.
 
-use super::block::Block;
-use super::checker::Watch;
-use super::scheduler::{Progress, Scheduler};
-use crate::ext::{LaunchConfig, LaunchError};
+use super::checker::GridState;
+use super::grid::{Grid, MAX_THREADS};
+use super::scheduler::Progress;
+use crate::ext::LaunchError;
 use std::sync::{Mutex, PoisonError};
 
-/// Each running thread may have a stack, and a process has room for only so many.
-const MAX_THREADS: u64 = 4096;
 const MAX_BLOCKS: u64 = 64;
 /// After this many turns in which threads only read atomics, nothing is going to change.
 const STALLED_TURNS: u32 = 1 << 18;
 
-/// Runs `thread` once for each thread of the launch.
-pub(crate) fn run_seeded(
-    kernel: &'static str,
-    config: LaunchConfig,
-    seed: u64,
-    watch: &Watch,
-    thread: &(dyn Fn() + Sync),
-) -> Result<(), LaunchError> {
-    // One launch at a time, and on a thread of its own, whose stacks go when it ends.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    std::thread::scope(|scope| {
-        let run = || interleave(kernel, config, fastrand::Rng::with_seed(seed), watch, thread);
-        let spawned = std::thread::Builder::new().spawn_scoped(scope, run);
-        let worker =
-            spawned.map_err(|error| LaunchError::Resources { kernel, cause: error.to_string() })?;
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+impl Grid<'_> {
+    /// Runs the blocks in the order that `seed` gives, under the checker if it `checks`.
+    pub(crate) fn run_seeded(&self, seed: u64, checks: bool) -> Result<(), LaunchError> {
+        // One launch at a time, and on a thread of its own, whose stacks go when it ends.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        std::thread::scope(|scope| {
+            let run = || {
+                interleave(self, fastrand::Rng::with_seed(seed), checks.then(GridState::default))
+            };
+            let worker = std::thread::Builder::new()
+                .spawn_scoped(scope, run)
+                .map_err(|error| self.no_room(error))?;
+            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
 }
 
 fn interleave(
-    kernel: &'static str,
-    config: LaunchConfig,
+    grid: &Grid,
     mut random: fastrand::Rng,
-    watch: &Watch,
-    thread: &dyn Fn(),
+    state: Option<GridState>,
 ) -> Result<(), LaunchError> {
-    let [blocks, threads] =
-        [config.grid, config.block].map(|axes| axes.map(u64::from).iter().product::<u64>());
+    let (blocks, threads) = (grid.blocks(), grid.block_threads());
     let mut unstarted: Vec<u64> = (0..blocks).collect();
     random.shuffle(&mut unstarted);
     // Often few, and sometimes just one.
@@ -52,7 +45,7 @@ fn interleave(
         while running.len() < room
             && let Some(rank) = unstarted.pop()
         {
-            running.push(Scheduler::new(kernel, Block::new(config, rank, 1, watch), thread));
+            running.push(grid.start(rank, 1, state.clone()));
         }
         if running.is_empty() {
             return Ok(());
@@ -62,15 +55,7 @@ fn interleave(
         let polls = 1 << random.u32(..7);
         match running[chosen].run(polls)? {
             Progress::OnlyPolled if stalled == STALLED_TURNS => {
-                let (running_now, waiting) = (running.len(), unstarted.len());
-                let detail = format!(
-                    "all {running_now} running block(s) spin on atomics, and {waiting} cannot start until one ends"
-                );
-                return Err(LaunchError::Deadlock {
-                    kernel,
-                    block: running[chosen].index(),
-                    detail,
-                });
+                return Err(grid.stalled(&running[chosen], running.len(), unstarted.len()));
             }
             Progress::OnlyPolled => stalled += 1,
             Progress::Made => stalled = 0,

@@ -20,6 +20,37 @@ clocks! {
     nanoseconds = "globaltimer";
 }
 
+#[inline(always)]
+pub(crate) fn breakpoint() {
+    // SAFETY: it changes no value.
+    unsafe { asm!("brkpt;", options(nostack)) }
+}
+
+#[inline(always)]
+pub(crate) fn count_event<const EVENT: u32>() {
+    // SAFETY: it changes no value.
+    unsafe { asm!("pmevent {};", const EVENT, options(nomem, nostack)) }
+}
+
+/// A text for `ptx_asm!`, with its first byte lowest.
+pub const fn text_as_number(text: &[u8]) -> u128 {
+    assert!(text.len() <= 16, "a `C` operand has at most 16 bytes");
+    let mut bytes = [0; 16];
+    bytes.split_at_mut(text.len()).0.copy_from_slice(text);
+    u128::from_le_bytes(bytes)
+}
+
+/// Tells the compiler that `index` is in bounds.
+///
+/// # Safety
+/// It is.
+#[inline(always)]
+pub unsafe fn trust_index<T, I: core::slice::SliceIndex<[T]> + Clone>(slice: &[T], index: I) -> I {
+    // SAFETY: the caller says that the slice has these elements.
+    unsafe { slice.get(index.clone()).unwrap_unchecked() };
+    index
+}
+
 unsafe extern "C" {
     /// The driver's `printf`, with the arguments in a struct.
     pub fn vprintf(format: *const u8, arguments: *const u8) -> i32;
@@ -46,12 +77,13 @@ pub unsafe fn fail(message: &str, file: &str, line: u32) -> ! {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __printf {
-    ($format:literal $(, $name:ident: $ty:ty = $value:expr)*) => {{
+    ($format:literal, $count:literal $(, $name:ident: $ty:ty = $value:expr)*) => {{
         #[repr(C)]
         struct Arguments($($ty),*);
         let arguments = Arguments($($value),*);
         // SAFETY: `gpu_printf!` made the format for these types.
         unsafe { $crate::__private::vprintf($format.as_ptr(), (&raw const arguments).cast()) };
+        $count
     }};
 }
 
@@ -69,4 +101,14 @@ macro_rules! __observed {
     ($slice:expr, $index:expr, $must_fit:expr) => {
         $index
     };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __trusted {
+    ($slice:expr, $index:expr) => {{
+        let index = $index;
+        // SAFETY: whoever launches a kernel with `unchecked_indexing` vouches for its indices.
+        unsafe { $crate::__private::trust_index($slice, index) }
+    }};
 }

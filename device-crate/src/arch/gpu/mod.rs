@@ -30,6 +30,10 @@ mod atomic;
 pub(crate) mod debug;
 pub(crate) mod float;
 mod methods;
+pub(crate) mod packed;
+pub(crate) mod transfers;
+
+pub(crate) use atomic::add_f16_pair;
 
 macro_rules! intrinsics {
     ($($name:ident($($arg:ty),*) $(-> $result:ty)? = $symbol:literal;)*) => {
@@ -56,11 +60,14 @@ intrinsics! {
     laneid() -> u32 = "read.ptx.sreg.laneid";
     warpid() -> u32 = "read.ptx.sreg.warpid";
     nwarpid() -> u32 = "read.ptx.sreg.nwarpid";
+    smid() -> u32 = "read.ptx.sreg.smid";
+    nsmid() -> u32 = "read.ptx.sreg.nsmid";
     activemask() -> u32 = "activemask";
     match_any_32(u32, u32) -> u32 = "match.any.sync.i32";
     lanemask_le() -> u32 = "read.ptx.sreg.lanemask.le";
     lanemask_gt() -> u32 = "read.ptx.sreg.lanemask.gt";
     dynamic_smem_size() -> u32 = "read.ptx.sreg.dynamic_smem_size";
+    total_smem_size() -> u32 = "read.ptx.sreg.total_smem_size";
     bar_sync(u32) = "barrier.cta.sync.aligned.all";
     bar_or(u32, bool) -> bool = "barrier.cta.red.or.aligned.all";
     bar_warp(u32) = "bar.warp.sync";
@@ -108,6 +115,19 @@ pub(crate) fn lanes_up_to_own() -> u32 {
 #[inline(always)]
 pub(crate) fn warp_slot() -> [u32; 2] {
     [warpid(), nwarpid()]
+}
+
+#[inline(always)]
+pub(crate) fn processor() -> [u32; 2] {
+    [smid(), nsmid()]
+}
+
+#[inline(always)]
+pub(crate) fn grid_id() -> u64 {
+    let id;
+    // SAFETY: it reads a register. LLVM's intrinsic has only its low half.
+    unsafe { asm!("mov.u64 {}, %gridid;", out(reg64) id, options(pure, nomem, nostack)) };
+    id
 }
 
 #[inline(always)]
@@ -247,16 +267,16 @@ pub(crate) struct Constant<T>(core::cell::UnsafeCell<T>);
 // SAFETY: no kernel writes it.
 unsafe impl<T: Sync> Sync for Constant<T> {}
 
-impl<T: bytemuck::Pod> Constant<T> {
+impl<T: bytemuck::Zeroable> Constant<T> {
     pub(crate) const fn new() -> Self {
-        // SAFETY: `T` is plain data.
+        // SAFETY: zeros are a valid `T`.
         unsafe { core::mem::zeroed() }
     }
 
     #[inline(always)]
-    pub(crate) fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
+    pub(crate) fn borrow(&self) -> &T {
         // SAFETY: the host writes it only while no kernel runs.
-        read(unsafe { &*self.0.get() })
+        unsafe { &*self.0.get() }
     }
 }
 
@@ -300,6 +320,27 @@ pub(crate) fn dynamic_shared() -> *mut u8 {
     address()
 }
 
+/// Raises the alignment of dynamic shared memory to the most there is, in all of this crate's kernels.
+#[inline(always)]
+pub(crate) fn raise_dynamic_alignment() {
+    // `warpwright-build` defines it.
+    unsafe extern "C" {
+        #[link_name = "warpwright.align"]
+        safe fn mark();
+    }
+    mark();
+}
+
+#[inline(always)]
+pub(crate) fn shared_offset(address: *const u8) -> u64 {
+    let offset;
+    // SAFETY: it touches registers only.
+    unsafe {
+        asm!("cvta.to.shared.u64 {}, {};", out(reg64) offset, in(reg64) address, options(pure, nomem, nostack))
+    };
+    offset
+}
+
 /// The same address, which LLVM now knows to be in global memory.
 #[inline(always)]
 pub(crate) fn in_global_memory(address: *mut u8) -> *mut u8 {
@@ -314,6 +355,11 @@ pub(crate) fn in_global_memory(address: *mut u8) -> *mut u8 {
 #[inline(always)]
 pub(crate) fn dynamic_shared_bytes() -> u32 {
     dynamic_smem_size()
+}
+
+#[inline(always)]
+pub(crate) fn total_shared_bytes() -> u32 {
+    total_smem_size()
 }
 
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! The checks that a generated launcher makes before it launches.
 
 use super::{LaunchConfig, LaunchError, ShapeRule};
-use crate::DisjointSlice;
+use crate::{DisjointSlice, SpaceLayout};
 use core::ffi::c_void;
 use core::ops::{Add, Mul, Sub};
 
@@ -113,11 +113,6 @@ impl Mul for Term {
     }
 }
 
-/// Admits a by-value argument: plain bytes, which mean the same on the host and on the GPU.
-pub fn by_value<T: bytemuck::NoUninit + Sync>(value: T) -> T {
-    value
-}
-
 /// A local of each thread, which its buffers borrow.
 pub struct Lifetime;
 
@@ -130,7 +125,16 @@ impl Lifetime {
 
     /// The slice, for as long as `self` lives.
     #[inline(always)]
-    pub fn disjoint<'a, T, S>(&'a self, slice: DisjointSlice<'a, T, S>) -> DisjointSlice<'a, T, S> {
+    pub fn slice_mut<'a, T>(&'a self, slice: &'a mut [T]) -> &'a mut [T] {
+        slice
+    }
+
+    /// The slice, for as long as `self` lives.
+    #[inline(always)]
+    pub fn disjoint<'a, T, S: SpaceLayout>(
+        &'a self,
+        slice: DisjointSlice<'a, T, S>,
+    ) -> DisjointSlice<'a, T, S> {
         slice
     }
 }

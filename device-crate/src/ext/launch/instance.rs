@@ -27,7 +27,7 @@ pub trait Target {
     fn note_instance(_: &Instance) {}
 }
 
-/// The name of a kernel, as a type. `#[kernel(handle)]` makes one.
+/// The name of a kernel, as a type. `#[handle]` makes one.
 pub trait KernelName {
     /// The package that defines the kernel.
     const PACKAGE: &'static str;
@@ -90,7 +90,7 @@ impl Parameters {
 /// Checks a launch against a kernel's contract, given the kernel's own parameters.
 type Check = unsafe fn(LaunchConfig, Parameters) -> Result<(), LaunchError>;
 
-/// One instance of a `#[kernel(handle)]`, for one [`Target`].
+/// One instance of a kernel with [`#[handle]`](crate::ext::handle), for one [`Target`].
 #[derive(Clone, Copy)]
 pub struct Instance {
     package: &'static str,
@@ -156,6 +156,7 @@ impl Instance {
             entry,
             fingerprint,
             code,
+            type_name: None,
             config,
             parameters: &mut { addresses },
         };

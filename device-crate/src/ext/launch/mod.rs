@@ -6,10 +6,13 @@
 //!
 //! Host code that must not be generic over a kernel's types launches it through an [`Instance`] instead.
 
+mod arguments;
 pub(crate) mod check;
 mod error;
 pub(crate) mod instance;
+pub(crate) mod listed;
 
+pub use arguments::{Argument, Atomic, PlainValue, Pointer, Readable, Writable};
 pub use error::{LaunchError, ShapeRule};
 pub use instance::{AnyArgument, Instance, KernelName, Parameters, Target};
 
@@ -51,19 +54,28 @@ impl LaunchConfig {
     }
 }
 
+impl super::Vectors {
+    /// How many threads a launch needs to cover `len` elements, at any alignment.
+    pub fn threads<T: bytemuck::Pod>(len: usize) -> usize {
+        if len == 0 { 0 } else { (len - 1).div_ceil(super::Vector::<T>::LANES) + 1 }
+    }
+}
+
 /// A launch that has passed its kernel's contract.
 pub struct Launch<'a> {
     /// The package that defines the kernel.
     pub package: &'static str,
     /// The kernel's name in Rust.
     pub kernel: &'static str,
-    /// The PTX entry for these type arguments, if `#[kernel(..)]` lists them.
+    /// The PTX entry for these generic arguments, if a list or a line names them.
     pub entry: Option<&'static str>,
     /// A hash of the kernel's path, source, contract and parameters' layouts. Only an entry with the same one
     /// may be launched.
     pub fingerprint: u64,
     /// The kernel's compiled code, if its [`Target`] has that built in.
     pub code: Option<&'static [u8]>,
+    /// The kernel's path and arguments, for an error that there is no entry. A handle has none.
+    pub type_name: Option<&'static str>,
     /// The shape of the launch.
     pub config: LaunchConfig,
     /// The address of each of the entry's parameters, as `cuLaunchKernel` takes them.
@@ -103,6 +115,11 @@ pub unsafe trait Launcher {
     where
         Self: 'a;
 
+    /// Gets these kernels ready to launch, if this machine must compile them first.
+    fn compile(&self, _kernels: &mut dyn Iterator<Item = EntryPoint>) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
     /// Starts to put a launch together.
     fn begin(&self) -> Result<Self::Call<'_>, Self::Error>;
 
@@ -118,43 +135,16 @@ pub unsafe trait Launcher {
     ) -> Result<(), Self::Error>;
 }
 
-/// A buffer of `T` that launcher `L` can give to a kernel.
-///
-/// # Safety
-/// The count must be that of the elements lent, and stay the same while the buffer is borrowed.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a buffer of `{T}` on this device")]
-pub unsafe trait Argument<L: Launcher, T> {
-    /// The number of elements.
-    fn element_count(&self) -> usize;
-}
-
-/// A buffer for a kernel's `&[T]` parameter.
-///
-/// # Safety
-/// The pointer must be aligned and not null, and its elements valid to read while the kernel runs.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a buffer of `{T}` on this device")]
-pub unsafe trait Readable<L: Launcher, T>: Argument<L, T> {
-    /// Lends the elements to `call`.
-    fn lend<'a>(&'a self, call: &mut L::Call<'a>) -> Result<*const T, L::Error>;
-}
-
-/// A buffer for a kernel's `DisjointSlice<T>` parameter, or for a slice of atomics.
-///
-/// # Safety
-/// The pointer must be aligned and not null, and its elements the kernel's alone while it runs.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a writable buffer of `{T}` on this device"
-)]
-pub unsafe trait Writable<L: Launcher, T>: Argument<L, T> {
-    /// Lends the elements to `call`.
-    fn lend_mut<'a>(&'a mut self, call: &mut L::Call<'a>) -> Result<*mut T, L::Error>;
-}
-
-/// An atomic type, whose slices the host passes as buffers of [`Value`](Self::Value).
-///
-/// # Safety
-/// It must have the layout and the valid values of `Value`.
-pub unsafe trait Atomic: Sync {
-    /// The integer inside.
-    type Value;
+/// A [`Launcher`] that has constant memory.
+pub trait SetsConstants: Launcher {
+    /// Waits for the kernels that may read `constant`, and then sets it for later ones.
+    ///
+    /// # Safety
+    /// `symbol` is the name that `constant` has in PTX.
+    unsafe fn set_constant<T: bytemuck::Pod>(
+        &self,
+        constant: &crate::ConstantMemory<T>,
+        symbol: &'static str,
+        value: &T,
+    ) -> Result<(), Self::Error>;
 }

@@ -126,7 +126,7 @@ impl<'a, T, B: Backend> From<Mask<'a, B>> for Keep<'a, T, B> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not say which `{T}` to keep on this device",
     note = "give a comparison such as `Is::Greater(x)`, a `Mask`, or a reference to a buffer of `u8` flags",
-    note = "a closure cannot run on a GPU. For your own test, implement `warpwright_kernels::custom::Select` for a \
+    note = "for your own test, wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Select` for a \
             struct, `instantiate!` it, and call `select_with`"
 )]
 pub trait IntoKeep<'a, T, B: Backend = Cuda> {

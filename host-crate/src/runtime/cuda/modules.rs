@@ -76,6 +76,15 @@ impl Modules {
 
     /// The function for `launch`, from our own PTX or from `others`. The context is current.
     pub fn function(&self, launch: &Launch, others: &[&Ptx]) -> Result<Function> {
+        if launch.entry.is_none()
+            && let Some(line) = launch.instance_line()
+        {
+            return Err(Error::MissingInstance {
+                package: launch.package,
+                kernel: launch.kernel,
+                line,
+            });
+        }
         let source = Source::find(launch.entry_point(), others)?;
         let slot = self.slot(source.key);
         let mut function = slot.lock();

@@ -26,7 +26,7 @@ use crate::element::{Element, Native, Word};
 use crate::instances;
 use crate::tuning::expression::{MOST_SHARED_BYTES, THREADS, storing_blocks};
 use crate::tuning::strided::RUN;
-use cuda_device::ext::{Region, SliceMut, Vector, opaque};
+use cuda_device::ext::{Region, SliceMut, Vector, handle, opaque};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 use operands::{is_quad_aligned, with_size};
 
@@ -161,7 +161,8 @@ impl Tile<'_> {
 /// The program is one that the host compiled for the domain and for words of type `W`. The launch is that of the
 /// domain's parts, with the program's slots. The domain is one line, with a warp for each part. `out` has an aligned
 /// element for each position.
-#[kernel(handle, instances::words!())]
+#[kernel]
+#[handle(instances::words!())]
 #[launch_bounds(THREADS, storing_blocks(size_of::<W>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), dynamic_shared_range = (0, MOST_SHARED_BYTES))]
 pub unsafe fn evaluate<W: Word>(

@@ -11,7 +11,7 @@ use crate::element::Word;
 use crate::instances;
 use crate::tuning::expression::{MOST_SHARED_BYTES, MOST_STEPS, THREADS, blocks};
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{Slice, SliceMut, shared};
+use cuda_device::ext::{Slice, SliceMut, handle, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 type LookBack<'a> = collective::LookBack<'a, u64, THREADS>;
@@ -52,7 +52,8 @@ pub struct Compaction {
 /// warp for each part. The launch has the program's slots, and at most [`MOST_TILES`] blocks.
 /// The look-back has the
 /// [length](look_back_len) for that launch, and is a [look-back's](collective::LookBack::join).
-#[kernel(handle, instances::words!())]
+#[kernel]
+#[handle(instances::words!())]
 #[launch_bounds(THREADS, blocks(size_of::<W>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), dynamic_shared_range = (0, MOST_SHARED_BYTES))]
 pub unsafe fn evaluate_selection<W: Word>(

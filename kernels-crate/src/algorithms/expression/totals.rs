@@ -13,7 +13,7 @@ use crate::instances;
 use crate::operator::*;
 use crate::tuning::expression::{MOST_SHARED_BYTES, THREADS, blocks};
 use core::hint::select_unpredictable;
-use cuda_device::ext::{Region, SliceMut, opaque};
+use cuda_device::ext::{Region, SliceMut, handle, opaque};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// Writes the total of the program's values in each part of the domain.
@@ -21,7 +21,8 @@ use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 /// # Safety
 /// The program is one that the host compiled for the domain and for words of type `W`. The launch is that of the
 /// domain's parts, with the program's slots. `totals` has an aligned total of the fused aggregate for each part.
-#[kernel(handle, instances::words!())]
+#[kernel]
+#[handle(instances::words!())]
 #[launch_bounds(THREADS, blocks(size_of::<W>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), dynamic_shared_range = (0, MOST_SHARED_BYTES))]
 pub unsafe fn evaluate_totals<W: Word>(

@@ -41,7 +41,7 @@ use crate::tuning::search::TREE_BYTES;
 use counters::{Counters, MAX_BINS};
 use counting::{count_any, count_tiles, share_of};
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{LaunchConfig, Region};
+use cuda_device::ext::{LaunchConfig, Region, handle};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract};
 use integers::{lies_within, rounded_down};
 use listed::{Listed, check_order, rounded_up};
@@ -51,7 +51,8 @@ use segments::{Output, own_samples};
 ///
 /// # Safety
 /// `even` was made for samples of type [`T::Mean`](Element::Mean).
-#[kernel(handle, instances::elements!())]
+#[kernel]
+#[handle(instances::elements!())]
 #[launch_bounds(THREADS, BLOCKS)]
 #[launch_contract(domain = 3, block = (THREADS, 1, 1))]
 pub unsafe fn histogram_even<T: Element>(
@@ -79,8 +80,9 @@ pub fn start_config(edges: usize, counts: usize) -> LaunchConfig {
 
 /// Writes the edges of even bins, and clears their counts. A launch of its own for the edges would add a quarter to the
 /// time of a small histogram.
-#[kernel(handle, instances::reals!())]
-#[launch_bounds(map::THREADS)]
+#[kernel]
+#[handle(instances::reals!())]
+#[launch_bounds(map::THREADS as u32)]
 #[launch_contract(domain = 1)]
 pub fn start_even_bins<R: Real>(
     even: Even,
@@ -127,7 +129,8 @@ unsafe fn count_estimates<T: Element>(samples: &[T], even: &Even, counters: &Cou
 }
 
 /// Adds the samples that count, which are the bits of 64-bit integers, to their bins in `out`.
-#[kernel(handle)]
+#[kernel]
+#[handle]
 #[launch_bounds(THREADS, BLOCKS)]
 #[launch_contract(domain = 3, block = (THREADS, 1, 1))]
 pub fn histogram_even_integers(
@@ -150,7 +153,8 @@ pub fn histogram_even_integers(
 }
 
 /// Adds the samples that count to the bins between `edges`, comparing them exactly.
-#[kernel(handle, instances::elements!())]
+#[kernel]
+#[handle(instances::elements!())]
 #[launch_bounds(THREADS, BLOCKS)]
 #[launch_contract(
     domain = 3,
@@ -179,7 +183,8 @@ pub fn histogram_edges<T: Element>(
 
 /// As [`histogram_edges`], for the bits of samples and edges of one 64-bit integer type, which has this
 /// [`flip`](sign_flip).
-#[kernel(handle)]
+#[kernel]
+#[handle]
 #[launch_bounds(THREADS, BLOCKS)]
 #[launch_contract(
     domain = 3,

@@ -13,7 +13,7 @@ use crate::tuning::indexing::{
     adding_blocks,
 };
 use bytemuck::Zeroable;
-use cuda_device::ext::{LaunchConfig, Region, Slice, SliceMut, Vector};
+use cuda_device::ext::{LaunchConfig, Region, Slice, SliceMut, Vector, handle};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// The chains of a level, and the rows of `S` that they add up in the type `W`.
@@ -94,7 +94,8 @@ const MOST_LANES: usize = 16;
 /// The level is as [`list_chains`](super::chains::list_chains) listed it, and its arrays have the rows that their
 /// [`Levels`](super::chains::Levels) ask for. The output has a separate place for each of its elements, and the
 /// `shares` were made for it and for these terms.
-#[kernel(handle, instances::terms_and_sums!())]
+#[kernel]
+#[handle(instances::terms_and_sums!())]
 #[launch_bounds(ADDING_THREADS, adding_blocks(size_of::<S>()))]
 #[launch_contract(domain = 1, block = (ADDING_THREADS, 1, 1))]
 pub unsafe fn add_chains<S: Element, T: Element>(

@@ -17,7 +17,8 @@ use crate::tuning::indexing::{CHAIN, THREADS};
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 use cuda_device::atomic::{AtomicOrdering::Relaxed, DeviceAtomicU64};
-use cuda_device::ext::{LaunchConfig, Slice, SliceMut, shuffle_value};
+use cuda_device::ext::prelude::*;
+use cuda_device::ext::{LaunchConfig, Slice, SliceMut, handle, shuffle_value};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread, warp};
 
 /// The terms of one level for each row of its partial sums.
@@ -81,8 +82,9 @@ impl Levels {
 
 /// Writes the place of each index that counts as its key, or `places` if it is out of range. It also zeroes the
 /// `list_lengths`.
-#[kernel(handle, u32, u64)]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(u32, u64)]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1)]
 pub fn sort_keys_of_picks<K: Element>(
     indices: Indices,
@@ -145,9 +147,10 @@ impl Lists {
 /// # Safety
 /// The `keys` are those of [`sort_keys_of_picks`], sorted. The lists are empty and have the room that their levels ask
 /// for, and the launch is that of the levels.
-#[kernel(handle, u32, u64)]
-#[launch_bounds(THREADS)]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[kernel]
+#[handle(u32, u64)]
+#[launch_bounds(THREADS as u32)]
+#[launch_contract(domain = 1, block = (256, 1, 1))]
 pub unsafe fn list_chains<K: Element>(keys: &[K], count: Count, lists: Lists) {
     let (keys, thread) = (count.trim(keys), thread::index_1d().get());
     let Levels { places, lists_empty_runs, .. } = lists.levels;

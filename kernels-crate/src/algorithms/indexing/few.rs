@@ -14,7 +14,7 @@ use crate::tuning::indexing::{
 };
 use bytemuck::Zeroable;
 use core::array::from_fn;
-use cuda_device::ext::{LaunchConfig, Region, Slice, shared};
+use cuda_device::ext::{LaunchConfig, Region, Slice, handle, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, warp};
 
 /// The launch for so many `picks` of so many `columns`, if they are few. The columns are those of all outer indices.
@@ -29,7 +29,8 @@ pub fn config(picks: usize, columns: usize) -> Option<LaunchConfig> {
 /// # Safety
 /// The launch is the [`config`] of the picks, which have an index each. `values` is the picked array, and there is a
 /// weight for each pick if there are any. The sums are in the indexed array, where no two elements share a place.
-#[kernel(handle, instances::summands!())]
+#[kernel]
+#[handle(instances::summands!())]
 #[launch_bounds(THREADS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn add_few<T: Element>(

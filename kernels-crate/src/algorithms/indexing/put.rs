@@ -10,7 +10,7 @@ use crate::element::Element;
 use crate::instances;
 use crate::tuning::indexing::THREADS;
 use cuda_device::atomic::{AtomicOrdering::Relaxed, DeviceAtomicU64};
-use cuda_device::ext::{LaunchConfig, Region};
+use cuda_device::ext::{LaunchConfig, Region, handle};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// The launch of a thread for each of `len` indices or elements.
@@ -22,8 +22,9 @@ pub fn config(len: usize) -> LaunchConfig {
 ///
 /// The `bids` start as zeros. There is one for each place on the axis, or if the picks are elementwise for each element
 /// of the indexed array.
-#[kernel(handle)]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1)]
 pub fn bid_for_places(picks: Picks, bids: &[DeviceAtomicU64]) {
     // The last indices go first. Where many are equal, most then see that they have lost, and need no atomic update.
@@ -42,8 +43,9 @@ pub fn bid_for_places(picks: Picks, bids: &[DeviceAtomicU64]) {
 /// # Safety
 /// It follows [`bid_for_places`] with the same picks and bids. The launch is that of the `teams`, which are those of the
 /// picked array. `out` has a separate place for each element of the indexed array.
-#[kernel(handle, instances::widths!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::widths!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1)]
 pub unsafe fn put_rows<T: Element>(
     picks: Picks,
@@ -66,8 +68,9 @@ pub unsafe fn put_rows<T: Element>(
 /// # Safety
 /// It follows [`bid_for_places`] with the same picks and bids. `values` is the picked array, and `out` has a separate
 /// place for each element of the indexed one.
-#[kernel(handle, instances::widths!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::widths!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1)]
 pub unsafe fn put_elements<T: Element>(
     picks: Picks,
@@ -90,8 +93,9 @@ pub unsafe fn put_elements<T: Element>(
 }
 
 /// The last step: the winners leave the bids zero again.
-#[kernel(handle)]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1)]
 pub fn withdraw_bids(picks: Picks, bids: &[DeviceAtomicU64]) {
     let index = thread::index_1d().get();

@@ -9,15 +9,16 @@ use crate::element::Element;
 use crate::instances;
 use crate::tuning::indexing::{ELEMENT_BLOCKS, ELEMENT_LOADS, THREADS};
 use core::array::from_fn;
-use cuda_device::ext::{LaunchConfig, Region};
+use cuda_device::ext::{LaunchConfig, Region, handle};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// Takes whole rows, whose elements are adjacent.
 ///
 /// # Safety
 /// The launch is that of the `teams`, which are those of the picked array. `out` has that array's elements.
-#[kernel(handle, instances::widths!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::widths!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1)]
 pub unsafe fn take_rows<T: Element>(
     picks: Picks,
@@ -76,7 +77,8 @@ pub fn elements_config(len: usize) -> LaunchConfig {
 /// # Safety
 /// The routes are those of the picks. `out` has the elements of the picked array, and the launch is their
 /// [`elements_config`].
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, ELEMENT_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn take_elements<T: Element>(

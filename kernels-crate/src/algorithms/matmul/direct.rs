@@ -9,7 +9,7 @@ use crate::algorithms::divide;
 use crate::element::Real;
 use crate::instances;
 use crate::tuning::matmul::direct::{LOADS, THREADS};
-use cuda_device::ext::{LaunchConfig, Region};
+use cuda_device::ext::{LaunchConfig, Region, handle};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// The launch for a `product`.
@@ -22,9 +22,10 @@ pub fn config(product: Product) -> LaunchConfig {
 ///
 /// # Safety
 /// The product is valid for the inputs, and `out` has its elements for each chain.
-#[kernel(handle, instances::reals!())]
-#[launch_bounds(THREADS)]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[kernel]
+#[handle(instances::reals!())]
+#[launch_bounds(THREADS as u32)]
+#[launch_contract(domain = 1, block = (128, 1, 1))]
 pub unsafe fn matmul_direct<T: Real>(product: Product, a: &[T], b: &[T], out: DisjointSlice<T>) {
     let thread = thread::index_1d().get();
     if thread >= out.len() {

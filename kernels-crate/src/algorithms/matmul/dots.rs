@@ -12,7 +12,7 @@ use crate::instances;
 use crate::tuning::matmul::CHAIN;
 use crate::tuning::matmul::dots::{BLOCKS, COPIES, READS, SLAB_VECTORS, THREADS};
 use bytemuck::Pod;
-use cuda_device::ext::{self, LaunchConfig, Region, Vector, shared};
+use cuda_device::ext::{self, LaunchConfig, Region, Vector, handle, shared};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// The elements of the output that one block makes. The host fits it to the product.
@@ -87,7 +87,8 @@ impl Patch {
 /// # Safety
 /// The launch is that of the product, which is valid for the inputs and is written by rows. In each factor, one of
 /// the two steps within a matrix is 1. `out` has the product's elements for each chain.
-#[kernel(handle, instances::reals!())]
+#[kernel]
+#[handle(instances::reals!())]
 #[launch_bounds(THREADS, BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn matmul_dots<T: Real>(

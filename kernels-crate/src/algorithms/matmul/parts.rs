@@ -7,7 +7,7 @@ use crate::element::Real;
 use crate::instances;
 use crate::tuning::map::THREADS;
 use crate::tuning::matmul::{ADDED_PANELS, CHAIN, PANEL};
-use cuda_device::ext::LaunchConfig;
+use cuda_device::ext::{LaunchConfig, handle};
 use cuda_device::{DisjointSlice, kernel, launch_contract};
 
 /// The chains in a panel.
@@ -19,8 +19,9 @@ pub fn config(outputs: usize) -> LaunchConfig {
 }
 
 /// Makes panels: every [`CHAINS_IN_PANEL`] arrays of `len` elements are added in order, and become one.
-#[kernel(handle, instances::reals!())]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (len > 0))]
+#[kernel]
+#[handle(instances::reals!())]
+#[launch_contract(domain = 1, block = (256, 1, 1), requires = (len > 0))]
 pub fn make_panels<T: Real>(len: usize, chains: &[T], mut out: DisjointSlice<T>) {
     let Some((out, index)) = out.get_mut_indexed() else { return };
     let term = terms(chains, len, CHAINS_IN_PANEL, index.get());
@@ -28,8 +29,9 @@ pub fn make_panels<T: Real>(len: usize, chains: &[T], mut out: DisjointSlice<T>)
 }
 
 /// Climbs the tree over the panels: every [`ADDED_PANELS`] arrays of `len` elements become one.
-#[kernel(handle, instances::reals!())]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1), requires = (len > 0))]
+#[kernel]
+#[handle(instances::reals!())]
+#[launch_contract(domain = 1, block = (256, 1, 1), requires = (len > 0))]
 pub fn add_panels<T: Real>(len: usize, panels: &[T], mut out: DisjointSlice<T>) {
     let Some((out, index)) = out.get_mut_indexed() else { return };
     *out = pairwise(ADDED_PANELS, terms(panels, len, ADDED_PANELS, index.get()), |a, b| a + b);

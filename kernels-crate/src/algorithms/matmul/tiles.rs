@@ -19,7 +19,7 @@ use crate::instances;
 use crate::tuning::matmul::CHAIN;
 use crate::tuning::matmul::tiles::{self, TileShape};
 use bytemuck::{Pod, Zeroable};
-use cuda_device::ext::{self, LaunchConfig, Region, Vector};
+use cuda_device::ext::{self, LaunchConfig, Region, Vector, handle};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// One of the shapes that the kernel is compiled for.
@@ -165,7 +165,8 @@ type Sums<T> = [[[T; 4]; MOST_VECTORS]; MOST_ROWS];
 /// # Safety
 /// The launch is that of the product, which is valid for the inputs and is written by rows. In each factor, one of
 /// the two steps within a matrix is 1. A part is a chain or a panel, and `out` has the product's elements for each.
-#[kernel(handle, instances::tile_sizes_and_reals!())]
+#[kernel]
+#[handle(instances::tile_sizes_and_reals!())]
 #[launch_bounds(S::SHAPE.threads(), S::SHAPE.blocks)]
 #[launch_contract(
     domain = 1,

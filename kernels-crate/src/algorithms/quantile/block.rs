@@ -5,7 +5,7 @@ use super::{Neighbours, Problem};
 use crate::element::Element;
 use crate::instances;
 use crate::tuning::quantile::{MOST_BLOCKS, SEGMENT_BLOCKS, THREADS};
-use cuda_device::ext::LaunchConfig;
+use cuda_device::ext::{LaunchConfig, handle};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// The list that has the ragged segments for blocks.
@@ -20,7 +20,8 @@ pub fn config(segments: usize, processors: usize) -> LaunchConfig {
 ///
 /// # Safety
 /// The problem is as its fields say, and a row has fewer than 2^32 elements.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, SEGMENT_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn quantiles_in_block<K: Element>(problem: Problem<K>) {

@@ -12,7 +12,7 @@ use crate::instances;
 use crate::tuning::quantile::{MAX_BLOCK_LEN, SURVIVOR_ROOM, THREADS, TILE_LEN, tile_blocks};
 use cuda_device::atomic::AtomicOrdering::Relaxed;
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{LaunchConfig, Slice, SliceMut, shared};
+use cuda_device::ext::{LaunchConfig, Slice, SliceMut, handle, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 pub use radix::steps;
@@ -69,7 +69,8 @@ const fn bins(key_size: usize) -> usize {
 /// # Safety
 /// The problem and the workspace are as their fields say, and the launch is the [`count_config`] of this step. Each
 /// earlier step has been counted and narrowed.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, tile_blocks(size_of::<K>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn count_digits_in_tiles<K: Element>(
@@ -143,7 +144,8 @@ pub unsafe fn count_digits_in_tiles<K: Element>(
 /// # Safety
 /// It follows the [`count_digits_in_tiles`] of the same step and workspace, for the problem's keys or for pieces that
 /// make them up. It takes their number from the layout, and reads none. The launch is the [`narrow_config`].
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn narrow_brackets<K: Element>(problem: Problem<K>, workspace: Workspace<K>, step: u32) {
     let (block, thread) = (thread::blockIdx_x() as usize, thread::threadIdx_x() as usize);

@@ -6,7 +6,7 @@ use crate::element::{Collation, Element, Rank, convert};
 use crate::instances;
 use crate::tuning::quantile::{SHORT_ITEMS as ITEMS, SHORT_THREADS as THREADS};
 use core::hint::select_unpredictable;
-use cuda_device::ext::{LaunchConfig, shuffle_value};
+use cuda_device::ext::{LaunchConfig, handle, shuffle_value};
 use cuda_device::warp::lane_id;
 use cuda_device::{kernel, launch_contract};
 
@@ -42,8 +42,9 @@ impl Teams {
 ///
 /// # Safety
 /// The problem is as its fields say.
-#[kernel(handle, instances::widths!())]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[kernel]
+#[handle(instances::widths!())]
+#[launch_contract(domain = 1, block = (128, 1, 1))]
 pub unsafe fn quantiles_in_warp<K: Element>(problem: Problem<K>, teams: Teams) {
     let (schedule, lanes) = (problem.schedule(), 1 << teams.lane_bits);
     let entries = if teams.take_list { schedule.listed(0) } else { problem.layout.shape.outer };

@@ -13,7 +13,7 @@ use crate::operator::*;
 use crate::tuning::reduce::by_blocks::{MOST_ORDERED_TURNS, MOST_WARPS, ROWS, blocks, warps};
 use core::array::from_fn;
 use core::cell::Cell;
-use cuda_device::ext::{LaunchConfig, Region, Slice, Vector, shared};
+use cuda_device::ext::{LaunchConfig, Region, Slice, Vector, handle, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// Whether the order of an aggregate's elements does not matter, and a vector of them can be padded.
@@ -33,7 +33,8 @@ pub fn config(shape: Shape, size: usize, is_unordered: bool) -> Option<LaunchCon
 /// # Safety
 /// The launch is the [`config`] of the layout, which is that of each of the input's arrays. There is a result for each
 /// segment.
-#[kernel(handle, instances::reductions!())]
+#[kernel]
+#[handle(instances::reductions!())]
 #[launch_bounds(32 * MOST_WARPS, blocks(L::ARRAYS, size_of::<A::Total>()))]
 #[launch_contract(domain = 1)]
 pub unsafe fn reduce_in_blocks<A: Aggregate<L::Item>, L: Loader>(

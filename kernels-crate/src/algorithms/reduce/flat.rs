@@ -14,7 +14,7 @@ use crate::tuning::reduce::{
 };
 use bytemuck::Pod;
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{LaunchConfig, Region, Slice, Vector, opaque, shared};
+use cuda_device::ext::{LaunchConfig, Region, Slice, Vector, handle, opaque, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 const WARPS: usize = THREADS / 32;
@@ -112,7 +112,8 @@ pub fn tree_len<Total: Pod>(blocks: usize) -> usize {
 ///
 /// # Safety
 /// The launch has the method's [`blocks`](Method::blocks) for the input, and the arguments are as their fields say.
-#[kernel(handle, instances::reductions!())]
+#[kernel]
+#[handle(instances::reductions!())]
 #[launch_bounds(THREADS, flat_blocks(L::ARRAYS, size_of::<L::Element>(), size_of::<A::Total>(), A::COMMUTES))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn reduce<A: Aggregate<L::Item>, L: Loader>(

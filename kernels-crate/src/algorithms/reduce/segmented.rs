@@ -21,7 +21,9 @@ use crate::tuning::reduce::{
 use crate::tuning::tasks::THREADS;
 use core::hint::select_unpredictable;
 use core::ops::Range;
-use cuda_device::ext::{LaunchConfig, Region, Slice, SliceMut, shuffle_down_value, shuffle_value};
+use cuda_device::ext::{
+    LaunchConfig, Region, Slice, SliceMut, handle, shuffle_down_value, shuffle_value,
+};
 use cuda_device::{kernel, launch_bounds, launch_contract, warp};
 
 /// How long segments are cut into parts.
@@ -124,7 +126,8 @@ pub struct Arguments<Total, U> {
 /// # Safety
 /// Both passes are launched in turn, with the same arguments. The quota, the parts and the launches are those for
 /// the layout, which is that of each of the input's arrays.
-#[kernel(handle, instances::reductions!())]
+#[kernel]
+#[handle(instances::reductions!())]
 #[launch_bounds(THREADS, segmented_blocks(L::ARRAYS, size_of::<A::Total>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn reduce_segments<A: Aggregate<L::Item>, L: Loader>(

@@ -15,7 +15,7 @@ use crate::instances;
 use crate::operator::*;
 use crate::tuning::strided::{MOST_RUNS, RUN, THREADS, TINY_LEN, reduce_blocks};
 use core::cell::Cell;
-use cuda_device::ext::{LaunchConfig, Region, Slice, SliceMut};
+use cuda_device::ext::{LaunchConfig, Region, Slice, SliceMut, handle};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// What [`reduce_strided`] takes besides its input.
@@ -57,7 +57,8 @@ pub fn config(lines: &Lines, parts: LineParts, has_elements: bool) -> LaunchConf
 /// # Safety
 /// The parts are those for the lines, and the launch is their [`config`]. The earlier totals have every place of the lines, or if there are
 /// none, each of the input's arrays has. The arguments are as their fields say.
-#[kernel(handle, instances::reductions!())]
+#[kernel]
+#[handle(instances::reductions!())]
 #[launch_bounds(THREADS, reduce_blocks(size_of::<L::Element>(), L::ARRAYS, size_of::<A::Total>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn reduce_strided<A: Aggregate<L::Item>, L: Loader>(

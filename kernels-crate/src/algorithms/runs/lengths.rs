@@ -8,7 +8,7 @@ use crate::collective::staged::{Arena, Source, THREADS};
 use crate::element::{Element, convert};
 use crate::instances;
 use crate::tuning::runs::blocks;
-use cuda_device::ext::{SliceMut, opaque};
+use cuda_device::ext::{SliceMut, handle, opaque};
 use cuda_device::{kernel, launch_bounds, launch_contract};
 
 /// The tiles of [`run_lengths`], for keys of `key_size` bytes.
@@ -22,7 +22,8 @@ pub const fn tiling(key_size: usize) -> Tiling {
 /// # Safety
 /// The launch and the look-back are those for the keys' [`tiles`], and that scratch is a
 /// [look-back's](crate::collective::LookBack::join). The arguments are as their fields say.
-#[kernel(handle, instances::indices_and_widths!())]
+#[kernel]
+#[handle(instances::indices_and_widths!())]
 #[launch_bounds(THREADS, blocks(size_of::<u32>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn run_lengths<I: Element, K: Element>(

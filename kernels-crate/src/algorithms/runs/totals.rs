@@ -10,7 +10,7 @@ use crate::instances;
 use crate::operator::*;
 use crate::tuning::runs::blocks;
 use bytemuck::cast;
-use cuda_device::ext::{Slice, SliceMut};
+use cuda_device::ext::{Slice, SliceMut, handle};
 use cuda_device::{kernel, launch_bounds, launch_contract};
 
 /// The values beside the keys, and where the total of each run goes.
@@ -42,7 +42,8 @@ pub const fn tiling<A: Aggregate<T>, T>(key_size: usize) -> Tiling {
 /// # Safety
 /// The launch and the look-back are those for the keys' [`tiles`], and that scratch is a
 /// [look-back's](crate::collective::LookBack::join). The arguments are as their fields say.
-#[kernel(handle, instances::keys_and_operators!())]
+#[kernel]
+#[handle(instances::keys_and_operators!())]
 #[launch_bounds(THREADS, blocks(size_of::<A::Total>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn reduce_by_key<K: Element, A: Aggregate<T>, T: Element>(

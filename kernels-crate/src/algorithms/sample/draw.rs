@@ -14,7 +14,7 @@ use crate::collective::{Scanned, thread_afresh};
 use crate::element::Real;
 use crate::math;
 use crate::tuning::sample::{ROW_BLOCKS, SPAN};
-use cuda_device::ext::LaunchConfig;
+use cuda_device::ext::{LaunchConfig, handle};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// The third word of the generator's counter. No [`Distribution`](crate::random::Distribution) has this one.
@@ -29,7 +29,8 @@ pub fn config(rows: usize) -> LaunchConfig {
 ///
 /// # Safety
 /// The summary is that of these logits, the launch is the [`config`] of their rows, and `out` has an id for each.
-#[kernel(handle)]
+#[kernel]
+#[handle]
 #[launch_bounds(THREADS, ROW_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn draw_tokens(logits: Logits, summary: Summary, out: TokenIds) {

@@ -12,7 +12,7 @@ use crate::tuning::sample::HISTORY_THREADS as THREADS;
 use core::ops::Range;
 use cuda_device::atomic::AtomicOrdering::Relaxed;
 use cuda_device::atomic::{DeviceAtomicU32, DeviceAtomicU64};
-use cuda_device::ext::{LaunchConfig, Slice, shared};
+use cuda_device::ext::{LaunchConfig, Slice, handle, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// The earlier tokens of each row.
@@ -71,7 +71,8 @@ pub fn config(rows: usize) -> LaunchConfig {
 ///
 /// # Safety
 /// The logits are as their fields say. The history has fewer than 2^32 positions.
-#[kernel(handle)]
+#[kernel]
+#[handle]
 #[launch_bounds(THREADS, 1)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn penalise_history(logits: Logits, history: History, out: Seen) {

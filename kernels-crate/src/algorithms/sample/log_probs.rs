@@ -7,7 +7,7 @@ use super::{NO_TOKEN, TokenIds};
 use crate::math;
 use crate::tuning::sample::ROW_BLOCKS;
 use core::f32::consts::LN_2;
-use cuda_device::ext::{Slice, SliceMut};
+use cuda_device::ext::{Slice, SliceMut, handle};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// The most tokens that can be listed for a row: one for each thread.
@@ -31,7 +31,8 @@ pub struct LogProbs {
 /// # Safety
 /// The summary is that of these logits, with the masses of all rows. The launch is the [`config`](super::draw::config)
 /// of the rows, and the outputs have their places for each.
-#[kernel(handle)]
+#[kernel]
+#[handle]
 #[launch_bounds(THREADS, ROW_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn top_log_probs(logits: Logits, summary: Summary, drawn: Slice<u32>, out: LogProbs) {

@@ -12,7 +12,7 @@ use crate::tuning::sample::{
 };
 use crate::tuning::tasks::ENOUGH_WARPS;
 use bytemuck::{Pod, Zeroable};
-use cuda_device::ext::{LaunchConfig, Slice, SliceMut, maximum_f32};
+use cuda_device::ext::{LaunchConfig, Slice, SliceMut, handle, maximum_f32};
 use cuda_device::warp::{lane_id, redux_sync_add, redux_sync_max_u32};
 use cuda_device::{kernel, launch_bounds, launch_contract};
 
@@ -55,7 +55,8 @@ pub fn config(rows: usize, vocabulary: usize) -> (u32, LaunchConfig) {
 /// The logits have type `T`, and the launch is the [`config`] of their rows.
 /// `spans` has their [`count`], which is below 2^31, and there are 32
 /// `leaders` for each.
-#[kernel(handle, instances::floats!())]
+#[kernel]
+#[handle(instances::floats!())]
 #[launch_bounds(THREADS, span_blocks(size_of::<T>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn summarise_spans<T: Float>(

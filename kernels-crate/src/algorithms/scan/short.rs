@@ -15,7 +15,7 @@ use crate::operator::*;
 use crate::tuning::scan::{MOST_RUN, run_len, short_blocks};
 use crate::tuning::tasks::THREADS;
 use core::ops::Range;
-use cuda_device::ext::{Region, Vector, shared, shuffle_value};
+use cuda_device::ext::{Region, Vector, handle, shared, shuffle_value};
 use cuda_device::{kernel, launch_bounds, launch_contract, warp};
 
 /// The levels of the tree over the turns of a short segment.
@@ -27,7 +27,8 @@ const STAGE_VECTORS: usize = 36 * run_len(8, 8) / 2;
 ///
 /// # Safety
 /// The launch and the quota are those for the layout and this [`run_len`]. The arguments are as their fields say.
-#[kernel(handle, instances::operators!())]
+#[kernel]
+#[handle(instances::operators!())]
 #[launch_bounds(THREADS, short_blocks(size_of::<A::Total>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn scan_short<A: Aggregate<T>, T: Element>(

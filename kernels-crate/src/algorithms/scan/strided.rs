@@ -17,7 +17,7 @@ use crate::element::{Element, bf16, f16};
 use crate::instances;
 use crate::operator::*;
 use crate::tuning::strided::{RUN, SCAN_RUNS, SIBLINGS_AT_ONCE, THREADS, scan_blocks};
-use cuda_device::ext::{Region, Slice, SliceMut};
+use cuda_device::ext::{Region, Slice, SliceMut, handle};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// The levels of the Fenwick tree that one launch builds.
@@ -73,7 +73,8 @@ pub struct Arguments<T, Total, U> {
 /// # Safety
 /// The passes are launched in turn, each with the launch of its parts. Each array has every place of its route, and in
 /// `out` no two elements share one.
-#[kernel(handle, instances::operators!())]
+#[kernel]
+#[handle(instances::operators!())]
 #[launch_bounds(THREADS, scan_blocks(size_of::<A::Total>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn scan_strided<A: Aggregate<T>, T: Element>(

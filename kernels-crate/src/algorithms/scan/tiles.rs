@@ -18,7 +18,7 @@ use crate::tuning::scan::{
 };
 use core::ops::Range;
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{LaunchConfig, shared};
+use cuda_device::ext::{LaunchConfig, handle, shared};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract};
 
 /// The levels of the tree over a block's threads.
@@ -44,7 +44,8 @@ fn spaced(tiling: Tiling, shape: Shape) -> Tiling {
 ///
 /// # Safety
 /// As for `scan_tiles`, and the layout is flat.
-#[kernel(handle, instances::operators!())]
+#[kernel]
+#[handle(instances::operators!())]
 #[launch_bounds(THREADS, tile_blocks(size_of::<T>(), size_of::<A::Total>(), A::IS_EXACT))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn scan_flat<A: Aggregate<T>, T: Element>(
@@ -61,7 +62,8 @@ pub unsafe fn scan_flat<A: Aggregate<T>, T: Element>(
 /// # Safety
 /// The launch and the length of `look_back` are the [`config`] of the layout, and that scratch is a
 /// [look-back's](crate::collective::LookBack::join). The arguments are as their fields say.
-#[kernel(handle, instances::operators!())]
+#[kernel]
+#[handle(instances::operators!())]
 #[launch_bounds(THREADS, tile_blocks(size_of::<T>(), size_of::<A::Total>(), A::IS_EXACT))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn scan_tiles<A: Aggregate<T>, T: Element>(
@@ -77,7 +79,8 @@ pub unsafe fn scan_tiles<A: Aggregate<T>, T: Element>(
 ///
 /// # Safety
 /// As for `scan_flat`.
-#[kernel(handle, instances::operators!())]
+#[kernel]
+#[handle(instances::operators!())]
 #[launch_bounds(THREADS, SMALL_TILE_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn scan_small_flat<A: Aggregate<T>, T: Element>(
@@ -93,7 +96,8 @@ pub unsafe fn scan_small_flat<A: Aggregate<T>, T: Element>(
 ///
 /// # Safety
 /// As for [`scan_tiles`], and the layout has rows.
-#[kernel(handle, instances::operators!())]
+#[kernel]
+#[handle(instances::operators!())]
 #[launch_bounds(THREADS, SMALL_TILE_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn scan_small_rows<A: Aggregate<T>, T: Element>(

@@ -19,7 +19,7 @@ use crate::tuning::select::BLOCKS;
 use core::marker::PhantomData;
 use core::ops::Range;
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{Slice, SliceMut, Vector, shared};
+use cuda_device::ext::{Slice, SliceMut, Vector, handle, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// What [`select`] takes besides its test.
@@ -124,7 +124,8 @@ impl<T: Element, I: Element> Emit<T> for Indices<I> {
 /// # Safety
 /// The launch and the look-back are those for the input's [`tiles`], and that scratch is a
 /// [look-back's](crate::collective::LookBack::join). The arguments are as their fields say.
-#[kernel(handle, instances::selections!())]
+#[kernel]
+#[handle(instances::selections!())]
 #[launch_bounds(THREADS, BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn select<E: Emit<T>, T: Element>(test: RankRange, arguments: Arguments<T, E::Output>) {

@@ -27,7 +27,7 @@ use crate::instances;
 use crate::tuning::softmax::{
     JOINED_BY_LANE, MOST_SPANS, THREADS, blocks, join_blocks, short_blocks,
 };
-use cuda_device::ext::{Region, shared};
+use cuda_device::ext::{Region, handle, shared};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 use span::Span;
 
@@ -36,7 +36,8 @@ use span::Span;
 /// # Safety
 /// The launch is the [`config`](Teams::config) of the problem's teams, and both buffers have the layout's elements.
 /// `R` has room for their spans.
-#[kernel(handle, instances::rooms_scales_and_results!())]
+#[kernel]
+#[handle(instances::rooms_scales_and_results!())]
 #[launch_bounds(32 * MOST_SPANS, if R::IS_SHORT { short_blocks::<T>() } else { blocks::<T>(32 * MOST_SPANS) })]
 #[launch_contract(domain = 1)]
 pub unsafe fn softmax<R: Room, S: Scale, T: Float, U: Float<Mean = T::Mean>>(
@@ -92,7 +93,8 @@ fn join_warps<S: Scale, R: Real>(
 ///
 /// # Safety
 /// The problem's teams are for long segments, and `input` has the layout's elements.
-#[kernel(handle, instances::scales_and_floats!())]
+#[kernel]
+#[handle(instances::scales_and_floats!())]
 #[launch_bounds(THREADS, blocks::<T>(THREADS))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn softmax_measure<S: Scale, T: Float>(
@@ -120,7 +122,8 @@ pub unsafe fn softmax_measure<S: Scale, T: Float>(
 /// # Safety
 /// The problem's teams are for long segments. `out` has room for the [normalisers](Teams::normalisers) of the
 /// height that is reached.
-#[kernel(handle, instances::scales_and_reals!())]
+#[kernel]
+#[handle(instances::scales_and_reals!())]
 #[launch_bounds(THREADS, join_blocks::<R>())]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn softmax_join<S: Scale, R: Real>(
@@ -150,7 +153,8 @@ pub unsafe fn softmax_join<S: Scale, R: Real>(
 ///
 /// # Safety
 /// The problem's teams are for long segments, and `input` and `out` have the layout's elements.
-#[kernel(handle, instances::scales_and_results!())]
+#[kernel]
+#[handle(instances::scales_and_results!())]
 #[launch_bounds(THREADS, blocks::<T>(THREADS))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn softmax_finish<S: Scale, T: Float, U: Float<Mean = T::Mean>>(

@@ -16,7 +16,7 @@ use bytemuck::Pod;
 use core::array::from_fn;
 use core::cell::Cell;
 use core::ops::Add;
-use cuda_device::ext::{LaunchConfig, Region, shuffle_xor_value};
+use cuda_device::ext::{LaunchConfig, Region, handle, shuffle_xor_value};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 const SLOTS: usize = 4;
@@ -39,9 +39,10 @@ pub fn config(rows: Shape) -> (LaunchConfig, u32) {
 /// # Safety
 /// The layout has rows that it [`suits`], and no count. The launch and `width_bits` are their [`config`], and both buffers
 /// have the layout's elements.
-#[kernel(handle, instances::scales_and_half_results!())]
-#[launch_bounds(THREADS)]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[kernel]
+#[handle(instances::scales_and_half_results!())]
+#[launch_bounds(THREADS as u32)]
+#[launch_contract(domain = 1, block = (256, 1, 1))]
 pub unsafe fn softmax_short<S: Scale, T: Float, U: Float<Mean = T::Mean>>(
     problem: Problem,
     width_bits: u32,

@@ -16,7 +16,7 @@ use crate::tuning::softmax::{SPAN, STRIDED_THREADS as THREADS, strided_blocks};
 use bytemuck::Pod;
 use core::cell::Cell;
 use core::ops::Add;
-use cuda_device::ext::{LaunchConfig, Region, Slice, SliceMut, opaque, shared};
+use cuda_device::ext::{LaunchConfig, Region, Slice, SliceMut, handle, opaque, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// The elements that a thread holds.
@@ -87,7 +87,8 @@ pub fn config(lines: &Lines, pass: Pass) -> LaunchConfig {
 /// # Safety
 /// The launch is the [`config`] of the lines and the pass. Each array has every place of its route, and in `out` no two elements
 /// share one. The arguments are as their fields say.
-#[kernel(handle, instances::scales_and_results!())]
+#[kernel]
+#[handle(instances::scales_and_results!())]
 #[launch_bounds(THREADS, strided_blocks::<T>())]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn softmax_strided<S: Scale, T: Float, U: Float<Mean = T::Mean>>(

@@ -18,7 +18,7 @@ use crate::tuning::softmax::{
 use core::array::from_fn;
 use core::cell::Cell;
 use core::ops::Add;
-use cuda_device::ext::{LaunchConfig, Region, shared};
+use cuda_device::ext::{LaunchConfig, Region, handle, shared};
 use cuda_device::warp::sync_mask;
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract};
 
@@ -44,7 +44,8 @@ pub fn config(lines: Shape) -> LaunchConfig {
 /// # Safety
 /// The routes are ones that it [`suits`], and the launch is their [`config`]. Each array has every place of its route,
 /// and in `out` no two elements share one. `out_has_rows` only if its lines follow each other from place 0, with no gaps.
-#[kernel(handle, instances::scales_and_results!())]
+#[kernel]
+#[handle(instances::scales_and_results!())]
 #[launch_bounds(THREADS, blocks::<T>())]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn softmax_tiny<S: Scale, T: Float, U: Float<Mean = T::Mean>>(

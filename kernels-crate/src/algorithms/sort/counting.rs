@@ -10,7 +10,7 @@ use crate::collective::{DIGITS, Scratch, block};
 use crate::element::convert;
 use crate::tuning::sort::digits::THREADS;
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{LaunchConfig, Region, shared};
+use cuda_device::ext::{LaunchConfig, Region, handle, shared};
 use cuda_device::{kernel, launch_contract, thread};
 
 /// The launch of [`counting_sort`].
@@ -23,7 +23,8 @@ pub fn config(sizes: &SweepSizes) -> LaunchConfig {
 /// # Safety
 /// The sort is valid and writes its keys. It follows [`count_digits`](super::digits::count_digits) for the same input,
 /// `tile_bits` and `control`.
-#[kernel(handle)]
+#[kernel]
+#[handle]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn counting_sort(sort: Sort<u8>, tile_bits: u32, control: &[DeviceAtomicU64]) {
     let schedule = sort.input.checked_schedule();

@@ -15,7 +15,7 @@ use crate::tuning::sort::long::{BLOCKS, MAX_TILE_LEN};
 use core::marker::PhantomData;
 use core::ops::Range;
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{LaunchConfig, Region, Vector};
+use cuda_device::ext::{LaunchConfig, Region, Vector, handle};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread, warp};
 
 /// A counter has 16 bits, and gets at most a lane's share of each tile. So it lasts for this many tiles.
@@ -37,7 +37,8 @@ const fn counter_words(key_size: usize) -> usize {
 ///
 /// # Safety
 /// The input is valid. Its [`SweepSizes`] give the launch, `tile_bits` and the lengths of the scratch.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), dynamic_shared = 4 * counter_words(size_of::<K>()))]
 pub unsafe fn count_digits<K: Element>(

@@ -13,7 +13,7 @@ use crate::tuning::sort::medium::{
     BLOCKS_FOR_ROWS, FEW_ITEMS, ITEMS, MAX_THREADS, THREADS_FOR_LISTS, thread_bound,
 };
 use core::ops::Range;
-use cuda_device::ext::{self, LaunchConfig, Region};
+use cuda_device::ext::{self, LaunchConfig, Region, handle};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// The longest segment.
@@ -55,7 +55,8 @@ pub fn config(
 ///
 /// # Safety
 /// The sort is valid and has this payload, and the launch is the [`config`] for those segments.
-#[kernel(handle, instances::payloads_and_widths!())]
+#[kernel]
+#[handle(instances::payloads_and_widths!())]
 #[launch_bounds(thread_bound(size_of::<K>()), 1)]
 #[launch_contract(domain = 1, dynamic_shared_range = (1, 99 << 10))]
 pub unsafe fn sort_medium<P: Payload, K: Element>(sort: Sort<K>, list: usize) {

@@ -14,7 +14,7 @@ use crate::tuning::sort::short::{ITEMS, THREADS, WEIGHT_PER_WARP, blocks};
 use bytemuck::Pod;
 use core::num::NonZero;
 use core::ops::Range;
-use cuda_device::ext::{LaunchConfig, shared, shuffle_value};
+use cuda_device::ext::{LaunchConfig, handle, shared, shuffle_value};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread, warp};
 
 /// The longest segment. A position in it fits in a byte.
@@ -43,7 +43,8 @@ pub fn config(shape: Shape) -> (LaunchConfig, Option<NonZero<u32>>) {
 /// # Safety
 /// The launch and `segments_per_warp` are the [`config`] of the sort's shape. The sort is valid, but its lists may be
 /// for any limits. With `keep` it is not in place, and its outputs need only those rows.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, blocks(size_of::<K>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn sort_short<K: Element>(

@@ -7,7 +7,7 @@ use crate::collective::{DIGITS, thread_afresh, warp};
 use crate::element::{Element, Rank};
 use crate::instances;
 use crate::tuning::top_k::{ITEMS, MAX_THREADS, THREADS_FOR_LISTS, selecting_blocks};
-use cuda_device::ext::{LaunchConfig, Vector, shared};
+use cuda_device::ext::{LaunchConfig, Vector, handle, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// The most candidates in a segment.
@@ -32,7 +32,8 @@ fn threads_for(candidates: usize) -> usize {
 ///
 /// # Safety
 /// The launch is the [`config`] of the rows, and the outputs have `k` places for each.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(MAX_THREADS, selecting_blocks(size_of::<K>()))]
 #[launch_contract(domain = 1)]
 pub unsafe fn radix_select_in_block<K: Element>(select: RadixSelect<K>, out: Chosen<K>) {
@@ -45,7 +46,8 @@ pub unsafe fn radix_select_in_block<K: Element>(select: RadixSelect<K>, out: Cho
 /// # Safety
 /// The listing is for the selection's layout, and the launch is the [`listed_config`] of that list. The outputs have
 /// `k` places for each segment.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(MAX_THREADS, 1)]
 #[launch_contract(domain = 1)]
 pub unsafe fn radix_select_listed_in_block<K: Element>(

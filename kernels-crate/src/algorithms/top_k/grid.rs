@@ -18,7 +18,7 @@ use bytemuck::Zeroable;
 use core::ops::Range;
 use cuda_device::atomic::AtomicOrdering::Relaxed;
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{LaunchConfig, shared};
+use cuda_device::ext::{LaunchConfig, handle, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// A block has a thread for each digit.
@@ -62,7 +62,8 @@ pub fn config(tiles: usize, key_size: usize) -> (LaunchConfig, usize) {
 }
 
 /// Makes each row's record of this `step`. The blocks of a row take its tiles in turn.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, COUNTING_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub fn radix_count<K: Element>(select: RadixSelect<K>, step: u32, records: &[DeviceAtomicU64]) {
@@ -75,7 +76,8 @@ pub fn radix_count<K: Element>(select: RadixSelect<K>, step: u32, records: &[Dev
 }
 
 /// [`radix_count`] for each long ragged segment. Each block takes a run of the listed tiles.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, COUNTING_BLOCKS - 1)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub fn radix_count_listed<K: Element>(
@@ -150,7 +152,8 @@ fn count_tiles<K: Element>(
 /// # Safety
 /// It follows a [`radix_count`] of the same selection and records for each byte of a key. The launch is the [`config`]
 /// of the rows' tiles, `scratch` is a [look-back's](LookBack::join), and the outputs have `k` places for each row.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, WRITING_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn radix_select_in_grid<K: Element>(
@@ -178,7 +181,8 @@ pub unsafe fn radix_select_in_grid<K: Element>(
 /// It follows a [`radix_count_listed`] of the same selection, listing and records for each byte of a key. The listing
 /// is for the selection's layout, in tiles of [`TILE_LEN`], of segments that no block can hold. The launch is the
 /// [`config`] of the most tiles that there can be, and the rest is as for rows.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, WRITING_BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn radix_select_listed_in_grid<K: Element>(

@@ -12,7 +12,7 @@ use crate::instances;
 use crate::tuning::top_k::leaders::{
     LOADS, MIN_GROUP_LEN, MIN_RAGGED_GROUP_LEN, THREADS, TILES_PER_ENTRY, blocks,
 };
-use cuda_device::ext::{LaunchConfig, Region, Slice, SliceMut, Vector, shuffle_xor_value};
+use cuda_device::ext::{LaunchConfig, Region, Slice, SliceMut, Vector, handle, shuffle_xor_value};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// One lane's share of its warp's keys.
@@ -95,7 +95,8 @@ pub fn listed_config(entries: usize) -> LaunchConfig {
 ///
 /// # Safety
 /// The grouping is as its fields say, and the launch is the [`config`] of its rows.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, blocks(size_of::<K>()))]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn find_leaders<K: Element>(grouping: Grouping<K>) {
@@ -120,8 +121,9 @@ pub unsafe fn find_leaders<K: Element>(grouping: Grouping<K>) {
 /// # Safety
 /// The grouping is as its fields say, and the listing is for its layout. There is one more of the `offsets` than there
 /// are segments.
-#[kernel(handle, instances::widths!())]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[kernel]
+#[handle(instances::widths!())]
+#[launch_contract(domain = 1, block = (256, 1, 1))]
 pub unsafe fn place_leaders<K: Element>(
     grouping: Grouping<K>,
     listing: Listing,
@@ -155,7 +157,8 @@ pub unsafe fn place_leaders<K: Element>(
 /// # Safety
 /// The grouping is as its fields say. The listing is for its layout, in tiles of [`entry_len`], and the launch is the
 /// [`listed_config`] of the most tiles that there can be.
-#[kernel(handle, instances::widths!())]
+#[kernel]
+#[handle(instances::widths!())]
 #[launch_bounds(THREADS, blocks(size_of::<K>()) - 2)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1))]
 pub unsafe fn find_listed_leaders<K: Element>(grouping: Grouping<K>, listing: Listing) {

@@ -5,11 +5,12 @@ use crate::array::{Layout, Shape};
 use crate::element::{Element, convert};
 use crate::instances;
 use crate::tuning::map::THREADS;
-use cuda_device::ext::LaunchConfig;
+use cuda_device::ext::{LaunchConfig, handle};
 use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract, thread};
 
 /// Writes how many results there are. A count can cut rows short, but every ragged segment has `k` results.
-#[kernel(handle)]
+#[kernel]
+#[handle]
 #[launch_contract(domain = 1, block = (1, 1, 1))]
 pub fn count_kept(layout: Layout, k: usize, mut out: DisjointSlice<u64>) {
     let shape = layout.segments().shape;
@@ -33,8 +34,9 @@ pub fn config(shape: Shape, k: usize) -> LaunchConfig {
 ///
 /// # Safety
 /// The outputs have `k` places for each segment, and the launch is their [`config`].
-#[kernel(handle, instances::widths!())]
-#[launch_bounds(THREADS)]
+#[kernel]
+#[handle(instances::widths!())]
+#[launch_bounds(THREADS as u32)]
 #[launch_contract(domain = 1, requires = (k > 0))]
 pub unsafe fn fill_missing<K: Element>(
     layout: Layout,

@@ -13,7 +13,7 @@ use crate::instances;
 use crate::tuning::top_k::rounds::{THREADS, most_k};
 use bytemuck::Pod;
 use core::hint::select_unpredictable;
-use cuda_device::ext::{LaunchConfig, Slice, shuffle_xor_value};
+use cuda_device::ext::{LaunchConfig, Slice, handle, shuffle_xor_value};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 
 /// How the rows of one launch are cut.
@@ -46,9 +46,10 @@ pub fn suits(rows: Shape, k: usize, key_size: usize) -> bool {
 /// # Safety
 /// The selection has rows that it [`suits`], and no groups. The pieces and the launch are those of the rows, and the outputs
 /// have `k` places for each piece. If there are `origins`, they have the index that stands for each key.
-#[kernel(handle, instances::widths!())]
-#[launch_bounds(THREADS)]
-#[launch_contract(domain = 1, block = (THREADS, 1, 1))]
+#[kernel]
+#[handle(instances::widths!())]
+#[launch_bounds(THREADS as u32)]
+#[launch_contract(domain = 1, block = (128, 1, 1))]
 pub unsafe fn select_in_rounds<K: Element>(
     select: RadixSelect<K>,
     pieces: Pieces,

@@ -5,9 +5,10 @@ use crate::collective::Blocked;
 use bytemuck::Pod;
 use core::marker::PhantomData;
 use core::ops::Range;
-use cuda_device::DisjointSlice;
+use cuda_device::ext::prelude::*;
 use cuda_device::ext::{self, Shared, Vector};
 use cuda_device::warp::sync_mask;
+use cuda_device::{DisjointSlice, SpaceLayout};
 
 /// The most elements that [`Column::store_mapped`] maps at a time.
 pub const MOST_BATCH: usize = 16;
@@ -136,7 +137,7 @@ impl<T: Pod> Column<T> {
     /// No other warp accesses that range of `out` during the call.
     #[inline(always)]
     #[track_caller]
-    pub unsafe fn store<S>(self, out: &mut DisjointSlice<T, S>, range: Range<usize>) {
+    pub unsafe fn store<S: SpaceLayout>(self, out: &mut DisjointSlice<T, S>, range: Range<usize>) {
         // SAFETY: the caller keeps other warps out of the range, which is all that `store_mapped`
         // requires.
         unsafe { self.store_mapped(out, range, Vector::<T>::LANES.min(self.items), |_| {}) }
@@ -151,7 +152,7 @@ impl<T: Pod> Column<T> {
     /// No other warp accesses that range of `out` during the call.
     #[inline(always)]
     #[track_caller]
-    pub unsafe fn store_mapped<S>(
+    pub unsafe fn store_mapped<S: SpaceLayout>(
         self,
         out: &mut DisjointSlice<T, S>,
         range: Range<usize>,

@@ -3,8 +3,8 @@
 use super::{ALL_LANES, Column, lane, lane_share};
 use bytemuck::Pod;
 use core::ops::Range;
-use cuda_device::DisjointSlice;
 use cuda_device::warp::{self, sync_mask};
+use cuda_device::{DisjointSlice, SpaceLayout};
 
 impl<T: Pod> Column<T> {
     /// Moves the flagged items of all lanes to the front of the column, and keeps their order. Bit
@@ -185,7 +185,7 @@ impl<T: Pod> Compacted<T> {
 /// No other warp accesses those elements of `out` during the call.
 #[inline(always)]
 #[track_caller]
-pub unsafe fn store_run<T, S>(
+pub unsafe fn store_run<T, S: SpaceLayout>(
     out: &mut DisjointSlice<T, S>,
     start: usize,
     range: Range<usize>,

@@ -1,29 +1,31 @@
-//! Watches the accesses of one block, to find faults and to count their cost.
+//! Watches the accesses of each block, to find faults and to count their cost.
 
+mod history;
+mod order;
 mod races;
+mod shadow;
 mod traffic;
 
-use super::block::{Block, with_running_block};
+pub(super) use history::Knowledge;
+pub(super) use races::GridState;
+
+use super::block::{Block, coordinates, with_running_block};
+use super::grid::Grid;
 use super::rendezvous::{Released, source_lane};
-use crate::arch::{Access, Shuffle};
-use crate::ext::{Finding, FindingKind, Memory, Profile, Site};
+use crate::arch::{Access, Reach, Shuffle};
+use crate::atomic::AtomicOrdering;
+use crate::ext::{Finding, FindingKind, Memory, Site};
 use core::any::Any;
+use core::ops::Range;
 use core::panic::Location;
 use core::slice::SliceIndex;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use races::Races;
-use std::sync::{Arc, Mutex};
+use order::Event;
+use races::{Fault, Races, Visit};
 use traffic::Requests;
 
 /// The blocks that are being watched, in the whole process. While there are none, an access costs one load.
 static WATCHED: AtomicUsize = AtomicUsize::new(0);
-
-/// What a launch is watched for.
-#[derive(Clone, Default)]
-pub(crate) struct Watch {
-    pub checks: bool,
-    pub profile: Option<Arc<Mutex<Profile>>>,
-}
 
 pub(super) struct Checker {
     races: Option<Races>,
@@ -33,12 +35,14 @@ pub(super) struct Checker {
 }
 
 impl Checker {
-    pub fn new(watch: &Watch, threads: usize) -> Option<Self> {
-        (watch.checks || watch.profile.is_some()).then(|| {
+    /// The checker of the block of this `rank`, if it is profiled or gets a `state` to be checked with.
+    pub fn new(grid: &Grid, rank: u64, state: Option<GridState>) -> Option<Self> {
+        (state.is_some() || grid.profile.is_some()).then(|| {
             WATCHED.fetch_add(1, Relaxed);
             Self {
-                races: watch.checks.then(|| Races::new(threads)),
-                requests: watch.profile.clone().map(Requests::new),
+                races: state
+                    .map(|state| Races::new(state, rank as u32, grid.block_threads() as usize)),
+                requests: grid.profile.clone().map(Requests::new),
                 early_read: None,
             }
         })
@@ -49,7 +53,7 @@ impl Checker {
     }
 
     pub fn note(&mut self, released: Released) {
-        self.races.iter_mut().for_each(|races| races.note(released));
+        self.races.iter_mut().for_each(|races| races.barrier(released));
         if let (Some(requests), Released::Block) = (&mut self.requests, released) {
             requests.count();
         }
@@ -75,11 +79,29 @@ fn if_watched(watch: impl FnOnce(&Block, &mut Checker)) {
     }
 }
 
+/// Calls `check` with the rank of the running thread, if its block is being checked.
+#[inline(always)]
+fn if_checked(check: impl FnOnce(&mut Races, usize)) {
+    if_watched(|block, checker| {
+        if let Some(races) = &mut checker.races {
+            check(races, block.running.get() as usize);
+        }
+    });
+}
+
+/// A fault of the running thread.
+fn finding(block: &Block, kind: FindingKind, site: Site, other: Option<Event>) -> Finding {
+    Finding {
+        kind,
+        thread: block.coordinates(block.running.get() as usize),
+        site,
+        other: other.map(|other| (block.coordinates(other.thread.into()), Some(other.site))),
+    }
+}
+
 /// Ends the running thread. Its scheduler turns the payload into an error.
-fn report(block: &Block, kind: FindingKind, site: Site, other: Option<(usize, Site)>) -> ! {
-    let other = other.map(|(rank, site)| (block.coordinates(rank), Some(site)));
-    let thread = block.coordinates(block.running.get() as usize);
-    std::panic::resume_unwind(Box::new(Finding { kind, thread, site, other }))
+fn report(block: &Block, kind: FindingKind, site: Site, other: Option<Event>) -> ! {
+    std::panic::resume_unwind(Box::new(finding(block, kind, site, other)))
 }
 
 /// Notes an access to `*address`, which is in shared memory or in global.
@@ -93,33 +115,78 @@ pub(crate) fn observe<T>(address: *const T, access: Access) {
 #[track_caller]
 pub(crate) fn observe_bytes(address: usize, bytes: usize, access: Access) {
     if WATCHED.load(Relaxed) != 0 && bytes > 0 {
-        watch_access(address, bytes, access, Location::caller());
+        watch_access(address..address + bytes, access, None, Location::caller());
+    }
+}
+
+/// Notes an atomic access, which may order others.
+#[inline(always)]
+#[track_caller]
+pub(super) fn observe_atomic<T>(
+    address: *mut T,
+    access: Access,
+    reach: Reach,
+    order: AtomicOrdering,
+) {
+    if WATCHED.load(Relaxed) != 0 {
+        let bytes = address.addr()..address.addr() + size_of::<T>();
+        watch_access(bytes, access, Some((reach, order)), Location::caller());
     }
 }
 
 #[cold]
-fn watch_access(address: usize, bytes: usize, access: Access, site: Site) {
+fn watch_access(
+    bytes: Range<usize>,
+    access: Access,
+    semantics: Option<(Reach, AtomicOrdering)>,
+    site: Site,
+) {
     if_watched(|block, checker| {
-        let (thread, region) = (block.running.get() as usize, block.region_at(address));
-        if let Some(requests) = &mut checker.requests {
-            requests.add(
-                (if region.is_some() { Memory::Shared } else { Memory::Global }, site),
-                thread,
-                address..address + bytes,
-            );
+        if block.is_local(bytes.start) {
+            return;
         }
-        if let (Some(races), Some(is_exposed)) = (&mut checker.races, region) {
-            match races.access(thread, address..address + bytes, access, site) {
-                Err((FindingKind::Uninitialised, _)) if is_exposed => {}
-                Err((kind @ FindingKind::Uninitialised, _)) => {
-                    let thread = block.coordinates(thread);
-                    checker.early_read.get_or_insert(Finding { kind, thread, site, other: None });
-                }
-                Err((kind, other)) => report(block, kind, site, other),
-                Ok(()) => {}
+        let (thread, is_exposed) = (block.running.get() as usize, block.region_at(bytes.start));
+        let memory = if is_exposed.is_some() { Memory::Shared } else { Memory::Global };
+        if let Some(requests) = &mut checker.requests {
+            requests.add((memory, site), thread, bytes.clone());
+        }
+        let Some(races) = &mut checker.races else { return };
+        match races.visit(Visit { thread, memory, bytes, access, site, semantics }) {
+            Err(Fault::Uninitialised) if is_exposed == Some(true) => {}
+            Err(Fault::Uninitialised) => {
+                let early_read = finding(block, FindingKind::Uninitialised, site, None);
+                checker.early_read.get_or_insert(early_read);
             }
+            Err(Fault::Race(other)) => {
+                let other_block = coordinates(other.block.into(), block.config.grid);
+                let kind = match memory {
+                    _ if other.access.is_atomic() && access.is_atomic() => {
+                        FindingKind::NarrowScope { other_block }
+                    }
+                    Memory::Global => FindingKind::GlobalRace { other_block },
+                    Memory::Shared => FindingKind::Race,
+                };
+                report(block, kind, site, Some(other))
+            }
+            Ok(()) => {}
         }
     });
+}
+
+#[inline]
+pub(super) fn fence(reach: Reach) {
+    if_checked(|races, thread| races.fence(thread, reach));
+}
+
+/// `message`, joined with all that this thread has done or heard of.
+pub(super) fn publish(mut message: Knowledge) -> Knowledge {
+    if_checked(|races, thread| message = races.publish(thread, message));
+    message
+}
+
+/// Orders this thread's later accesses after all that `message` stands for.
+pub(super) fn learn(message: Knowledge) {
+    if_checked(|races, thread| races.learn(thread, message));
 }
 
 /// A shift up or down may reach past the mask, as the last lanes of a reduction do. The others name a lane.
@@ -137,12 +204,23 @@ pub(super) fn check_shuffle(kind: Shuffle, mask: u32, n: u32) {
     }
 }
 
-/// Ends this thread's asynchronous copies.
+/// Makes a group of this thread's latest asynchronous copies.
+#[inline]
+pub(super) fn commit_copies() {
+    if_checked(Races::commit_copies);
+}
+
+/// Ends this thread's groups of copies, but for the latest that may stay `pending`.
+#[inline]
+pub(super) fn wait_for_groups(pending: usize) {
+    if_checked(|races, thread| races.end_copies(thread, pending));
+}
+
+/// Ends all of this thread's copies.
 #[inline]
 pub(crate) fn wait_for_copies() {
-    if_watched(|block, checker| {
-        checker.races.iter_mut().for_each(|races| races.end_copies(block.running.get() as usize));
-    });
+    commit_copies();
+    wait_for_groups(0);
 }
 
 /// Notes that the kernel has a raw pointer to this shared memory, and so can write it unseen.

@@ -1,168 +1,160 @@
-//! Finds races on shared memory, and reads of bytes that nothing has written.
+//! Finds races, and reads of shared memory that nothing has written.
 //!
-//! Each byte remembers its last write, and some of the accesses since. Two accesses race if they conflict
-//! and no barrier orders them. The block's barriers are counted, and each thread has a vector clock over
-//! its warp for the barriers of lanes. So a race is found whichever way round the threads happened to run.
+//! Two accesses of one byte race if they conflict and neither [happens before](super::order) the other. That does not
+//! depend on which of them came first here, so a race is found whichever way round the threads ran.
 
-use super::Released;
-use crate::arch::Access;
-use crate::ext::{FindingKind, Site};
+use super::history::Knowledge;
+use super::order::{Atomic, Event, GridOrder, Order};
+use super::shadow::Shadow;
+use crate::arch::cpu::rendezvous::Released;
+use crate::arch::{Access, Reach};
+use crate::atomic::AtomicOrdering::{self, AcqRel, Acquire, Release, SeqCst};
+use crate::ext::{Memory, Site};
+use core::cell::RefCell;
 use core::ops::Range;
-use std::collections::HashMap;
+use std::collections::VecDeque;
+use std::rc::Rc;
 
-const PAGE: usize = 256;
+/// What the blocks of a checked launch share. They all run on one core.
+#[derive(Clone, Default)]
+pub struct GridState(Rc<RefCell<(Shadow, GridOrder)>>);
 
-#[derive(Clone, Copy)]
-struct Event {
-    site: Site,
-    thread: u16,
-    /// The block's barriers before it, and its thread's own tick.
-    epoch: u32,
-    tick: u32,
+/// What a thread is doing to memory.
+pub struct Visit {
+    pub thread: usize,
+    pub memory: Memory,
+    pub bytes: Range<usize>,
+    pub access: Access,
+    pub site: Site,
+    /// Those of an atomic that can order other accesses.
+    pub semantics: Option<(Reach, AtomicOrdering)>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Byte {
-    write: Option<Event>,
-    /// Two that are not ordered, from different warps if there are such.
-    reads: [Option<Event>; 2],
-    atomics: [Option<Event>; 2],
-    /// Whether an atomic store has given it a value.
-    is_stored: bool,
-    /// Whether the write is an asynchronous copy that has not been waited for.
-    is_pending: bool,
+pub enum Fault {
+    /// A race with this earlier access.
+    Race(Event),
+    Uninitialised,
 }
 
-/// A kind of finding, and the earlier access that it involves.
-type Fault = (FindingKind, Option<(usize, Site)>);
-
-pub(super) struct Races {
-    pages: HashMap<usize, Vec<Byte>>,
-    time: Time,
-    /// Each thread's copies that are under way.
-    copies: Vec<Vec<Range<usize>>>,
+pub struct Races {
+    grid: GridState,
+    shared: Shadow,
+    order: Order,
+    /// For each thread, its copies that are under way.
+    copies: Vec<Copies>,
 }
 
-struct Time {
-    epoch: u32,
-    /// For each thread, the ticks of its warp's lanes that it has heard of.
-    clocks: Vec<[u32; 32]>,
-}
-
-impl Time {
-    fn now(&self, thread: usize, site: Site) -> Event {
-        Event {
-            site,
-            thread: thread as u16,
-            epoch: self.epoch,
-            tick: self.clocks[thread][thread % 32],
-        }
-    }
-
-    fn precedes(&self, event: Event, thread: usize) -> bool {
-        let other = usize::from(event.thread);
-        let has_heard =
-            || other / 32 == thread / 32 && self.clocks[thread][other % 32] > event.tick;
-        event.epoch < self.epoch || other == thread || has_heard()
-    }
-
-    fn remember(&self, slots: &mut [Option<Event>; 2], now: Event) {
-        let is_spent =
-            |slot: &Option<Event>| slot.is_none_or(|event| self.precedes(event, now.thread.into()));
-        let warps = slots.map(|slot| slot.map(|event| event.thread / 32));
-        if let Some(slot) = slots.iter().position(is_spent).or((warps[0] == warps[1]).then_some(1))
-        {
-            slots[slot] = Some(now);
-        }
-    }
+#[derive(Clone, Default)]
+struct Copies {
+    /// The target of each, oldest first, with the number of its group.
+    targets: VecDeque<(usize, Range<usize>)>,
+    committed_groups: usize,
 }
 
 impl Races {
-    pub fn new(threads: usize) -> Self {
-        let time = Time { epoch: 0, clocks: vec![[0; 32]; threads] };
-        Self { pages: HashMap::new(), time, copies: vec![Vec::new(); threads] }
+    pub fn new(grid: GridState, block: u32, threads: usize) -> Self {
+        let copies = vec![Copies::default(); threads];
+        Self { grid, shared: Shadow::default(), order: Order::new(block, threads), copies }
     }
 
-    pub fn note(&mut self, released: Released) {
-        let Released::Lanes { warp, members } = released else { return self.time.epoch += 1 };
-        let (clocks, mut joined) = (&mut self.time.clocks[32 * warp..], [0; 32]);
-        let lanes = || (0..32).filter(|lane| members & 1 << lane != 0);
-        for lane in lanes() {
-            clocks[lane][lane] += 1;
-            joined = core::array::from_fn(|other| u32::max(joined[other], clocks[lane][other]));
-        }
-        lanes().for_each(|lane| clocks[lane] = joined);
+    pub fn barrier(&mut self, released: Released) {
+        self.order.barrier(&mut self.grid.0.borrow_mut().1, released);
     }
 
-    pub fn access(
-        &mut self,
-        thread: usize,
-        bytes: Range<usize>,
-        access: Access,
-        site: Site,
-    ) -> Result<(), Fault> {
+    pub fn fence(&mut self, thread: usize, reach: Reach) {
+        self.order.fence(&mut self.grid.0.borrow_mut().1, thread, reach);
+    }
+
+    /// `message`, joined with all that `thread` has done or heard of.
+    pub fn publish(&mut self, thread: usize, message: Knowledge) -> Knowledge {
+        let grid = &mut self.grid.0.borrow_mut().1;
+        let release = self.order.release(grid, thread);
+        grid.history.join(message, release)
+    }
+
+    pub fn learn(&mut self, thread: usize, message: Knowledge) {
+        self.order.acquire(&mut self.grid.0.borrow_mut().1, thread, message);
+    }
+
+    pub fn visit(&mut self, visit: Visit) -> Result<(), Fault> {
+        let Visit { thread, access, .. } = visit;
         if access == Access::Copy {
-            self.copies[thread].push(bytes.clone());
+            let copies = &mut self.copies[thread];
+            copies.targets.push_back((copies.committed_groups, visit.bytes.clone()));
         }
-        let (time, mut outcome) = (&self.time, Ok(()));
-        let now = time.now(thread, site);
-        each_byte(&mut self.pages, bytes, |byte| {
-            let reads = if access == Access::Read { [None; 2] } else { byte.reads };
-            let atomics = if matches!(access, Access::Atomic | Access::AtomicStore) {
-                [None; 2]
-            } else {
-                byte.atomics
+        let Some((reach, ordering)) = visit.semantics else { return self.check(visit) };
+
+        // As on a GPU, a sequentially consistent access is a fence and then an acquire or a release.
+        if ordering == SeqCst {
+            self.fence(thread, reach);
+        }
+        // No other block can see shared memory, though a later one may get the same addresses here.
+        let reach = if visit.memory == Memory::Shared { Reach::Block } else { reach };
+        let atomic = Atomic { address: visit.bytes.start, access, reach };
+        if access != Access::AtomicStore {
+            let acquires = matches!(ordering, Acquire | AcqRel | SeqCst);
+            self.order.receive(&mut self.grid.0.borrow_mut().1, thread, atomic, acquires);
+        }
+        let outcome = self.check(visit);
+        if access != Access::AtomicLoad {
+            let releases = matches!(ordering, Release | AcqRel | SeqCst);
+            self.order.send(&mut self.grid.0.borrow_mut().1, thread, atomic, releases);
+        }
+        outcome
+    }
+
+    /// Checks an access against those that its bytes remember, and then has them remember it.
+    fn check(
+        &mut self,
+        Visit { thread, memory, bytes, access, site, semantics }: Visit,
+    ) -> Result<(), Fault> {
+        let (order, (global, grid)) = (&mut self.order, &mut *self.grid.0.borrow_mut());
+        let is_narrow = matches!(semantics, Some((Reach::Block, _)));
+        let now = Event { is_narrow, ..order.event(thread, access, site) };
+        let needs_value = memory == Memory::Shared
+            && !matches!(access, Access::Write | Access::Copy | Access::AtomicStore);
+        let shadow = if memory == Memory::Shared { &mut self.shared } else { global };
+
+        let mut outcome = Ok(());
+        shadow.each_cell(bytes, |mut cell| {
+            // A copy is under way until its thread waits, so nothing comes after it.
+            let races = |&other: &Event| {
+                other.access == Access::Copy
+                    || conflict(other, now) && !order.precedes(grid, other, thread)
             };
-            let mut conflicting =
-                [byte.write, reads[0], reads[1], atomics[0], atomics[1]].into_iter().flatten();
-            if let Some(event) =
-                conflicting.find(|&event| byte.is_pending || !time.precedes(event, thread))
-            {
-                outcome = Err((FindingKind::Race, Some((event.thread.into(), event.site))));
-            } else if byte.write.is_none()
-                && !byte.is_stored
-                && matches!(access, Access::Read | Access::Atomic)
-            {
-                outcome = outcome.and(Err((FindingKind::Uninitialised, None)));
+            let rival = cell.events().find(races);
+            if let Some(other) = rival {
+                outcome = Err(Fault::Race(other));
+            } else if needs_value && !cell.is_written() && outcome.is_ok() {
+                outcome = Err(Fault::Uninitialised);
             }
-            match access {
-                Access::Read => time.remember(&mut byte.reads, now),
-                Access::Atomic => time.remember(&mut byte.atomics, now),
-                Access::AtomicStore => {
-                    time.remember(&mut byte.atomics, now);
-                    byte.is_stored = true;
-                }
-                Access::Write | Access::Copy => {
-                    *byte = Byte {
-                        write: Some(now),
-                        is_pending: access == Access::Copy,
-                        ..Byte::default()
-                    };
-                }
-            }
+            cell.remember(now, |other| order.is_behind_barrier(other, thread));
         });
         outcome
     }
 
-    /// A copy's write lasts until now.
-    pub fn end_copies(&mut self, thread: usize) {
-        for bytes in self.copies[thread].drain(..) {
-            each_byte(&mut self.pages, bytes, |byte| {
-                (byte.write, byte.is_pending) =
-                    (byte.write.map(|write| self.time.now(thread, write.site)), false);
+    /// Makes a group of the copies that `thread` has started since its last group.
+    pub fn commit_copies(&mut self, thread: usize) {
+        self.copies[thread].committed_groups += 1;
+    }
+
+    /// Ends the copies of `thread`, but for its `pending` latest groups and those in none. Their writes last until now.
+    pub fn end_copies(&mut self, thread: usize, pending: usize) {
+        let Copies { targets, committed_groups } = &mut self.copies[thread];
+        let ended = targets.partition_point(|(group, _)| group + pending < *committed_groups);
+        for (_, bytes) in targets.drain(..ended) {
+            self.shared.each_cell(bytes, |mut cell| {
+                if let Some(copy) = cell.last_write() {
+                    cell.remember(self.order.event(thread, Access::Write, copy.site), |_| true);
+                }
             });
         }
     }
 }
 
-fn each_byte(
-    pages: &mut HashMap<usize, Vec<Byte>>,
-    mut bytes: Range<usize>,
-    mut step: impl FnMut(&mut Byte),
-) {
-    while !bytes.is_empty() {
-        let page = pages.entry(bytes.start / PAGE).or_insert_with(|| vec![Byte::default(); PAGE]);
-        page[bytes.start % PAGE..].iter_mut().take(bytes.len()).for_each(&mut step);
-        bytes.start = (bytes.start / PAGE + 1) * PAGE;
-    }
+/// Whether the two need an order: one of them writes, and they are not atomics within each other's scope.
+fn conflict(a: Event, b: Event) -> bool {
+    let is_in_scope = a.block == b.block || !a.is_narrow && !b.is_narrow;
+    (a.access.writes() || b.access.writes())
+        && !(a.access.is_atomic() && b.access.is_atomic() && is_in_scope)
 }

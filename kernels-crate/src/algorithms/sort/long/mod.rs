@@ -28,7 +28,7 @@ use crate::element::{Collation, Element, Rank};
 use crate::instances;
 use crate::tuning::sort::long::{BLOCKS, THREADS};
 use cuda_device::atomic::DeviceAtomicU64;
-use cuda_device::ext::{LaunchConfig, Slice};
+use cuda_device::ext::{LaunchConfig, Slice, handle};
 use cuda_device::{kernel, launch_bounds, launch_contract};
 use passes::Passes;
 use queue::TileQueue;
@@ -89,7 +89,8 @@ pub fn config(sizes: &SweepSizes) -> LaunchConfig {
 /// The sort is valid, has this payload, and has keys that `R` ranks. In place, they have 2 bytes or more. Its
 /// [`SweepSizes`] give the launch and the workspace, which [`count_digits`](super::digits::count_digits) has just filled
 /// in for the same keys. `C` is [`FullTiles`] just if those sizes have full tiles.
-#[kernel(handle, instances::sweeps!())]
+#[kernel]
+#[handle(instances::sweeps!())]
 #[launch_bounds(THREADS, BLOCKS)]
 #[launch_contract(domain = 1, block = (THREADS, 1, 1), dynamic_shared_range = (least_shared_bytes(C::ITEMS, P::HAS_VALUES), MOST_SHARED_BYTES))]
 pub unsafe fn sweep<P: Payload, R: Ranker, C: TileCapacity, K: Element>(

@@ -3,9 +3,16 @@
 //! A kernel takes them as `&[DeviceAtomicU32]`, and its launcher then asks for a mutable buffer of
 //! `u32`. The first word of a name is its scope, the threads among which it is atomic: those of one
 //! `Block`, of one `Device`, or of the `System`, which has the host and other GPUs too.
+//!
+//! The 16-bit float is that of the `half` crate, since Rust's own is unstable.
 
-use crate::arch::{Access, AtomicInteger, Reach, Update, observe};
+mod pairs;
+
+pub use pairs::{atom_add_bf16x2, atom_add_f16x2};
+
+use crate::arch::{AtomicInteger, AtomicWord, Reach, Update};
 use core::cell::UnsafeCell;
+use half::f16;
 
 /// How an atomic access orders the accesses around it, with the meanings of
 /// [`core::sync::atomic::Ordering`]. A load ignores the release half, and a store the acquire half.
@@ -34,10 +41,8 @@ macro_rules! atomics {
         unsafe impl Sync for $name {}
 
         // SAFETY: it has no invalid values.
-        unsafe impl crate::shared::SharedValue for $name {}
-        // SAFETY: it is a transparent wrapper, with no invalid values.
-        unsafe impl crate::ext::Atomic for $name {
-            type Value = $ty;
+        unsafe impl crate::shared::SharedValue for $name {
+            const OBSERVES_ITSELF: bool = true;
         }
 
         impl $name {
@@ -61,7 +66,7 @@ macro_rules! atomics {
             #[track_caller]
             pub fn load(&self, order: AtomicOrdering) -> $ty {
                 // SAFETY: `self` is a live atomic.
-                let bits = unsafe { AtomicInteger::<{ Reach::$reach as u8 }>::load(self.bits(Access::Atomic), order) };
+                let bits = unsafe { AtomicWord::<{ Reach::$reach as u8 }>::load(self.bits(), order) };
                 $kind!(value $ty, bits)
             }
 
@@ -69,17 +74,15 @@ macro_rules! atomics {
             #[inline(always)]
             #[track_caller]
             pub fn store(&self, value: $ty, order: AtomicOrdering) {
-                let bits = self.bits(Access::AtomicStore);
+                let bits = self.bits();
                 // SAFETY: `self` is a live atomic.
-                unsafe { AtomicInteger::<{ Reach::$reach as u8 }>::store(bits, $kind!(bits value), order) }
+                unsafe { AtomicWord::<{ Reach::$reach as u8 }>::store(bits, $kind!(bits value), order) }
             }
 
-            $kind!(methods $ty, { Reach::$reach as u8 });
+            $kind!(methods $ty, $bits, { Reach::$reach as u8 });
 
             #[inline(always)]
-            #[track_caller]
-            fn bits(&self, access: Access) -> *mut $bits {
-                observe(self.0.get(), access);
+            fn bits(&self) -> *mut $bits {
                 self.0.get().cast()
             }
         }
@@ -93,7 +96,7 @@ macro_rules! integer {
     (bits $value:ident) => {
         $value
     };
-    (methods $ty:ty, $reach:tt) => {
+    (methods $ty:ty, $bits:ty, $reach:tt) => {
         /// Writes `new` if the value is `current`. Returns the old value, as `Ok` if it did.
         #[inline(always)]
         #[track_caller]
@@ -104,9 +107,9 @@ macro_rules! integer {
             success: AtomicOrdering,
             failure: AtomicOrdering,
         ) -> Result<$ty, $ty> {
-            let (order, bits) = (success.join(failure), self.bits(Access::Atomic));
+            let (order, bits) = (success.join(failure), self.bits());
             // SAFETY: `self` is a live atomic.
-            let old = unsafe { AtomicInteger::<$reach>::exchange_if(bits, current, new, order) };
+            let old = unsafe { AtomicWord::<$reach>::exchange_if(bits, current, new, order) };
             if old == current { Ok(old) } else { Err(old) }
         }
 
@@ -136,16 +139,14 @@ macro_rules! float {
     (bits $value:ident) => {
         $value.to_bits()
     };
-    (methods $ty:ty, $reach:tt) => {
+    (methods $ty:ty, $bits:ty, $reach:tt) => {
         /// Writes `value` and returns the old value.
         #[inline(always)]
         #[track_caller]
         pub fn swap(&self, value: $ty, order: AtomicOrdering) -> $ty {
-            let (bits, value) = (self.bits(Access::Atomic), value.to_bits());
+            let (bits, value) = (self.bits(), value.to_bits());
             // SAFETY: `self` is a live atomic.
-            <$ty>::from_bits(unsafe {
-                AtomicInteger::<$reach>::update(bits, Update::Swap, value, order)
-            })
+            <$ty>::from_bits(unsafe { <$bits as Swap<$reach>>::swap(bits, value, order) })
         }
 
         /// Adds `value` and returns the old value. The rounding of a sum depends on which thread came
@@ -153,9 +154,9 @@ macro_rules! float {
         #[inline(always)]
         #[track_caller]
         pub fn fetch_add(&self, value: $ty, order: AtomicOrdering) -> $ty {
-            let (bits, value) = (self.bits(Access::Atomic), value.to_bits());
+            let (bits, value) = (self.bits(), value.to_bits());
             // SAFETY: `self` is a live atomic.
-            <$ty>::from_bits(unsafe { AtomicInteger::<$reach>::add_float(bits, value, order) })
+            <$ty>::from_bits(unsafe { AtomicWord::<$reach>::add_float(bits, value, order) })
         }
 
         /// Subtracts `value` and returns the old value.
@@ -174,7 +175,7 @@ macro_rules! updates {
         #[track_caller]
         pub fn $name(&self, value: $ty, order: AtomicOrdering) -> $ty {
             // SAFETY: `self` is a live atomic.
-            unsafe { AtomicInteger::<$reach>::update(self.bits(Access::Atomic), Update::$update, value, order) }
+            unsafe { AtomicInteger::<$reach>::update(self.bits(), Update::$update, value, order) }
         }
     )*};
 }
@@ -186,9 +187,42 @@ atomics! { integer:
 }
 
 atomics! { float:
-    Block { BlockAtomicF32(f32, u32), BlockAtomicF64(f64, u64) }
-    Device { DeviceAtomicF32(f32, u32), DeviceAtomicF64(f64, u64) }
-    System { SystemAtomicF32(f32, u32), SystemAtomicF64(f64, u64) }
+    Block { BlockAtomicF16(f16, u16), BlockAtomicF32(f32, u32), BlockAtomicF64(f64, u64) }
+    Device { DeviceAtomicF16(f16, u16), DeviceAtomicF32(f32, u32), DeviceAtomicF64(f64, u64) }
+    System { SystemAtomicF16(f16, u16), SystemAtomicF32(f32, u32), SystemAtomicF64(f64, u64) }
+}
+
+/// The bits of a float, which can be swapped atomically.
+trait Swap<const REACH: u8> {
+    /// `ptr` must be valid, aligned and accessed only atomically.
+    #[track_caller]
+    unsafe fn swap(ptr: *mut Self, value: Self, order: AtomicOrdering) -> Self;
+}
+
+impl<const REACH: u8, Bits: AtomicInteger<REACH>> Swap<REACH> for Bits {
+    #[inline(always)]
+    unsafe fn swap(ptr: *mut Self, value: Self, order: AtomicOrdering) -> Self {
+        // SAFETY: the obligations of the two functions are the same.
+        unsafe { Self::update(ptr, Update::Swap, value, order) }
+    }
+}
+
+impl<const REACH: u8> Swap<REACH> for u16
+where
+    Self: AtomicWord<REACH>,
+{
+    /// A GPU swaps no word that is so narrow, so this is a loop of exchanges.
+    #[inline(always)]
+    unsafe fn swap(ptr: *mut Self, value: Self, order: AtomicOrdering) -> Self {
+        let mut expected = 0;
+        loop {
+            // SAFETY: the obligations of the two functions are the same.
+            match unsafe { Self::exchange_if(ptr, expected, value, order) } {
+                found if found == expected => return found,
+                found => expected = found,
+            }
+        }
+    }
 }
 
 impl AtomicOrdering {

@@ -1,7 +1,7 @@
-//! The variants of each lesson, slow beside fast. Each is checked against plain Rust.
+//! The lessons that each show one rule of the hardware, slow beside fast.
 
 use crate::Bench;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use cuda_device::vector::U32x4;
 use warpwright::memory::Value;
 use warpwright::{Backend, Buffer, LaunchConfig};
@@ -9,27 +9,12 @@ use warpwright_lessons::{
     THREADS, add, banks, coalescing, divergence, reduction, storage, wide_loads,
 };
 
-type Lesson<B> = (&'static str, fn(&Bench<B>) -> Result<()>);
-
-pub fn all<B: Backend>() -> [Lesson<B>; 8] {
-    [
-        ("A vector add", Bench::add),
-        ("Coalescing and stride", Bench::coalescing),
-        ("Alignment and wide loads", Bench::wide_loads),
-        ("A reduction", Bench::reduction),
-        ("Bank conflicts", Bench::banks),
-        ("Divergence", Bench::divergence),
-        ("Constant memory, registers and local memory", Bench::storage),
-        ("Pinned memory and overlap", Bench::overlap),
-    ]
-}
-
-fn threads(count: usize) -> LaunchConfig {
+pub fn threads(count: usize) -> LaunchConfig {
     LaunchConfig::covering(count, THREADS)
 }
 
 /// The input of floats has this at `i`.
-fn float(i: usize) -> f32 {
+pub fn float(i: usize) -> f32 {
     (i % 4093) as f32
 }
 
@@ -38,25 +23,7 @@ impl<B: Backend> Bench<B> {
         Ok(self.device.upload(&(0..self.len).map(float).collect::<Vec<_>>())?)
     }
 
-    /// Measures a `launch` that writes `len` elements, and checks a sample of them.
-    fn variant<T: Value + PartialEq>(
-        &self,
-        label: &str,
-        len: usize,
-        mut launch: impl FnMut(&mut Buffer<T, B>) -> warpwright::Result<()>,
-        expected: impl Fn(usize) -> T,
-    ) -> Result<()> {
-        let mut out = self.device.zeros(len)?;
-        self.measure(label, || launch(&mut out))?;
-        let found = self.device.download(&out)?;
-        ensure!(
-            (0..len).step_by((len >> 16) | 1).all(|i| found[i] == expected(i)),
-            "`{label}` is wrong"
-        );
-        Ok(())
-    }
-
-    fn add(&self) -> Result<()> {
+    pub fn add(&self) -> Result<()> {
         let (Self { device, len, .. }, a, b, sum) =
             (self, self.floats()?, self.floats()?, |i| 2.0 * float(i));
         for blocks in [8, 128] {
@@ -76,7 +43,7 @@ impl<B: Backend> Bench<B> {
         )
     }
 
-    fn coalescing(&self) -> Result<()> {
+    pub fn coalescing(&self) -> Result<()> {
         let (len, input) = (self.len, self.floats()?);
         [32, 8, 2, 1].into_iter().try_for_each(|stride| {
             let launch = |out: &mut _| {
@@ -88,7 +55,7 @@ impl<B: Backend> Bench<B> {
         })
     }
 
-    fn wide_loads(&self) -> Result<()> {
+    pub fn wide_loads(&self) -> Result<()> {
         self.copy("u8", |i| i as u8)?;
         self.copy("u32", |i| i as u32)?;
         self.copy("[u32; 4], aligned to 4 bytes", |i| [i as u32; 4])?;
@@ -106,7 +73,7 @@ impl<B: Backend> Bench<B> {
         )
     }
 
-    fn reduction(&self) -> Result<()> {
+    pub fn reduction(&self) -> Result<()> {
         let (device, len, input) = (&self.device, self.len, self.device.iota(0u32, self.len)?);
         let sum = |label, launch: &dyn Fn(&mut Buffer<u32, B>) -> warpwright::Result<()>| {
             let from_zero = |total: &mut _| device.fill_into(0, total).and_then(|()| launch(total));
@@ -120,7 +87,7 @@ impl<B: Backend> Bench<B> {
         sum("registers and warps", &|total| reduction::sum_in_warps(device, fewer, &input, total))
     }
 
-    fn banks(&self) -> Result<()> {
+    pub fn banks(&self) -> Result<()> {
         let (input, config) = (self.floats()?, LaunchConfig::new(self.len / 1024, THREADS));
         [32, 33].into_iter().try_for_each(|pitch| {
             let launch =
@@ -130,7 +97,7 @@ impl<B: Backend> Bench<B> {
         })
     }
 
-    fn divergence(&self) -> Result<()> {
+    pub fn divergence(&self) -> Result<()> {
         [("slow elements, one in each warp", 1), ("in runs of 4", 4), ("in whole warps", 32)]
             .into_iter()
             .try_for_each(|(label, run)| {
@@ -141,7 +108,7 @@ impl<B: Backend> Bench<B> {
             })
     }
 
-    fn storage(&self) -> Result<()> {
+    pub fn storage(&self) -> Result<()> {
         let (device, len, weights) = (&self.device, self.len, storage::own_table(77));
         storage::set_weights(device, &weights)?;
         for (label, spread) in
@@ -163,42 +130,5 @@ impl<B: Backend> Bench<B> {
             |out| storage::mix_in_registers(device, threads(len), out),
             mixed,
         )
-    }
-
-    fn overlap(&self) -> Result<()> {
-        let (device, len) = (&self.device, self.len);
-        let check = |found: &[f32]| {
-            ensure!(
-                found.iter().enumerate().all(|(i, &square)| square == float(i) * float(i)),
-                "a square is wrong"
-            );
-            Ok(())
-        };
-        let (mut on_gpu, mut squares) = (device.zeros::<f32>(len)?, device.zeros::<f32>(len)?);
-        let (input, mut out) = ((0..len).map(float).collect::<Vec<_>>(), vec![0.0; len]);
-        self.measure("Vecs, in turn", || {
-            device.upload_into(&input, &mut on_gpu)?;
-            device.square_into(&on_gpu, &mut squares)?;
-            device.download_into(&squares, &mut out)
-        })?;
-        check(&out)?;
-
-        let (mut pinned, mut out) = (device.pinned::<f32>(len)?, device.pinned::<f32>(len)?);
-        pinned.as_mut_slice()?.copy_from_slice(&input);
-        self.measure("pinned, in turn", || {
-            device.copy_into(&pinned, &mut on_gpu)?;
-            device.square_into(&on_gpu, &mut squares)?;
-            device.copy_into(&squares, &mut out)
-        })?;
-        check(out.as_slice()?)?;
-
-        out.as_mut_slice()?.fill(0.0);
-        let pipeline = device.pipeline();
-        self.measure("pinned, in chunks that overlap", || {
-            pipeline.map_into(&pinned, &mut out, |device, chunk, out, _| {
-                device.square_into(&chunk, out)
-            })
-        })?;
-        check(out.as_slice()?)
     }
 }
