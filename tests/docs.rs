@@ -59,7 +59,8 @@ mod tests {
             let prose = self.text.split("```").step_by(2);
             let targets = prose
                 .flat_map(|text| text.split("](").skip(1))
-                .filter_map(|rest| rest.split([')', '#']).next());
+                .filter_map(|rest| rest.split([')', '#']).next())
+                .filter(|target| !target.starts_with("https://"));
             targets.map(|target| self.path.with_file_name(target))
         }
 

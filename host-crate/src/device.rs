@@ -183,9 +183,9 @@ impl Cpu {
     /// ```
     /// warpwright::Cpu::check(|cpu| {
     ///     assert_eq!(cpu.sum(&[1u32; 1000])?, 1000);
-    ///     warpwright::Result::Ok(())
+    ///     Ok::<_, warpwright::Error>(())
     /// })?;
-    /// # warpwright::Result::Ok(())
+    /// # Ok::<(), warpwright::Error>(())
     /// ```
     pub fn check<E>(mut test: impl FnMut(&Self) -> Result<(), E>) -> Result<(), E> {
         const SEEDS: u64 = 8;

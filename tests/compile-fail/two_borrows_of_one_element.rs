@@ -8,6 +8,7 @@ fn twice(mut out: DisjointSlice<u32>) {
 }
 
 #[kernel]
+#[cuda_device::launch_contract(domain = 1, block = (2, 1, 1))]
 fn every_thread(out: &mut [u32]) {
     out[0] = 1;
 }

@@ -35,10 +35,6 @@ fn types_and_constants<B: Backend>(device: &Device<B>) -> Result<()> {
     let (module, mut narrow, mut wide) =
         (kernels::load(device)?, device.upload(&[5, 1])?, device.upload(&[1 << 40])?);
     let prepared = module.prepare_shift::<i32, -3>(warp())?;
-    #[expect(
-        clippy::needless_borrows_for_generic_args,
-        reason = "cuda-oxide's programs pass it so"
-    )]
     module.shift::<i32, -3>(device, &prepared, &mut narrow)?;
     kernels::shift::<i64, 3, _>(device, warp(), &mut wide)?;
     assert_eq!(

@@ -33,6 +33,7 @@ pub unsafe trait Kernel {
 #[cfg(target_arch = "nvptx64")]
 #[repr(C)]
 pub struct Listed {
+    /// The function that becomes the entry.
     pub entry: *const (),
     /// The hash of the line's place, which is mixed into the entry's fingerprint.
     pub place: u64,
