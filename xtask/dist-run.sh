@@ -17,6 +17,10 @@ sanitize)
         echo "== $tool"
         options=(--skip cpu:: --skip stand_in:: --skip large)
         sanitizer=(compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no)
+        # synccheck takes `cp.async.mbarrier.arrive` for an arrival, and so reports a missing wait in a kernel that has none.
+        if [ "$tool" = synccheck ]; then
+            options+=(--skip phase_not_held)
+        fi
         # racecheck hangs if host threads launch while a stream that they share is busy.
         if [ "$tool" = racecheck ]; then
             sanitizer+=(--force-blocking-launches)
@@ -32,7 +36,11 @@ faults)
         for tool in memcheck racecheck synccheck initcheck; do
             report=$(timeout 30 compute-sanitizer --tool "$tool" --report-api-errors no \
                 "$dist/suite" --ignored --exact "$name" 2>&1) || true
-            grep -Eq 'SUMMARY: 0 ' <<<"$report" || verdicts+=" $tool"
+            case $report in
+            *'SUMMARY: 0 '*) ;;
+            *SUMMARY:*) verdicts+=" $tool" ;;
+            *) verdicts+=" $tool(did not end)" ;;
+            esac
         done
         echo "${name##*::}:${verdicts:- none}"
     done

@@ -36,6 +36,7 @@ Ptx::new("warpwright-test-kernels", &[
     ("one_for_each_warp", include_bytes!("one_for_each_warp.ptx.pack")),
     ("out_of_bounds", include_bytes!("out_of_bounds.ptx.pack")),
     ("packed_operations", include_bytes!("packed_operations.ptx.pack")),
+    ("phase_not_held", include_bytes!("phase_not_held.ptx.pack")),
     ("print_values", include_bytes!("print_values.ptx.pack")),
     ("race", include_bytes!("race.ptx.pack")),
     ("race_within_a_warp", include_bytes!("race_within_a_warp.ptx.pack")),

@@ -70,6 +70,32 @@ impl Thread<'_> {
             unsafe { out.write(64 + t, out.read(t) + 64) }; // hand_over
         }
     }
+
+    /// Copies the input to shared memory, and waits at a barrier that expects so many `arrivals`. With the fix, it first
+    /// calls `tell` with that barrier.
+    #[inline(always)]
+    unsafe fn copy_and_wait(self, arrivals: u32, tell: impl Fn(*mut Barrier)) {
+        static mut BARRIER: Barrier = Barrier::UNINIT;
+        static mut TILE: SharedArray<u32, 64, 16> = SharedArray::UNINIT;
+        let Self { input, out, is_fixed, t, i, .. } = self;
+        unsafe {
+            let (tile, barrier) = (SharedArray::as_raw_mut_ptr(&raw mut TILE), &raw mut BARRIER);
+            if t == 0 {
+                mbarrier_init(barrier, arrivals);
+            }
+            thread::sync_threads();
+            if t % 8 == 0 {
+                cp_async_cg_16(tile.add(t), &input[i]); // copy_and_wait
+            } else if t % 4 == 0 {
+                cp_async_ca_16(tile.add(t), &input[i]); // copy_and_wait
+            }
+            if is_fixed {
+                tell(barrier);
+            }
+            mbarrier_arrive_and_wait(barrier);
+            out.write(i, TILE[t] + 1); // copy_and_wait
+        }
+    }
 }
 
 kernels! {
@@ -132,17 +158,18 @@ kernels! {
     /// A lock in shared memory whose accesses are relaxed orders nothing.
     relaxed_lock(own) {
         static mut LOCK: SharedArray<BlockAtomicU32, 1> = SharedArray::UNINIT;
-        let count = shared![u32; 1];
-        if own.t == 0 {
+        let (Thread { out, t, i, .. }, last) = (own, own.i | 63);
+        if t == 0 {
             LOCK[0].store(0, Relaxed);
-            count.write(0, 0);
         }
+        out.write(i, i as u32 + 1 - if i == last { 2 } else { 0 });
         thread::sync_threads();
-        while LOCK[0].compare_exchange(0, 1, own.fixed(Acquire), Relaxed).is_err() {}
-        count.write(0, count.read(0) + 1); // relaxed_lock
-        LOCK[0].store(0, own.fixed(Release));
-        thread::sync_threads();
-        own.out.write(own.i, own.i as u32 + count.read(0) - 63);
+        // Only one lane of each warp takes the lock. A GPU may make its holder wait for the lanes that spin.
+        if t % 32 == 0 {
+            while LOCK[0].compare_exchange(0, 1, own.fixed(Acquire), Relaxed).is_err() {}
+            out.write(last, out.read(last) + 1); // relaxed_lock
+            LOCK[0].swap(0, own.fixed(Release));
+        }
     }
 
     /// The wait leaves the group that is then read under way.
@@ -180,23 +207,12 @@ kernels! {
     }
 
     /// The barrier is not told of the copies, so its phase can end before them.
-    copies_not_counted(Thread { input, out, is_fixed, t, i, .. }) {
-        static mut BARRIER: Barrier = Barrier::UNINIT;
-        static mut TILE: SharedArray<u32, 64, 16> = SharedArray::UNINIT;
-        let (tile, barrier) = (SharedArray::as_raw_mut_ptr(&raw mut TILE), &raw mut BARRIER);
-        if t == 0 {
-            mbarrier_init(barrier, 64 + u32::from(is_fixed));
-        }
-        thread::sync_threads();
-        if t % 8 == 0 {
-            cp_async_cg_16(tile.add(t), &input[i]); // copies_not_counted
-        } else if t % 4 == 0 {
-            cp_async_ca_16(tile.add(t), &input[i]); // copies_not_counted
-        }
-        if is_fixed {
-            if t == 0 { cp_async_mbarrier_arrive_noinc(barrier) } else { cp_async_mbarrier_arrive(barrier) }
-        }
-        mbarrier_arrive_and_wait(barrier);
-        out.write(i, TILE[t] + 1); // copies_not_counted
+    copies_not_counted(own) {
+        own.copy_and_wait(if own.is_fixed { 128 } else { 64 }, |barrier| cp_async_mbarrier_arrive_noinc(barrier));
+    }
+
+    /// The same fault. Its fix holds the phase open, and counts as no arrival.
+    phase_not_held(own) {
+        own.copy_and_wait(64, |barrier| cp_async_mbarrier_arrive(barrier));
     }
 }

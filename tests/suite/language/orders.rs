@@ -41,10 +41,11 @@ pub fn register(suite: &mut Suite) {
         early_release => between_blocks, "hand_over";
         narrow_fence => between_blocks, "hand_over";
         narrow_atomic => too_narrow, "narrow_atomic";
-        relaxed_lock => on_shared_memory, "relaxed_lock";
+        relaxed_lock => within_a_block, "relaxed_lock";
         group_not_waited_for => on_shared_memory, "group_not_waited_for";
         arrival_alone => on_shared_memory, "arrival_alone";
-        copies_not_counted => on_shared_memory, "copies_not_counted";
+        copies_not_counted => on_shared_memory, "copy_and_wait";
+        phase_not_held => on_shared_memory, "copy_and_wait";
     );
     on_cpu!(suite: order_passes_along_a_chain, adjacent_bytes_and_locals_do_not_race, a_block_may_wait_for_a_later_one);
     on_cpu!(suite: a_release_and_an_acquire_cover_their_words_other_accesses, a_borrowed_range_is_read);

@@ -19,7 +19,7 @@ mod tiles {
     #[cutile::entry()]
     fn rescale<const TILE: i32>(data: &mut Tensor<f32, { [TILE] }>, scale: f32, shift: f32) {
         let x = data.load();
-        data.store(scale.broadcast(x.shape()) * x + shift.broadcast(x.shape()));
+        data.store(scale.broadcast(data.shape()) * x + shift.broadcast(data.shape()));
     }
 }
 
@@ -81,5 +81,16 @@ fn check(owner: &str, found: &[f32]) -> Result<()> {
         "the result is wrong on {owner}"
     );
     println!("All {LEN} elements are right on {owner}");
+    Ok(())
+}
+
+/// cutile compiles a kernel at its first launch, so a build alone would not find a fault in it.
+#[test]
+fn the_tile_kernel_compiles() -> Result<()> {
+    let compiler =
+        cutile::compile_api::KernelCompiler::new(tiles::__module_ast_self, "tiles", "rescale");
+    let compiler =
+        compiler.generics(vec![TILE.to_string()]).strides(&[("data", &[1])]).target("sm_90");
+    assert!(compiler.compile()?.ir_text().contains("mulf"));
     Ok(())
 }
