@@ -17,7 +17,7 @@ sanitize)
         echo "== $tool"
         options=(--skip cpu:: --skip stand_in:: --skip large)
         sanitizer=(compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no)
-        # synccheck takes `cp.async.mbarrier.arrive` for an arrival, and so reports a missing wait in a kernel that has none.
+        # synccheck reports a missing wait at `cp.async.mbarrier.arrive`, as if that counted toward the phase.
         if [ "$tool" = synccheck ]; then
             options+=(--skip phase_not_held)
         fi

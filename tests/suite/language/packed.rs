@@ -59,6 +59,9 @@ fn known_results<B: Backend>(device: &Device<B>) -> Result<()> {
         ("fma_relu_f16x2", [a, b, c], halves(2.5, 0.0)),
         ("fma_sat_f16x2", [a, b, c], halves(1.0, 0.0)),
         ("fma_ftz_f16x2", [halves(tiny, 0.001), halves(1024.0, -0.001), 0], halves(0.0, -0.0)),
+        // Both are just below the least normal number. With its precision, only the second rounds up to it.
+        ("fma_ftz_f16x2", [0x0400_0400, 0xbbff_3bff, 0], 0x8000_0000),
+        ("fma_ftz_f16x2", [0x0400_0400, 0x8400_0400, 0x0400_0400], 0x0400_0400),
         ("fma_ftz_relu_f16x2", [a, b, c], halves(2.5, 0.0)),
         ("fma_ftz_sat_f16x2", [a, b, c], halves(1.0, 0.0)),
         ("add_bf16x2", [p, q, 0], brains(3.5, -2.75)),

@@ -132,6 +132,8 @@ fn large_numbers_of_calls_keep_memory_flat(gpu: &Gpu) -> Result<()> {
         context.synchronize()?;
         Ok(context.mem_get_info()?.0)
     };
+    // The cache is the context's, so earlier tests have left some.
+    wait_until_nothing_is_cached(gpu)?;
     let (early, late) = (free_after(1_000)?, free_after(10_000)?);
     assert!(late + (4 << 20) >= early, "free memory fell from {early} to {late}");
     Ok(())

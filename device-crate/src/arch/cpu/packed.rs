@@ -57,10 +57,13 @@ impl Format {
     }
 
     /// `a * b + c`, rounded once.
-    ///
-    /// The way there leads through an `f32`. If that is inexact it is made odd, and so it cannot pass for a tie in the
-    /// second rounding. This is Boldo and Melquiond's rounding to odd.
     fn fma(self, operands: [u16; 3]) -> u16 {
+        self.nearest(self.wide_fma(operands))
+    }
+
+    /// `a * b + c` as an `f32`. If that is inexact it is made odd, and so it cannot pass for a tie in a second rounding.
+    /// This is Boldo and Melquiond's rounding to odd.
+    fn wide_fma(self, operands: [u16; 3]) -> f32 {
         let [a, b, c] = operands.map(|bits| f64::from(self.value(bits)));
         // The product is exact. Knuth's two-sum gives what the addition lost.
         let (product, sum) = (a * b, a * b + c);
@@ -68,11 +71,11 @@ impl Format {
         let lost = (product - (sum - from_c)) + (c - from_c);
         let narrow = sum as f32;
         let error = (sum - f64::from(narrow)) + lost;
-        self.nearest(match narrow.is_finite() && narrow.to_bits().is_multiple_of(2) {
+        match narrow.is_finite() && narrow.to_bits().is_multiple_of(2) {
             true if error > 0.0 => narrow.next_up(),
             true if error < 0.0 => narrow.next_down(),
             _ => narrow,
-        })
+        }
     }
 
     /// The one that `pick` chooses, where -0 is below 0 and a NaN is passed over.
@@ -97,8 +100,12 @@ fn flush(bits: u16) -> u16 {
     if bits & !SIGN < f16::MIN_POSITIVE.to_bits() { bits & SIGN } else { bits }
 }
 
+/// A GPU rounds the result to a normal number's precision, and flushes it if it is still too small. Twice the result has
+/// that precision wherever it matters.
 fn fma_flushed(operands: [u16; 3]) -> u16 {
-    flush(F16.fma(operands.map(flush)))
+    let wide = F16.wide_fma(operands.map(flush));
+    let is_too_small = F16.value(F16.nearest(2.0 * wide)).abs() < 2.0 * f16::MIN_POSITIVE.to_f32();
+    F16.nearest(wide) & if is_too_small { SIGN } else { u16::MAX }
 }
 
 /// Applies `operation` to the low halves of the `pairs`, and to their high halves.
