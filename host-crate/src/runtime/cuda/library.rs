@@ -8,6 +8,9 @@ use crate::{Error, Result};
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
+/// The room for the compiler's messages.
+const LOG_BYTES: usize = 4096;
+
 const JIT_ERROR_LOG_BUFFER: u32 = 5;
 const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
 const JIT_COMPILER_NOT_FOUND: u32 = 221;
@@ -22,7 +25,7 @@ pub struct Library {
 struct JitOptions {
     names: [u32; 2],
     values: [usize; 2],
-    log: [u8; 4096],
+    log: [u8; LOG_BYTES],
 }
 
 /// A library, with its module and its function in one context.
@@ -37,7 +40,7 @@ impl Compiled {
     pub fn new(entry: &'static str, ptx: String) -> Result<Self> {
         let (ptx, name) = (ptx + "\0", format!("{entry}\0"));
         let names = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut options = Box::new(JitOptions { names, values: [0; 2], log: [0; _] });
+        let mut options = Box::new(JitOptions { names, values: [0; 2], log: [0; LOG_BYTES] });
         options.values = [options.log.as_mut_ptr().expose_provenance(), options.log.len()];
         let (names, values) = (options.names.as_mut_ptr(), options.values.as_mut_ptr());
         // SAFETY: the text ends in a zero, and is copied. The log has the size that is given.
