@@ -132,6 +132,14 @@ static int order(Call call) {
     if (operation == "sorted-pairs")
         return cub::DeviceRadixSort::SortPairs(
             scratch, bytes, input, out, as<uint32_t>(t[2]), as<uint32_t>(t[3]), n, 0, bits, stream);
+    // The third tensor is the second input.
+    if (operation == "merge")
+        return cub::DeviceMerge::MergeKeys(
+            scratch, bytes, input, n, as<T>(t[2]), static_cast<int>(t[2].len), out, cuda::std::less<>{}, stream);
+    if constexpr (is_one_of<T, uint32_t>) {
+        if (operation == "merge-sort")
+            return cub::DeviceMergeSort::StableSortKeysCopy(scratch, bytes, input, out, n, cuda::std::less<>{}, stream);
+    }
     if constexpr (is_one_of<T, bf16, float, uint64_t>) {
         if (operation == "segmented-sort")
             return cub::DeviceSegmentedSort::StableSortKeys(

@@ -17,12 +17,14 @@ import quantiles
 import rows
 import shapes
 import sorts
+import tables
 import tensors
 import tokens
+import tpch
 from ours import DIST
 from timing import Timing, measure
 
-FAMILIES = cases, sorts, rows, shapes, tensors, moves, quantiles, tokens
+FAMILIES = cases, sorts, rows, shapes, tensors, moves, quantiles, tokens, tables
 CASES = {name: make for family in FAMILIES for name, make in family.CASES.items()}
 ROW = "{:<34} {:>10} {:>7} {:>10} {:>7} {:>6} {:>8}  {}"
 
@@ -34,11 +36,12 @@ def timings(wanted: str) -> Iterator[Timing]:
             if wanted in name:
                 torch.manual_seed(0)
                 yield measure(name, make())
-        for name, job in (tensors.JOBS | moves.JOBS | calls.JOBS).items():
+        for name, job in (tensors.JOBS | moves.JOBS | tables.JOBS | calls.JOBS).items():
             if wanted in name:
                 torch.manual_seed(0)
                 yield job()
     torch.cuda.empty_cache()
+    yield from tpch.timings(wanted)
     # With no cache of compiled kernels, a first call costs what it does on a new machine.
     environment = {**os.environ, "CUDA_CACHE_DISABLE": "1"}
     lines = subprocess.check_output([DIST / "wall-time", wanted], env=environment).splitlines()

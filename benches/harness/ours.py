@@ -126,6 +126,9 @@ OPERATIONS: dict[str, Callable[..., Call]] = {
     **dict.fromkeys(["add-rows/bf16", "add-rows/f32"], add_rows),
     "sample/top-p": sample(top_p=TOP_P),
     "sample/top-k": sample(top_k=TOP_K),
+    "group-sum/f32": lambda ids, values, out: partial(exported().group_sum, ids, values, out=out),
+    "merge/u32": lambda a, b, out: partial(ww.merge, unsigned(a), unsigned(b), out=unsigned(out)),
+    "sort-by/u32": lambda keys, out: partial(exported().sort_by, unsigned(keys), out=unsigned(out)),
     "expr/charge": lambda price, discount, tax, out: partial(
         ww.evaluate, ww.expr(price) * (1 - ww.expr(discount)) * (1 + ww.expr(tax)), out=out
     ),

@@ -92,16 +92,18 @@ def measure(name: str, case: Case) -> Timing:
     return Timing(name, ours, case.peer, min(forms, key=statistics.median), host_us)
 
 
+def job_microseconds(job: Call, calls_for_each_wait: int = 1) -> float:
+    """One round of a job, on the host's clock."""
+    began = time.perf_counter()
+    for _ in range(JOBS_IN_A_ROUND):
+        call_each([job] * calls_for_each_wait)
+        torch.cuda.synchronize()
+    return (time.perf_counter() - began) * 1e6 / JOBS_IN_A_ROUND / calls_for_each_wait
+
+
 def on_the_hosts_clock(name: str, ours: Call, theirs: Call, calls_for_each_wait: int = 1) -> Timing:
     """Times a whole job, with new results and PyTorch's wait after it."""
-
-    def microseconds(job: Call) -> float:
-        began = time.perf_counter()
-        for _ in range(JOBS_IN_A_ROUND):
-            call_each([job] * calls_for_each_wait)
-            torch.cuda.synchronize()
-        return (time.perf_counter() - began) * 1e6 / JOBS_IN_A_ROUND / calls_for_each_wait
-
+    microseconds = partial(job_microseconds, calls_for_each_wait=calls_for_each_wait)
     # With a default device, each use of a tensor on either side would go through a hook in Python.
     torch.set_default_device(None)
     rounds = [(microseconds(ours), microseconds(theirs)) for _ in range(1 + ROUNDS)][1:]

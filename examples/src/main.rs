@@ -3,7 +3,6 @@
 mod equalise;
 mod experts;
 mod neighbours;
-mod query;
 mod sampling;
 
 use anyhow::Result;
@@ -17,8 +16,6 @@ use warpwright::{Backend, Cpu, Device, Gpu};
 enum Example {
     /// Draw a token from each row of logits, by its own temperature, top-k and top-p
     Sampling,
-    /// Filter, group and sum a table, and take the top ten groups
-    Query,
     /// List the words that are nearest to one, in the embeddings of a model such as all-MiniLM-L6-v2
     Neighbours {
         /// A folder with the model's model.safetensors and vocab.txt
@@ -51,7 +48,6 @@ impl Example {
             Self::Sampling => {
                 sampling::run(device, if is_large { (256, 131_072) } else { (16, 5000) })
             }
-            Self::Query => query::run(device, if is_large { 100_000_000 } else { 100_000 }),
             Self::Neighbours { model, word } => neighbours::run(device, model, word).map(drop),
             Self::Experts => experts::run(device, if is_large { (8192, 4096) } else { (300, 72) }),
             Self::Equalise { input, output } => equalise::run(device, input, output),

@@ -1,5 +1,6 @@
 //! Everything that can go wrong.
 
+use crate::table::ColumnType;
 use cuda_device::ext::LaunchError;
 use std::ops::Range;
 use warpwright_kernels::array::Fault;
@@ -48,6 +49,10 @@ pub enum Error {
     /// An array has a type that the primitive does not take there.
     #[error("`{argument}` has type {found}, but must have {expected}")]
     WrongType { argument: &'static str, found: ElementType, expected: &'static str },
+
+    /// A column has a type that the operation does not take there.
+    #[error("`{argument}` has type {found}, but must have {expected}")]
+    WrongColumnType { argument: &'static str, found: ColumnType, expected: &'static str },
 
     /// An array does not have the shape that the others call for.
     #[error("`{argument}` has shape {shape:?}, but must have {expected:?}")]
@@ -161,6 +166,10 @@ pub enum Error {
     #[error("bad data on the device: {0}")]
     BadData(#[from] Fault),
 
+    /// A result of a table or of a repeat is longer than its buffer. On a GPU, the stream's next wait returns this, once.
+    #[error("a result has outgrown its buffer. It needs room for {needed} elements")]
+    NoRoom { needed: u64 },
+
     /// A histogram cannot have these bins.
     #[error("cannot make these bins: {reason}")]
     BadBins { reason: &'static str },
@@ -235,7 +244,11 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn check_status(word: u32) -> Result<()> {
+    /// A result that had no room makes later kernels fault too, so it is the one to tell of.
+    pub(crate) fn check_status(word: u32, needed: u64) -> Result<()> {
+        if needed > 0 {
+            return Err(Self::NoRoom { needed });
+        }
         Fault::from_word(word).map_or(Ok(()), |fault| Err(fault.into()))
     }
 

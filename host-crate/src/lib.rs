@@ -74,6 +74,9 @@
 //! | Running totals | [Scans](Device#scans) |
 //! | Filters and groups | [Selections](Device#selections), [runs](Device#runs-of-adjacent-equal-keys), [histograms](Device#histograms) |
 //! | Order | [Sorts](Device#sorts), [top-k](Device#top-k), [search](Device#search), [gather and scatter](Device#gather-and-scatter) |
+//! | Any plain struct, in your own order | [Merges and merge sorts](Device#merges-and-merge-sorts) |
+//! | Columns with nulls: groups, joins, and orders by several columns | [`table`] |
+//! | Repeats, and many copies at once | [Expansions](Device#expansions) |
 //! | Rows by index | [Takes](Device#indices-along-an-axis), [puts](Device#puts-along-an-axis), [sums](Device#sums-by-index) |
 //! | Matrices | [Softmax](Device#softmax), [transpose](Device#matrices), [products](Device#matrix-products), [`random`] |
 //! | Medians and percentiles | [Quantiles](Device#quantiles) |
@@ -95,6 +98,7 @@ pub mod memory;
 pub mod pipeline;
 mod primitives;
 mod runtime;
+pub mod table;
 
 pub use array::{Axis, Dims, Index, Matrices, Rows, Runs, Segments};
 pub use cuda_device::ext::{Finding, FindingKind, LaunchConfig, LaunchError, profile};

@@ -182,6 +182,17 @@ macro_rules! sweeps {
 }
 pub(crate) use sweeps;
 
+/// The order of a merge, and the width of its keys. No float has one byte.
+macro_rules! orders_and_widths {
+    ($each:ident) => {
+        $crate::each_width!($each, OfIntegers);
+        $each!(OfFloats, u16);
+        $each!(OfFloats, u32);
+        $each!(OfFloats, u64);
+    };
+}
+pub(crate) use orders_and_widths;
+
 /// The scale of a softmax, and the type of its elements.
 macro_rules! scales_and_floats {
     ($each:ident) => {

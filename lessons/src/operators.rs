@@ -215,3 +215,26 @@ impl Scan<u32> for Hash {
 instantiate!(reduce: Hash, u32);
 instantiate!(reduce_by_key: Hash, u32);
 instantiate!(scan: Hash, u32);
+
+operator! {
+    /// Puts the lesser of two numbers first.
+    pub Rising = compare [] |a: u32, b: u32| a < b
+}
+
+/// A record that is no number, and whose size is no power of two.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Shop {
+    /// Where it lies.
+    pub place: [i16; 2],
+    /// What tells it from others at the same distance.
+    pub name: [u16; 5],
+}
+
+operator! {
+    /// Puts the shop first that is fewer blocks away from `home`.
+    pub Nearer = compare [home: [i16; 2]] |a: Shop, b: Shop| {
+        let blocks = |Shop { place, .. }| u32::from(place[0].abs_diff(home[0])) + u32::from(place[1].abs_diff(home[1]));
+        blocks(a) < blocks(b)
+    }
+}

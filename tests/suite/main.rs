@@ -17,6 +17,7 @@ mod memory;
 mod primitives;
 mod runtime;
 mod support;
+mod tables;
 
 // The command has compiled nearly every kernel for the CPU. Linking it lets the suite reuse those instances.
 use warpwright_cli as _;
@@ -28,5 +29,6 @@ fn main() -> std::process::ExitCode {
     memory::register(&mut suite);
     primitives::register(&mut suite);
     runtime::register(&mut suite);
+    tables::register(&mut suite);
     suite.run()
 }

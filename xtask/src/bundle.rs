@@ -20,10 +20,11 @@ const TARGETS: [(&str, bool); 8] = [
 ];
 
 /// Each folder of Python that goes in, and its name in `dist/`.
-const PYTHON_FOLDERS: [(&str, &str); 5] = [
+const PYTHON_FOLDERS: [(&str, &str); 6] = [
     ("benches/harness", "harness"),
     ("benches/harness/sweep", "harness/sweep"),
     ("bindings/python/warpwright", "python/warpwright"),
+    ("bindings/python/warpwright/table", "python/warpwright/table"),
     ("bindings/python/warpwright/torch", "python/warpwright/torch"),
     ("bindings/python/tests", "python/tests"),
 ];
@@ -33,6 +34,7 @@ pub fn run() -> Result<()> {
     files.extend(build_targets()?);
     files.push((in_workspace("xtask/dist-run.sh"), "run".into()));
     files.push((build_python_extension()?, "python/warpwright/_native.abi3.so".into()));
+    files.extend(build_arrow_programs()?);
     for (folder, name) in PYTHON_FOLDERS {
         for file in in_workspace(folder).read_dir()? {
             let file = file?;
@@ -61,6 +63,24 @@ fn build_python_extension() -> Result<PathBuf> {
         .stderr(Stdio::inherit());
     tools::output(&mut cargo)?;
     Ok(in_workspace("bindings/target/release/lib_native.so"))
+}
+
+/// The Arrow binding's examples, and their names in `dist/`.
+fn build_arrow_programs() -> Result<[(PathBuf, PathBuf); 2]> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .args([
+            "build",
+            "--release",
+            "--package=warpwright-arrow",
+            "--examples",
+            "--target-dir=target",
+        ])
+        .current_dir(in_workspace("bindings"))
+        .stderr(Stdio::inherit());
+    tools::output(&mut cargo)?;
+    Ok(["tpch", "tpch-time"]
+        .map(|name| (in_workspace("bindings/target/release/examples").join(name), name.into())))
 }
 
 /// The file of each of the [`TARGETS`], and its name in `dist/`.

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use warpwright_build::{Architecture, Module, Ptxas};
 
 /// A program that can launch every kernel carries all of this. Raise it only for new kernels.
-const MAX_COMPRESSED_BYTES: usize = 4_500_000;
+const MAX_COMPRESSED_BYTES: usize = 4_900_000;
 /// The entries that call functions, or that show local memory on purpose.
 const MAY_USE_LOCAL_MEMORY: [&str; 4] =
     ["assert_positive", "float_methods", "mix_in_local_memory", "print_values"];

@@ -20,14 +20,13 @@ import torch
 from ours import Call
 from timing import call_each, held_or_not
 
-from . import aggregates, counts, moves, orders, ragged
+from . import aggregates, counts, moves, orders, ragged, tables
 from .draw import Draw
 from .report import Outcome, report
 from .trial import Case
 
-FAMILIES = [
-    family for module in (aggregates, ragged, orders, counts, moves) for family in module.FAMILIES
-]
+MODULES = aggregates, ragged, orders, counts, moves, tables
+FAMILIES = [family for module in MODULES for family in module.FAMILIES]
 ROUNDS = 3
 # A round has as many calls as take about this long, within these limits.
 ROUND_US, MOST_CALLS = 500, 10

@@ -43,6 +43,7 @@ operations!(
     Sample,
     SearchSorted,
     Select,
+    Sequence,
     Softmax,
     Sort,
     SortPairs,

@@ -52,7 +52,7 @@ impl From<warpwright::Error> for Error {
     fn from(error: warpwright::Error) -> Self {
         use warpwright::Error::*;
         let kind = match &error {
-            WrongType { .. } => ErrorKind::Type,
+            WrongType { .. } | WrongColumnType { .. } => ErrorKind::Type,
             NoSuchAxis { .. } => ErrorKind::Axis,
             BadData(Fault::IndexOutOfRange) => ErrorKind::Index,
             OutOfMemory { .. } | NoRoomForContext { .. } => ErrorKind::Memory,

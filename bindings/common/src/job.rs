@@ -104,6 +104,22 @@ impl<'a, B: Backend> Job<'a, B> {
         self.write(call, std::array::from_fn(|number| &places[number]))
     }
 
+    /// Runs a call whose first result has this type, and whose second is a count that the caller knows.
+    pub(crate) fn finish_without_count(
+        &mut self,
+        call: Prepared<2, B>,
+        data_type: DataType,
+    ) -> Result<()> {
+        let made = call.outputs()[0].clone();
+        let place = self.place(data_type, &made.shape)?;
+        let [mut count] = self.front().fill(0u64.into(), &[])?.run_in_scratch()?;
+        if let Some(out) = self.direct_view(&place, &made) {
+            return Ok(call.overwrite([out, count.view_mut()])?);
+        }
+        let [values, _] = call.run_in_scratch()?;
+        Ok(self.front().copy_into(values.view(), self.view_of(&place)?)?)
+    }
+
     /// Runs a call whose one result is given this type and this shape.
     pub(crate) fn finish_as(
         &mut self,

@@ -47,6 +47,7 @@ fn helpers(family: Family, given: DataType) -> Vec<(Family, DataType)> {
             vec![(Search, given), (Reduce, DataType::Bool), (Scan, DataType::Bool)]
         }
         Unique => vec![(Search, given)],
+        Expansion => vec![(Reduce, ElementType::F64.into())],
         Search => vec![(Index, given)],
         _ => Vec::new(),
     }

@@ -67,16 +67,16 @@ impl<'py> Arguments<'py> {
 
     /// One of some words.
     pub fn choice<T: Copy>(&mut self, name: &str, choices: &[(&str, T)]) -> PyResult<T> {
-        let given: String = self.value(name)?;
-        choices.iter().find(|(word, _)| *word == given).map(|&(_, choice)| choice).ok_or_else(
-            || {
-                let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
-                PyValueError::new_err(format!(
-                    "`{name}` is {given:?}, but must be one of {words:?}"
-                ))
-            },
-        )
+        choice(name, &self.value::<String>(name)?, choices)
     }
+}
+
+/// What the word that is `given` for the argument of this `name` stands for.
+pub fn choice<T: Copy>(name: &str, given: &str, choices: &[(&str, T)]) -> PyResult<T> {
+    choices.iter().find(|(word, _)| *word == given).map(|&(_, choice)| choice).ok_or_else(|| {
+        let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+        PyValueError::new_err(format!("`{name}` is {given:?}, but must be one of {words:?}"))
+    })
 }
 
 pub fn extract<'py, T: FromPyObjectOwned<'py>>(

@@ -5,6 +5,7 @@
 //! JAX and NumPy is in `_libraries.py`.
 
 mod arguments;
+mod arrow;
 mod capsule;
 mod errors;
 mod exported;
@@ -16,6 +17,8 @@ mod library;
 mod operations;
 mod preload;
 mod session;
+mod table;
+mod table_expression;
 
 use pyo3::prelude::*;
 
@@ -28,6 +31,8 @@ mod module {
         holding::{release_cached_memory, release_finished, synchronize},
         operations::call,
         preload::preload,
+        table::NativeTable,
+        table_expression::{TableAggregate, TableExpr, TableSortKey},
     };
 
     #[pymodule_export]

@@ -40,8 +40,11 @@ pub fn call<'py>(
 fn count_results(operation: &Operation) -> usize {
     match operation {
         Operation::Sample(Sample { log_probs: Some(_), .. }) => 4,
-        Operation::Runs(_) => 3,
+        Operation::Runs(_) | Operation::Sequence(Sequence::UniqueByKey { .. }) => 3,
         Operation::TopK(_)
+        | Operation::Sequence(
+            Sequence::Merge { values: Some(_), .. } | Sequence::PartitionInThree { .. },
+        )
         | Operation::Select(_)
         | Operation::SortPairs(_)
         | Operation::Sort(Sort { results: SortResults::Both, .. })
@@ -136,6 +139,44 @@ fn read(name: &str, a: &mut Arguments) -> PyResult<Operation> {
             values: a.operand("values")?,
             weights: a.optional("weights")?,
             axis: a.value("axis")?,
+        }
+        .into(),
+        "merge" | "merge_pairs" => Sequence::Merge {
+            keys: [a.operand("x1")?, a.operand("x2")?],
+            order: order(a.value("descending")?),
+            values: if name == "merge" {
+                None
+            } else {
+                Some([a.operand("values1")?, a.operand("values2")?])
+            },
+        }
+        .into(),
+        "adjacent_difference" => Sequence::AdjacentDifference { x: a.operand("x")? }.into(),
+        "find_first" => Sequence::FindFirst { mask: a.operand("mask")? }.into(),
+        "partition_in_three" => Sequence::PartitionInThree {
+            x: a.operand("x")?,
+            masks: [a.operand("first")?, a.operand("second")?],
+        }
+        .into(),
+        "cumulative_sum_by_key" => Sequence::CumulativeSumByKey {
+            keys: a.operand("keys")?,
+            values: a.operand("values")?,
+            is_exclusive: a.value("exclusive")?,
+        }
+        .into(),
+        "unique_by_key" => {
+            Sequence::UniqueByKey { keys: a.operand("keys")?, values: a.operand("values")? }.into()
+        }
+        "repeat" => Sequence::Repeat { x: a.operand("x")?, repeats: a.operand("repeats")? }.into(),
+        "gather_ranges" | "copy_ranges" => Sequence::GatherRanges {
+            x: a.operand("x")?,
+            starts: a.operand("starts")?,
+            lengths: a.operand("lengths")?,
+            target: if name == "gather_ranges" {
+                None
+            } else {
+                Some((a.operand("places")?, a.next()?.len()?))
+            },
         }
         .into(),
         "matmul" => Matmul { a: a.operand("x1")?, b: a.operand("x2")? }.into(),

@@ -11,7 +11,7 @@ of the array API standard, and otherwise NumPy's. Most functions also take these
 Host arrays run the same kernels on the CPU, with the same bits. That is for tests, not for speed.
 """
 
-from . import _native, random
+from . import _native, random, table
 from ._compactions import (
     nonzero,
     run_length_encode,
@@ -29,6 +29,18 @@ from ._preloading import preload
 from ._reductions import all, any, argmax, argmin, logsumexp, max, mean, min, prod, std, sum, var
 from ._releasing import release_cached_memory, synchronize
 from ._sampling import sample
+from ._sequences import (
+    adjacent_difference,
+    copy_ranges,
+    cumulative_sum_by_key,
+    find_first,
+    gather_ranges,
+    merge,
+    merge_pairs,
+    partition_in_three,
+    repeat,
+    unique_by_key,
+)
 from ._statistics import cumulative_sum, histogram, log_softmax, quantile, softmax
 from ._types import (
     AxisError,
@@ -43,11 +55,13 @@ __version__ = _native.version
 
 __all__ = [
     "AxisError", "Expr", "Histogram", "Kernels", "Sampled", "UniqueCountsResult",
-    "UniqueInverseResult", "ValuesAndIndices", "add_at", "all", "any", "argmax", "argmin",
-    "argsort", "cumulative_sum", "evaluate", "expr", "histogram", "index", "load", "log_softmax",
-    "logsumexp", "matmul", "max", "maximum", "mean", "min", "minimum", "nonzero", "preload",
-    "prod", "quantile", "random", "release_cached_memory", "run_length_encode", "sample",
-    "searchsorted", "select", "softmax", "sort", "sort_pairs", "sort_with_indices", "std", "sum",
-    "sum_by_key", "synchronize", "take", "take_along_axis", "top_k", "unique_counts",
-    "unique_inverse", "unique_values", "var", "where",
+    "UniqueInverseResult", "ValuesAndIndices", "add_at", "adjacent_difference", "all", "any",
+    "argmax", "argmin", "argsort", "copy_ranges", "cumulative_sum", "cumulative_sum_by_key",
+    "evaluate", "expr", "find_first", "gather_ranges", "histogram", "index", "load", "log_softmax",
+    "logsumexp", "matmul", "max", "maximum", "mean", "merge", "merge_pairs", "min", "minimum",
+    "nonzero", "partition_in_three", "preload", "prod", "quantile", "random",
+    "release_cached_memory", "repeat", "run_length_encode", "sample", "searchsorted", "select",
+    "softmax", "sort", "sort_pairs", "sort_with_indices", "std", "sum", "sum_by_key", "synchronize",
+    "table", "take", "take_along_axis", "top_k", "unique_by_key", "unique_counts", "unique_inverse",
+    "unique_values", "var", "where",
 ]  # fmt: skip

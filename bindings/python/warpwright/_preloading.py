@@ -15,7 +15,7 @@ def preload(families: str | Iterable[str], dtypes: DType, /, *, device: int = 0)
 
     Each argument is one item or a list. The families are "expression", "map", "reduce", "scan",
     "select", "runs", "sort", "unique", "top_k", "search", "index", "histogram", "softmax",
-    "quantile", "sample", "matmul" and "random".
+    "quantile", "sample", "matmul", "random", "merge", "by_key", "expansion" and "table".
     """
     names = [families] if isinstance(families, str) else list(families)
     types = list(dtypes) if isinstance(dtypes, list | tuple | set) else [dtypes]

@@ -314,3 +314,17 @@ impl Region<u32> {
         unsafe { machine::shared_set_if_zero(self.first.add(index), value) }
     }
 }
+
+impl Region<u64> {
+    /// Raises one element to `value` if it is lower, atomically and with relaxed ordering.
+    ///
+    /// # Safety
+    /// As for [`fetch_add`](Region::fetch_add).
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn raise(self, index: usize, value: u64) {
+        self.check(index, Access::Atomic);
+        // SAFETY: the caller says that the word is in bounds, in shared memory, and used only atomically.
+        unsafe { machine::shared_raise(self.first.add(index), value) }
+    }
+}

@@ -28,6 +28,7 @@ macro_rules! operators {
                 )*}
             };
         }
+        pub(super) use with_operator;
     };
 }
 warpwright_kernels::built_in_operators!([operators] $);

@@ -14,7 +14,7 @@ pub enum Condition<'a, B: Backend = Cuda> {
 }
 
 impl<'a, B: Backend> Condition<'a, B> {
-    fn keep<T: Element>(&self, input: &Description) -> Result<Keep<'a, T, B>> {
+    pub(super) fn keep<T: Element>(&self, input: &Description) -> Result<Keep<'a, T, B>> {
         match self {
             Self::Is(comparison) => comparison.try_map(Scalar::get).map(Keep::from),
             Self::Flags(flags) => {

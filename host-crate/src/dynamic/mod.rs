@@ -83,6 +83,7 @@ mod prepared;
 mod quantiles;
 mod rehearsals;
 mod samples;
+mod sequences;
 mod staging;
 mod views;
 

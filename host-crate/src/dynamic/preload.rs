@@ -11,13 +11,13 @@ use crate::{Backend, Device, Result};
 pub enum Family {
     /// Expressions, whether they are stored, reduced or selected from.
     Expression,
-    /// `add`, `multiply`, `square`, `cast`, `fill` and `iota`.
+    /// `add`, `multiply`, `square`, `adjacent_difference`, `cast`, `fill` and `iota`.
     Map,
     /// Reductions by every built-in operator, statistics and dot products.
     Reduce,
     /// Scans by every built-in operator.
     Scan,
-    /// `select`, `partition`, `indices_where` and `nonzero`.
+    /// `select`, the partitions, `indices_where`, `nonzero` and `find_first`.
     Select,
     /// `unique_adjacent`, `run_length_encode` and `reduce_by_key`.
     Runs,
@@ -43,6 +43,14 @@ pub enum Family {
     Matmul,
     /// Random numbers.
     Random,
+    /// `merge` and `merge_pairs`.
+    Merge,
+    /// Scans by key, and `unique_by_key`.
+    ByKey,
+    /// `repeat`, `gather_ranges` and `copy_ranges_into`.
+    Expansion,
+    /// All operations on [columns](crate::table), whatever their types.
+    Table,
 }
 
 impl Family {
@@ -51,7 +59,7 @@ impl Family {
         use Family::*;
         &[
             Expression, Map, Reduce, Scan, Select, Runs, Sort, Unique, TopK, Search, Index,
-            Histogram, Softmax, Quantile, Sample, Matmul, Random,
+            Histogram, Softmax, Quantile, Sample, Matmul, Random, Merge, ByKey, Expansion, Table,
         ]
     };
 
@@ -75,6 +83,10 @@ impl Family {
             Self::Sample => "sample",
             Self::Matmul => "matmul",
             Self::Random => "random",
+            Self::Merge => "merge",
+            Self::ByKey => "by_key",
+            Self::Expansion => "expansion",
+            Self::Table => "table",
         }
     }
 }

@@ -37,6 +37,9 @@ impl<B: Backend> Rehearsal<'_, B> {
     pub fn run(&self, families: &[Family]) {
         let all = || {
             self.copies()?;
+            if families.contains(&Family::Table) && !self.types.is_empty() {
+                self.tables()?;
+            }
             for &family in families {
                 for &element_type in self.types {
                     for shape in SHAPES {
@@ -58,6 +61,21 @@ impl<B: Backend> Rehearsal<'_, B> {
         attempt(self.front.fill(zero(U64), &[1]));
         attempt(self.front.cast(self.array(U8, &[1])?.view(), U8));
         Ok(())
+    }
+
+    fn tables(&self) -> Result<()> {
+        for (word, shape) in
+            INDEX_TYPES.into_iter().flat_map(|word| SHAPES.map(|shape| (word, shape)))
+        {
+            attempt(self.front.top_k(
+                self.array(word, &shape)?.view(),
+                2,
+                Order::Ascending,
+                Along::All,
+                U64,
+            ));
+        }
+        self.front.0.tables().rehearse()
     }
 
     /// Calls each primitive of a family on a matrix.
@@ -114,6 +132,23 @@ impl<B: Backend> Rehearsal<'_, B> {
             Family::Sample => self.with_each_index(|along, index| {
                 attempt(front.sample_with_log_probs(x.clone(), along, Sampling::greedy(), 1, index))
             }),
+            Family::Merge => {
+                attempt(front.merge(x.clone(), x.clone(), order));
+                Ok(())
+            }
+            Family::ByKey => self.with_each_type(x.shape(), |values| {
+                attempt(front.unique_by_key(x.clone(), values.clone()));
+                for &operator in Operator::ALL {
+                    attempt(front.inclusive_scan_by_key(x.clone(), values.clone(), operator));
+                }
+            }),
+            Family::Expansion => INDEX_TYPES.into_iter().try_for_each(|index| {
+                let numbers = self.array(index, x.shape())?;
+                attempt(front.copy_ranges(x.clone(), [(); 3].map(|()| numbers.view()), 1));
+                Ok(())
+            }),
+            // Tables are rehearsed once, whatever the types.
+            Family::Table => Ok(()),
             Family::Matmul => self.products(x),
             Family::Random => {
                 for distribution in
@@ -136,6 +171,10 @@ impl<B: Backend> Rehearsal<'_, B> {
         for word in INDEX_TYPES {
             let values = AnyView::index(x.shape(), word)?.cast(x.element_type())?;
             attempt(self.front.evaluate(values.clone()));
+            attempt(
+                self.front
+                    .find_first(values.clone(), Condition::Is(Is::Equal(zero(x.element_type())))),
+            );
             attempt(self.front.reduce(values.clone(), Operator::Sum.into(), Along::All));
             attempt(self.front.select(values, Condition::Is(Is::Equal(zero(x.element_type())))));
         }
@@ -147,6 +186,7 @@ impl<B: Backend> Rehearsal<'_, B> {
         attempt(front.add(x.clone(), x.clone()));
         attempt(front.multiply(x.clone(), x.clone()));
         attempt(front.square(x.clone()));
+        attempt(front.adjacent_difference(x.clone()));
         attempt(front.fill(zero, x.shape()));
         attempt(front.iota(zero, x.shape()));
         self.types.iter().for_each(|&to| attempt(front.cast(x.clone(), to)));
@@ -169,7 +209,10 @@ impl<B: Backend> Rehearsal<'_, B> {
         // Flags that have strides are read as an expression.
         for flags in [flags.view(), flags.view().rearrange(|dims| dims.reverse(0))?] {
             attempt(front.select(x.clone(), Condition::Flags(flags.clone())));
-            attempt(front.partition(x.clone(), Condition::Flags(flags)));
+            let condition = || Condition::Flags(flags.clone());
+            attempt(front.partition(x.clone(), condition()));
+            attempt(front.partition_in_three(x.clone(), condition(), condition()));
+            attempt(front.find_first(x.clone(), condition()));
         }
         self.with_each_index(|_, index| attempt(front.nonzero(x.clone(), index)))
     }

@@ -4,7 +4,7 @@ use crate::array::{Array, span_mut};
 use crate::memory::{Contents, Holds, Length, Like};
 use crate::runtime::{Memory, Runtime, Span, SpanMut};
 use crate::{
-    Backend, Buffer, CountedView, Device, Element, Error, Input, Output, Result, Sequence,
+    Backend, Buffer, CountedView, Data, Device, Element, Error, Input, Output, Result, Sequence,
 };
 use cuda_device::ext::{AnyArgument, Instance, LaunchConfig};
 use std::alloc::Layout;
@@ -100,6 +100,39 @@ impl<B: Backend> Device<B> {
         out: &mut (impl Output<T, B> + ?Sized),
     ) -> Result<()> {
         let kernel = map::square::<T::Summand, B>();
+        // SAFETY: it is a unary map, and a summand has the layout of its element.
+        unsafe { unary(self.runtime(), &kernel, Array::of(input), span_mut(out)) }
+    }
+
+    /// Each element less the one before it. The first is as it was, so an inclusive scan undoes this. Integers wrap.
+    ///
+    /// ```
+    /// # let device = warpwright::Cpu::new();
+    /// assert_eq!(device.download(&device.adjacent_difference(&[3, 5, 4])?)?, [3, 2, -1]);
+    /// # Ok::<(), warpwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Only [those of any call](Device#errors).
+    pub fn adjacent_difference<T: Element, L: Length>(
+        &self,
+        input: &(impl Data<T, B, Length = L> + ?Sized),
+    ) -> Result<Like<L, T, B>> {
+        let input = &self.in_memory(input)?;
+        self.produce_like::<L, T>(Array::of(input), |out| self.adjacent_difference_into(input, out))
+    }
+
+    /// Enqueues [`adjacent_difference`](Self::adjacent_difference).
+    ///
+    /// # Errors
+    /// [`Error::LengthMismatch`] if the lengths differ.
+    pub fn adjacent_difference_into<T: Element>(
+        &self,
+        input: &(impl Data<T, B> + ?Sized),
+        out: &mut (impl Output<T, B> + ?Sized),
+    ) -> Result<()> {
+        let (input, kernel) =
+            (&self.in_memory(input)?, map::adjacent_difference::<T::Summand, B>());
         // SAFETY: it is a unary map, and a summand has the layout of its element.
         unsafe { unary(self.runtime(), &kernel, Array::of(input), span_mut(out)) }
     }
@@ -238,7 +271,7 @@ impl Offsetter {
 }
 
 /// The launch that covers the `whole` buffer of an input, or a smaller one if its count is on the device.
-pub(super) fn fit_to_count(
+pub(crate) fn fit_to_count(
     runtime: &dyn Runtime,
     input: Array,
     whole: LaunchConfig,

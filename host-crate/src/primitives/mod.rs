@@ -6,15 +6,18 @@
 //! A typed method only describes its arguments and picks the instances. The plan trusts it to pick those for the
 //! types of its arrays, which is why plans are `unsafe`.
 
+mod by_key;
+pub(crate) mod expansion;
 pub mod expression;
 pub mod histogram;
 pub mod indexing;
-mod map;
+pub(crate) mod map;
 pub mod map_with;
 pub(crate) mod matmul;
 mod matrix;
+mod merge;
 pub mod op;
-mod permute;
+pub(crate) mod permute;
 pub mod quantile;
 pub mod random;
 mod rearrange;

@@ -19,6 +19,8 @@
 //! # Ok::<(), warpwright::Error>(())
 //! ```
 
+pub use super::by_key::ScanByKey;
+
 use super::reduce::{OfNothing, Reducer};
 use super::runs::KeyedReducer;
 use super::scan::{Scanner, SegmentKernels};

@@ -104,7 +104,7 @@ impl<B: Backend> Device<B> {
 ///
 /// # Safety
 /// `kernel` is the instance of [`permute::gather`] for these arrays.
-unsafe fn gather(
+pub(crate) unsafe fn gather(
     runtime: &dyn Runtime,
     kernel: &Instance,
     source: Span,

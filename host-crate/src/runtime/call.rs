@@ -77,7 +77,7 @@ impl<'a> Call<'a> {
 
     /// Lends the status word.
     pub(crate) fn status(&mut self, status: Status<'a>) -> Result<kernels::Status> {
-        let word = status.0.map(|word| Span::new(word, 1, size_of::<u32>()));
+        let word = status.0.map(|word| Span::new(word, kernels::Status::WORDS, size_of::<u32>()));
         self.read_optional(word).map(kernels::Status)
     }
 

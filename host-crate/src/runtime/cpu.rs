@@ -47,10 +47,11 @@ impl Runtime for Executor {
     }
 
     fn with_status(&self, launch: &mut dyn FnMut(&dyn Lend) -> Result<()>) -> Result<()> {
-        let status = OnHeap::new(Class::ZeroedScratch, size_of::<u32>())?;
+        let status = OnHeap::new(Class::ZeroedScratch, super::STATUS_BYTES)?;
         launch(&status)?;
-        // SAFETY: it is an aligned word, and the launch is over.
-        Error::check_status(unsafe { status.start.cast::<u32>().read() })
+        // SAFETY: these are the aligned words of a status, and the launch is over.
+        let [fault, needed] = unsafe { status.start.cast::<[u64; 2]>().read() };
+        Error::check_status(fault as u32, needed)
     }
 
     fn in_one_burst(&self, enqueue: &mut dyn FnMut() -> Result<()>) -> Result<()> {

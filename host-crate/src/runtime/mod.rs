@@ -42,6 +42,9 @@ pub struct CachedMemory {
     pub result_bytes: usize,
 }
 
+/// The size of the words in which kernels report what they find wrong.
+const STATUS_BYTES: usize = warpwright_kernels::array::Status::WORDS * size_of::<u32>();
+
 /// Every allocation is aligned to this many bytes.
 pub(crate) const ALIGNMENT: usize = 256;
 

@@ -1,4 +1,4 @@
-//! Maps: each output element depends on the inputs at its own position.
+//! Maps: each output element depends on the inputs at its own position, or just beside it.
 //!
 //! A map does almost no arithmetic, so it runs at the speed of memory: each input is read once and
 //! the output is written once. To reach that speed a thread moves 16 bytes at a time, and the 32
@@ -68,6 +68,28 @@ pub fn square<T: Element>(input: &[T], count: Count, mut out: DisjointSlice<T, V
         out.store(|lane| {
             let value = input.get(lane).widen();
             value.times(value).to()
+        });
+    });
+}
+
+/// `out[i] = input[i] - input[i - 1]`, with a zero before the first. Integers wrap.
+#[kernel]
+#[handle(instances::summands!())]
+#[launch_bounds(THREADS as u32)]
+#[launch_contract(domain = 1, requires = (input.len() == out.len()))]
+pub fn adjacent_difference<T: Element>(
+    input: &[T],
+    count: Count,
+    mut out: DisjointSlice<T, Vectors>,
+) {
+    out.truncate(count.of(out.len()));
+    out.for_each_vector(thread::index_1d(), |out| {
+        let own = out.load(input);
+        // The neighbouring thread loads this element too, so it comes from the cache.
+        let before = input.get(out.position(0).wrapping_sub(1)).copied().unwrap_or(T::zeroed());
+        out.store(|lane| {
+            let earlier = if lane == 0 { before } else { own.get(lane - 1) };
+            own.get(lane).widen().plus(earlier.widen().times(convert(-1))).to()
         });
     });
 }

@@ -1,16 +1,30 @@
 //! Bad data that only the device can see. A kernel reports it in a status word and carries on, so it
 //! causes neither a stray access nor a trap, which would ruin the whole context.
 
-use cuda_device::atomic::{AtomicOrdering::Relaxed, DeviceAtomicU32};
+use cuda_device::atomic::{AtomicOrdering::Relaxed, DeviceAtomicU32, DeviceAtomicU64};
 use cuda_device::ext::Slice;
 
-/// One word, which is zero or a [`Fault`]. There is none where the host knows that no fault can happen.
+/// What kernels have found wrong: [`WORDS`](Self::WORDS) words, which start as zeros. There are none where the host
+/// knows that no fault can happen.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Status(pub Option<Slice<DeviceAtomicU32>>);
 
 impl Status {
-    /// Sets the word. Any number of threads may do so.
+    /// The first word holds a [`Fault`]. The last two hold the length that a result needed, as one `u64`.
+    pub const WORDS: usize = 4;
+
+    /// Tells that a result needs a `len` that its buffer does not have.
+    #[inline(always)]
+    pub fn report_needed(self, len: u64) {
+        if let Some(words) = self.0.as_deref().and_then(|words| words.get(2..Self::WORDS)) {
+            // SAFETY: these two words are aligned to 8 bytes, and are only ever used as one atomic.
+            let needed = unsafe { DeviceAtomicU64::from_ptr(words.as_ptr().cast_mut().cast()) };
+            needed.store(len, Relaxed);
+        }
+    }
+
+    /// Sets the fault. Any number of threads may do so.
     #[inline(always)]
     pub fn report(self, fault: Fault) {
         if let Some(word) = self.0.as_deref().and_then(<[_]>::first) {
@@ -40,6 +54,10 @@ pub enum Fault {
     BadTemperature,
     #[error("a setting of the sampler is outside its range")]
     BadSetting,
+    #[error("a length or a number of repeats is negative, or too large for any buffer")]
+    BadLength,
+    #[error("the targets of two copies overlap")]
+    OverlappingTargets,
 }
 
 impl Fault {
@@ -55,6 +73,8 @@ impl Fault {
             BadOffsets,
             BadTemperature,
             BadSetting,
+            BadLength,
+            OverlappingTargets,
         ];
         all.into_iter().find(|fault| *fault as u32 == word)
     }

@@ -21,6 +21,7 @@
 /// |---|---|---|
 /// | `map` | Takes an element of each of up to eight inputs, and names its result's type | `map_with` |
 /// | `select` | Says whether to keep an element | `select_with` |
+/// | `compare` | Says whether the first of two elements must come before the second | `sort_by`, `merge_by` |
 /// | `reduce` | Combines two totals, which have the elements' type. It must be associative, and `from` gives its identity | `reduce_with` |
 /// | `scan` | As for `reduce` | The scans, and `reduce_with` |
 #[macro_export]
@@ -75,6 +76,18 @@ macro_rules! operator {
         }
 
         $crate::instantiate!(select: $name, $ty);
+    };
+    (@compare $name:ident $captures:tt |$a:ident: $ty:ty, $b:ident: $same:ty| $body:expr) => {
+        #[allow(unused_variables)]
+        impl $crate::custom::Compare<$ty> for $name {
+            #[inline(always)]
+            fn precedes(self, $a: $ty, $b: $same) -> bool {
+                let Self $captures = self;
+                $body
+            }
+        }
+
+        $crate::instantiate!(compare: $name, $ty);
     };
     (@reduce $name:ident $captures:tt from $identity:expr, |$earlier:ident: $ty:ty, $later:ident: $same:ty| $body:expr) => {
         #[allow(unused_variables)]

@@ -3,7 +3,7 @@
 //!
 //! Each kernel is the body of a built-in one, around the user's operator. So the host's plans serve both.
 
-use super::{Map, Reduce, Scan, Select};
+use super::{Compare, Map, Reduce, Scan, Select};
 use crate::element::Element;
 use cuda_device::ext::{Instance, Target};
 
@@ -13,6 +13,7 @@ pub mod prelude {
     pub use crate::custom as __custom;
     pub use crate::element::Element as __Element;
     pub use crate::tuning as __tuning;
+    pub use bytemuck::Pod as __Pod;
     pub use cuda_device::atomic::DeviceAtomicU64;
     pub use cuda_device::ext::{Instance as __Instance, Slice as __Slice, Target as __Machine};
     pub use cuda_device::{DisjointSlice, kernel, launch_bounds, launch_contract};
@@ -98,10 +99,28 @@ pub unsafe trait SelectKernel<T>: Select<T> {
     fn kernel<M: Target>() -> Instance;
 }
 
+/// A [`Compare`] that has its kernels.
+///
+/// # Safety
+/// Only [`instantiate!`](crate::instantiate) implements it. The host trusts the handles to be of those very kernels.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an order of `{T}` that has kernels",
+    note = "wrap a closure in `warpwright_kernels::operator!`, or implement `warpwright_kernels::custom::Compare<{T}>` for a struct",
+    note = "then add `warpwright_kernels::instantiate!(compare: YourStruct, {T});`"
+)]
+pub unsafe trait CompareKernel<T>: Compare<T> {
+    #[doc(hidden)]
+    fn sort_tiles<M: Target>() -> Instance;
+    #[doc(hidden)]
+    fn split<M: Target>() -> Instance;
+    #[doc(hidden)]
+    fn merge<M: Target>() -> Instance;
+}
+
 /// Defines the kernels of one of your [operators](crate::custom), for one type of element.
 ///
-/// Write `instantiate!(KIND: Operator, Element)`, where the kind is `map`, `reduce`, `reduce_by_key`, `scan` or
-/// `select`. A map's element may be [a tuple](crate::custom::Operands). The crate must also depend on `warpwright-device`.
+/// Write `instantiate!(KIND: Operator, Element)`, where the kind is `map`, `reduce`, `reduce_by_key`, `scan`,
+/// `select` or `compare`. A map's element may be [a tuple](crate::custom::Operands). The crate must also depend on `warpwright-device`.
 #[macro_export]
 macro_rules! instantiate {
     ($kind:ident: $operator:ty, $element:ty) => {
@@ -284,6 +303,55 @@ macro_rules! instantiate {
 
             fn strided<__M: __Machine>() -> __Instance {
                 scan_strided_with::<Self, $element, __M>()
+            }
+        }
+    };
+    (@compare $operator:ty, $element:ty) => {
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
+        #[launch_bounds(__tuning::merge::threads(size_of::<__T>()), __tuning::custom::merge_blocks(size_of::<__T>()))]
+        #[launch_contract(domain = 1, dynamic_shared_range = (0, __tuning::merge::MOST_SHARED_BYTES))]
+        unsafe fn sort_tiles_by<__O: __custom::Compare<__T>, __T: __Pod>(
+            order: __O,
+            arguments: __algorithms::merge::sort::Arguments<__T>,
+        ) {
+            // SAFETY: the plan launches this for the tiles of these elements, and each thread gets here once.
+            unsafe { __algorithms::merge::sort::sort_tiles_body(order, arguments) }
+        }
+
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
+        #[launch_bounds(__tuning::merge::SPLIT_THREADS)]
+        #[launch_contract(domain = 1)]
+        fn split_merge_by<__O: __custom::Compare<__T>, __T: __Pod>(
+            order: __O,
+            runs: __algorithms::merge::Runs<__T>,
+            splits: DisjointSlice<usize>,
+        ) {
+            __algorithms::merge::split_body(order, runs, splits)
+        }
+
+        #[kernel]
+        #[::cuda_device::ext::handle(($operator, $element))]
+        #[launch_bounds(__tuning::merge::threads(size_of::<__T>()), __tuning::custom::merge_blocks(size_of::<__T>()))]
+        #[launch_contract(domain = 1, dynamic_shared_range = (0, __tuning::merge::MOST_SHARED_BYTES))]
+        unsafe fn merge_by<__O: __custom::Compare<__T>, __T: __Pod>(order: __O, arguments: __algorithms::merge::Arguments<__T>) {
+            // SAFETY: the plan launches this as it does the built-in kernel, and each thread gets here once.
+            unsafe { __algorithms::merge::merge_body(order, arguments, None) }
+        }
+
+        // SAFETY: the handles are of the kernels above.
+        unsafe impl __custom::CompareKernel<$element> for $operator {
+            fn sort_tiles<__M: __Machine>() -> __Instance {
+                sort_tiles_by::<Self, $element, __M>()
+            }
+
+            fn split<__M: __Machine>() -> __Instance {
+                split_merge_by::<Self, $element, __M>()
+            }
+
+            fn merge<__M: __Machine>() -> __Instance {
+                merge_by::<Self, $element, __M>()
             }
         }
     };

@@ -1,4 +1,4 @@
-//! Your own operators, in our map, reduce, scan and select.
+//! Your own operators, in our map, reduce, scan, select, merge and sort.
 //!
 //! Implement one of the traits, and [`instantiate!`](crate::instantiate) it for each type of element. That
 //! defines kernels in your crate, which `Device::map_with` and its like then launch. Wrapped in `op::Custom`, a
@@ -31,7 +31,9 @@ pub mod instances;
 #[doc(hidden)]
 pub mod operands;
 
-pub use instances::{MapKernel, ReduceByKeyKernel, ReduceKernel, ScanKernel, SelectKernel};
+pub use instances::{
+    CompareKernel, MapKernel, ReduceByKeyKernel, ReduceKernel, ScanKernel, SelectKernel,
+};
 pub use operands::Operands;
 
 use crate::element::Element;
@@ -52,6 +54,15 @@ pub trait Map<T>: Pod + Send + Sync {
 pub trait Select<T>: Pod + Send + Sync {
     /// Whether to keep the element. It may also be called on other values, whose results are dropped.
     fn keeps(self, element: T) -> bool;
+}
+
+/// An order of elements, which may be any plain structs of up to 3 KiB.
+///
+/// It must be a strict weak order, as `<` is on integers. If it is not, a sort or a merge gives unspecified elements of
+/// its input, and touches no other memory.
+pub trait Compare<T>: Pod + Send + Sync {
+    /// Whether `a` must come before `b`. It is only called on elements of the input.
+    fn precedes(self, a: T, b: T) -> bool;
 }
 
 /// A way to total elements. It must be associative, and need not commute.

@@ -5,6 +5,11 @@ pub const SELECT_BLOCKS: usize = super::select::BLOCKS - 1;
 /// The blocks of a reduction or a scan of short segments. It allows all the registers that a thread can have.
 pub const WARP_BLOCKS: usize = 2;
 
+/// The blocks of a merge, or of the sort of its tiles, by the size of an element.
+pub const fn merge_blocks(size: usize) -> usize {
+    if size <= 8 { super::merge::BLOCKS - 1 } else { 2 }
+}
+
 /// The blocks of a reduction or a scan of strided lines. It too allows all the registers.
 pub const STRIDED_BLOCKS: usize = 1;
 

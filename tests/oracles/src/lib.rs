@@ -5,12 +5,14 @@
 
 #![allow(missing_docs)]
 
+mod columns;
 mod orders;
 mod quantiles;
 mod samples;
 mod tokens;
 mod trees;
 
+pub use columns::*;
 pub use orders::*;
 pub use quantiles::*;
 pub use samples::*;

@@ -7,6 +7,7 @@ use warpwright::dynamic::{
     Prepared, QuantileMethod, Reduction, Scalar, Temperature, with_element,
 };
 use warpwright::random::Philox;
+use warpwright::table::{Column, GroupBy, Join, Running, SortKey};
 use warpwright::{Buffer, Is, Order, Sampling, Side, Top};
 
 /// These lie on both sides of most changes of method. None is a shape that preloading rehearses.
@@ -84,6 +85,23 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
+    /// The stand-in runs no kernel, so only calls that have room get further than their first count.
+    fn tables(&self) -> Result<()> {
+        let bytes = self.arrays.0.slice(..self.len)?;
+        if !self.x.is_dense() {
+            return Ok(());
+        }
+        let (tables, codes) = (self.gpu.tables().with_room(self.len), Column::new(&bytes));
+        let column = codes.cast(self.x.element_type()).null_unless(codes.cast(self.index).gt(1));
+        let keys = [column.clone(), codes.clone()];
+        for by in [GroupBy::keys(&keys), GroupBy::keys([&codes]), GroupBy::ids(&codes, self.len)] {
+            tables.group_by(by, &[column.mean(), column.min()])?;
+        }
+        tables.join(&keys, &keys, Join::Left)?;
+        tables.order_by(&keys.clone().map(SortKey::descending), Some(3))?;
+        Ok(tables.running(&column, Running::Min).map(drop)?)
+    }
+
     fn run(&self, family: Family) -> Result<()> {
         let Self { gpu, arrays, len, index, .. } = *self;
         let (front, x, along) = (gpu.dynamic(), || self.x.clone(), || self.along.clone());
@@ -98,7 +116,9 @@ impl Case<'_> {
                 run(front.evaluate(squares.cast(F64)?))?;
                 run(front.select(squares, Condition::Is(Is::Less(zero))))
             }
-            Family::Map => run(front.add(x(), x())).and(run(front.square(x()))),
+            Family::Map => run(front.add(x(), x()))
+                .and(run(front.square(x())))
+                .and(run(front.adjacent_difference(x()))),
             Family::Reduce => {
                 use Reduction::*;
                 let reductions = [
@@ -117,6 +137,9 @@ impl Case<'_> {
                     run(front.select(x(), Condition::Flags(flags.clone())))?;
                 }
                 run(front.partition(x(), Condition::Is(Is::Less(zero))))?;
+                let is_negative = || Condition::Is(Is::Less(zero));
+                run(front.partition_in_three(x(), is_negative(), is_negative()))?;
+                run(front.find_first(x(), is_negative()))?;
                 run(front.nonzero(x(), index))
             }
             Family::Runs => {
@@ -199,6 +222,23 @@ impl Case<'_> {
                     run(front.random(Philox::new(1).into(), how, element_type, shape))
                 })
             }
+            Family::Merge => run(front.merge(x(), x(), order)).and(run(front.merge_pairs(
+                (x(), x()),
+                (x(), x()),
+                order,
+            ))),
+            Family::ByKey => {
+                let values = arrays.get(element_type, shape)?;
+                run(front.unique_by_key(x(), values.clone()))?;
+                run(front.exclusive_scan_by_key(x(), values, Operator::WideSum))
+            }
+            Family::Expansion => {
+                let numbers = || arrays.get(index, shape);
+                run(front.repeat(x(), numbers()?, len))?;
+                run(front.gather_ranges(x(), numbers()?, numbers()?, len))?;
+                run(front.copy_ranges(x(), [numbers()?, numbers()?, numbers()?], len))
+            }
+            Family::Table => self.tables(),
             _ => anyhow::bail!("there is no workout for {family:?}"),
         }
     }

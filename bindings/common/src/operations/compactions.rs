@@ -107,7 +107,7 @@ impl Run for Runs {
 }
 
 /// Runs a compaction, whose results have these types. The last is its count.
-fn finish_counted<const N: usize, B: Backend>(
+pub(super) fn finish_counted<const N: usize, B: Backend>(
     job: &mut Job<B>,
     call: Prepared<N, B>,
     types: [DataType; N],

@@ -8,6 +8,7 @@ mod matmul;
 mod orders;
 mod random;
 mod sample;
+mod sequences;
 
 #[cfg(feature = "all-operations")]
 pub(crate) use aggregates::total_type;
@@ -19,6 +20,7 @@ pub use matmul::Matmul;
 pub use orders::{SearchSorted, Sort, SortPairs, SortResults, TopK};
 pub use random::{Random, Source};
 pub use sample::{Sample, Settings};
+pub use sequences::Sequence;
 
 use crate::Result;
 use crate::job::Job;

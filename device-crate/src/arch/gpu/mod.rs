@@ -420,6 +420,17 @@ pub(crate) unsafe fn shared_add(ptr: *mut u32, value: u32) -> u32 {
 }
 
 #[inline(always)]
+pub(crate) unsafe fn shared_raise(ptr: *mut u64, value: u64) {
+    use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+    // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
+    let word = unsafe { AtomicU64::from_ptr(ptr) };
+    // A 64-bit maximum in shared memory is a loop of exchanges, and most values need none.
+    if word.load(Relaxed) < value {
+        word.fetch_max(value, Relaxed);
+    }
+}
+
+#[inline(always)]
 pub(crate) unsafe fn shared_set_if_zero(ptr: *mut u32, value: u32) -> u32 {
     use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
     // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.

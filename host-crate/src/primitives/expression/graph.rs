@@ -26,7 +26,7 @@ pub(super) struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(formula: &Formula<'a>) -> Self {
+    pub fn new(formula: &'a Formula) -> Self {
         let mut graph = Self { values: Vec::new(), heights: Vec::new(), sources: Vec::new() };
         let (mut of_nodes, mut of_values) = (HashMap::<*const Node, usize>::new(), HashMap::new());
         // A node stays on the stack until its sides have their places.
@@ -34,7 +34,7 @@ impl<'a> Graph<'a> {
         while let Some(&node) = stack.last() {
             let place_of = |node: &Node| of_nodes.get(&std::ptr::from_ref(node)).copied();
             let value = match node {
-                Node::Source(source) => Value::Source(graph.number_of(**source)),
+                Node::Source(source, _) => Value::Source(graph.number_of(**source)),
                 Node::Scalar(bits) => Value::Scalar(*bits),
                 Node::Step(instruction, sides) => {
                     if let Some(pending) =
@@ -98,7 +98,7 @@ impl<'a> Graph<'a> {
                 (Some(these), Some(those)) => these.is_same_as(those),
                 (these, those) => these.is_none() && those.is_none(),
             };
-            elements && other.dims == source.dims
+            elements && other.dims == source.dims && other.is_bitmap == source.is_bitmap
         };
         self.sources.iter().position(is_same).unwrap_or_else(|| {
             self.sources.push(source);

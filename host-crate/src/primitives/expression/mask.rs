@@ -2,7 +2,7 @@
 
 use super::expr::Expr;
 use super::formula::Formula;
-use crate::{Backend, Cuda, Element};
+use crate::{Backend, Cuda, Element, Input, Result};
 use std::marker::PhantomData;
 
 /// An expression that is true or false at each position: a comparison such as [`Expr::lt`], or masks joined by `&`,
@@ -40,6 +40,26 @@ impl<B: Backend> From<&Self> for Mask<'_, B> {
 }
 
 impl<'a, B: Backend> Mask<'a, B> {
+    /// The `len` bits of a bitmap, from bit number `first` on. As in Arrow, bit `i` is bit `i % 8` of byte `i / 8`.
+    ///
+    /// ```
+    /// # use warpwright::Mask;
+    /// # let device = warpwright::Cpu::new();
+    /// let keep = Mask::from_bits(&[0b1010_0000u8, 0b1], 5, 4)?;
+    /// assert_eq!(device.download(&device.select(b"abcd", keep)?)?, b"acd");
+    /// # Ok::<(), warpwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::OutOfRange`](crate::Error::OutOfRange) unless the `bytes` have all those bits.
+    pub fn from_bits(
+        bytes: &'a (impl Input<u8, B> + ?Sized),
+        first: usize,
+        len: usize,
+    ) -> Result<Self> {
+        Formula::bitmap(bytes.view().span, first, len).map(Self::of)
+    }
+
     /// `chosen` where this is true, and elsewhere `other`: NumPy's `where`. Either can be a scalar.
     pub fn choose<T: Element>(
         &self,

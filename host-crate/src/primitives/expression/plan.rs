@@ -1,30 +1,27 @@
 //! The plans that store, reduce or select the values of an expression: one launch for each stage.
 
-use super::compile::{Stage, stages};
 use super::formula::Formula;
-use super::graph::{Graph, Value};
+use super::graph::Graph;
+use super::launches::{Compiled, Launch, Positions};
 use crate::array::Layout;
 use crate::memory::Untyped;
-use crate::runtime::{Call, Memory, Runtime, Span, SpanMut, Status};
+use crate::runtime::{Memory, Runtime, Span, SpanMut, Status};
 use crate::{Backend, Dims, Error, Result};
-use cuda_device::ext::{Instance, LaunchConfig};
-use std::collections::HashMap;
+use cuda_device::atomic::DeviceAtomicU64;
+use cuda_device::ext::Instance;
 use std::ops::Range;
-use warpwright_kernels::algorithms::expression::{
-    self, Compaction, Domain, MOST_TILES, Operand, Operation, Program,
-};
+use warpwright_kernels::algorithms::expression::{self, Compaction, Domain, MOST_TILES, Operation};
 use warpwright_kernels::algorithms::line_parts::LineParts;
-use warpwright_kernels::array::{Lines, Shape, Walk};
+use warpwright_kernels::array::{Lines, Shape};
 use warpwright_kernels::element::{ElementType, Kind};
 use warpwright_kernels::operator::{Fused, Fusion};
 use warpwright_kernels::tuning::expression::{
-    LEAST_BATCH_OF_TOTALS_BYTES, LEAST_FITTED_TEAM, LEAST_PREFETCHED_BYTES, MOST_OPERANDS,
-    MOST_SHARED_BYTES, THREADS,
+    LEAST_BATCH_OF_TOTALS_BYTES, LEAST_FITTED_TEAM, THREADS, blocks,
 };
 
-/// The kernels that interpret a program.
+/// The kernels that every expression may need.
 #[derive(Clone, Copy)]
-enum Kernel {
+pub(super) enum Kernel {
     Store,
     Totals,
     Selection,
@@ -36,8 +33,10 @@ pub struct Evaluator<'a> {
     pub(crate) formula: Formula<'a>,
     /// One `u64` on the device, or `None` if all positions count.
     pub(crate) count: Option<Span<'a>>,
+    /// The length of a flat result, if the formula may have no array to give it one. Any that it has broadcast to that.
+    pub(crate) len: Option<usize>,
     /// The instance of a kernel, for words of 64 bits or not.
-    instance: fn(Kernel, bool) -> Instance,
+    pub(super) instance: fn(Kernel, bool) -> Instance,
 }
 
 /// What a reduction has made of one batch of segments so far.
@@ -51,23 +50,6 @@ pub(crate) struct Totals<'a> {
     pub segments: Range<usize>,
 }
 
-/// The positions that one launch evaluates, before their count is lent.
-#[derive(Clone, Copy)]
-struct Positions<'a> {
-    lines: Lines,
-    parts: LineParts,
-    count: Option<Span<'a>>,
-}
-
-/// What each kernel is launched with, besides its own arguments.
-struct Launch<'a> {
-    call: Call<'a>,
-    kernel: Instance,
-    config: LaunchConfig,
-    program: Program,
-    domain: Domain,
-}
-
 impl<'a> Evaluator<'a> {
     pub(crate) fn new<B: Backend>(formula: Formula<'a>, count: Option<Span<'a>>) -> Self {
         let instance = |kernel, is_wide| match (kernel, is_wide) {
@@ -78,7 +60,7 @@ impl<'a> Evaluator<'a> {
             (Kernel::Selection, false) => expression::evaluate_selection::<u32, B>(),
             (Kernel::Selection, true) => expression::evaluate_selection::<u64, B>(),
         };
-        Self { formula, count, instance }
+        Self { formula, count, len: None, instance }
     }
 
     /// Another formula, on the same machine.
@@ -88,7 +70,7 @@ impl<'a> Evaluator<'a> {
 
     /// The shape of the result.
     pub(crate) fn shape(&self) -> Result<Dims> {
-        Graph::new(&self.formula).shape()
+        self.len.map_or_else(|| Graph::new(&self.formula).shape(), |len| Dims::new(&[len]))
     }
 
     /// The layout that the result would have if it were stored.
@@ -174,11 +156,17 @@ impl<'a> Evaluator<'a> {
                 runtime.scratch(parts.lines.saturating_mul(parts.parts), total_size)?;
 
             let positions = Positions { lines, parts, count };
-            let Launch { mut call, kernel, config, program, domain } =
-                compiled.prepare(Kernel::Totals, compiled.last(), &stored, positions, status)?;
+            let Launch { mut call, config, program, domain } =
+                compiled.prepare(compiled.last(), &stored, positions, status)?;
             let lent = call.write::<u8>(memory.span_mut())?;
             // SAFETY: the launch was prepared for this kernel, and the scratch has a total for each part.
-            unsafe { call.launch(&kernel, config, &[&program, &domain, &fusion, &lent]) }?;
+            unsafe {
+                call.launch(
+                    &compiled.instance(Kernel::Totals),
+                    config,
+                    &[&program, &domain, &fusion, &lent],
+                )
+            }?;
             let layout = Layout { count, ..Layout::rows(parts.lines, along) };
             finish(Totals { memory, parts, layout, segments: segments.clone() })?;
         }
@@ -200,7 +188,7 @@ impl<'a> Evaluator<'a> {
             .with_word(Operation::Max, start)
             .with_word(Operation::Subtract, start)
             .with_word(Operation::Min, most);
-        Self { formula, count: None, ..*self }.to_scratch(runtime, size_of::<u64>())
+        Self { formula, count: None, len: None, ..*self }.to_scratch(runtime, size_of::<u64>())
     }
 
     /// The evaluator for a selection of this one's values where `mask` is set. The two broadcast together.
@@ -209,7 +197,7 @@ impl<'a> Evaluator<'a> {
         Self { formula: self.formula.encoded().binary(Operation::Hold, mask), ..self }
     }
 
-    /// Enqueues the selection.
+    /// Enqueues the selection. If `out` starts with some that were kept `before`, it goes after those, and counts them.
     ///
     /// # Safety
     /// This is the result of [`keeping`](Self::keeping), and `out` has elements of the values' type.
@@ -217,6 +205,7 @@ impl<'a> Evaluator<'a> {
         &self,
         runtime: &dyn Runtime,
         mut out: SpanMut,
+        before: Option<Span>,
         kept: SpanMut,
     ) -> Result<()> {
         let mut kept = kept.slot("count")?;
@@ -232,22 +221,57 @@ impl<'a> Evaluator<'a> {
                 let is_last = tiles - first_tile <= MOST_TILES;
                 let mut so_far =
                     (!is_last).then(|| runtime.scratch(1, size_of::<u64>())).transpose()?;
-                let Launch { mut call, kernel, mut config, program, domain } =
-                    compiled.prepare(Kernel::Selection, compiled.last(), &stored, whole, status)?;
+                let Launch { mut call, mut config, program, domain } =
+                    compiled.prepare(compiled.last(), &stored, whole, status)?;
                 config.grid[0] = MOST_TILES.min(tiles - first_tile);
                 let compaction = Compaction {
                     look_back: call.atomics(look_back.span_mut())?,
                     out: call.write(out.reborrow())?,
-                    earlier: call.read_optional(earlier.as_ref().map(Memory::span))?,
+                    earlier: call.read_optional(earlier.as_ref().map(Memory::span).or(before))?,
                     kept: call.write(so_far.as_mut().map_or(kept.reborrow(), Memory::span_mut))?,
                     size,
                     first_tile,
                 };
                 // SAFETY: the launch was prepared for this kernel and for one line, and so was the look-back.
-                unsafe { call.launch(&kernel, config, &[&program, &domain, &compaction]) }?;
+                unsafe {
+                    call.launch(
+                        &compiled.instance(Kernel::Selection),
+                        config,
+                        &[&program, &domain, &compaction],
+                    )
+                }?;
                 earlier = so_far;
             }
             Ok(())
+        })
+    }
+
+    /// Enqueues the search for the first position at which the formula, which is a mask, is set. `found` is one `u64`
+    /// of all ones. It gets that position, or else the number of positions that count.
+    pub(crate) fn find_first<B: Backend>(
+        &self,
+        runtime: &dyn Runtime,
+        mut found: SpanMut,
+    ) -> Result<()> {
+        let compiled = Compiled::new(self, runtime, &self.formula)?;
+        let kernel = match compiled.word_size {
+            8 => expression::evaluate_first::<u64, B>(),
+            _ => expression::evaluate_first::<u32, B>(),
+        };
+        runtime.watch(self.count.is_some(), |status| {
+            let (stored, whole) =
+                (compiled.run_earlier_stages(status)?, compiled.as_one_line(compiled.last()));
+            let Launch { mut call, mut config, program, domain } =
+                compiled.prepare(compiled.last(), &stored, whole, status)?;
+            // A block that started late would come to early tiles after later ones were done.
+            let resident = runtime
+                .card()
+                .resident_blocks(config.shared_bytes as usize)
+                .min(blocks(compiled.word_size) - 1);
+            config.grid[0] = config.grid[0].clamp(1, (resident * runtime.processors()) as u32);
+            let found = call.atomics::<DeviceAtomicU64>(found.reborrow())?;
+            // SAFETY: the launch was prepared for one line, and the kernel takes any number of blocks.
+            unsafe { call.launch(&kernel, config, &[&program, &domain, &found]) }
         })
     }
 }
@@ -279,139 +303,5 @@ fn for_fusion(formula: Formula, fusion: Fusion) -> Formula {
             formula.with_word(Operation::And, u64::from(u32::MAX) >> spare_bits)
         }
         _ => formula.cast(fusion.native),
-    }
-}
-
-/// The stages of one formula.
-struct Compiled<'a> {
-    evaluator: &'a Evaluator<'a>,
-    runtime: &'a dyn Runtime,
-    graph: Graph<'a>,
-    /// The shape of each of the graph's values.
-    shapes: Vec<Dims>,
-    stages: Vec<Stage>,
-    word_size: usize,
-}
-
-/// The results of earlier stages, by their places in the graph.
-type Stored = HashMap<usize, Memory>;
-
-impl<'a> Compiled<'a> {
-    fn new(
-        evaluator: &'a Evaluator<'a>,
-        runtime: &'a dyn Runtime,
-        formula: &Formula<'a>,
-    ) -> Result<Self> {
-        let (graph, word_size) = (Graph::new(formula), if formula.is_wide { 8 } else { 4 });
-        // The error of the whole names the shapes that the caller gave, and not those of values in between.
-        let shapes = graph.shapes().map_err(|error| graph.shape().err().unwrap_or(error))?;
-        let most_slots = MOST_SHARED_BYTES / expression::slot_bytes(word_size);
-        let stages = stages(&graph, &shapes, most_slots);
-        Ok(Self { evaluator, runtime, graph, shapes, stages, word_size })
-    }
-
-    fn last(&self) -> &Stage {
-        self.stages.last().expect("there is a stage for the result")
-    }
-
-    /// The number of positions in the result.
-    fn len(&self) -> usize {
-        self.shapes[self.last().result].len()
-    }
-
-    /// All positions of a stage's result as one line, with a warp for each part.
-    fn as_one_line(&self, stage: &Stage) -> Positions<'a> {
-        let len = self.shapes[stage.result].len();
-        let lines = Lines::dense(1, len, false);
-        // A value that is broadcast has positions of its own, and all of those count.
-        let count = self.evaluator.count.filter(|_| len == self.len());
-        Positions { lines, parts: LineParts::new(&lines, len, 32, 1), count }
-    }
-
-    /// Enqueues all stages but the last, and gives the results that it takes.
-    fn run_earlier_stages(&self, status: Status) -> Result<Stored> {
-        let mut stored = Stored::new();
-        for (number, stage) in self.stages[..self.stages.len() - 1].iter().enumerate() {
-            let mut words =
-                self.runtime.scratch(self.shapes[stage.result].len(), self.word_size)?;
-            // SAFETY: the scratch has a word for each position.
-            unsafe { self.store(stage, &stored, words.span_mut(), status) }?;
-            stored.insert(stage.result, words);
-            let later = &self.stages[number + 1..];
-            stored.retain(|value, _| later.iter().any(|stage| stage.operands.contains(value)));
-        }
-        Ok(stored)
-    }
-
-    /// # Safety
-    /// `out` has an element for each position of the stage's result, no wider than a word.
-    unsafe fn store(
-        &self,
-        stage: &Stage,
-        stored: &Stored,
-        out: SpanMut,
-        status: Status,
-    ) -> Result<()> {
-        let Launch { mut call, kernel, config, program, domain } =
-            self.prepare(Kernel::Store, stage, stored, self.as_one_line(stage), status)?;
-        let size = out.element_size() as u32;
-        let out = call.write::<u8>(out)?;
-        // SAFETY: the launch was prepared for this kernel and for one line, and the caller vouches for `out`.
-        unsafe { call.launch(&kernel, config, &[&program, &domain, &out, &size]) }
-    }
-
-    /// Begins a launch of one stage, on some lines of the result, and lends its operands.
-    fn prepare<'call>(
-        &'call self,
-        kernel: Kernel,
-        stage: &Stage,
-        stored: &'call Stored,
-        Positions { lines, parts, count }: Positions<'call>,
-        status: Status<'call>,
-    ) -> Result<Launch<'call>> {
-        let (mut call, shape) = (self.runtime.begin()?, self.shapes[stage.result]);
-        let unused =
-            Operand { bytes: None, size: self.word_size as u32, walk: Walk::straight(1, 1) };
-        let mut operands = [unused; MOST_OPERANDS];
-        for (operand, value) in operands.iter_mut().zip(&stage.operands) {
-            let (elements, dims) = match self.graph.values[*value] {
-                Value::Source(number) => {
-                    (self.graph.sources[number].elements, self.graph.sources[number].dims)
-                }
-                _ => (Some(stored[value].span()), self.shapes[*value]),
-            };
-            *operand = Operand {
-                bytes: call.read_optional(elements)?,
-                size: elements.map_or(self.word_size, Span::element_size) as u32,
-                walk: dims.broadcast_to(shape.shape())?.walk(),
-            };
-        }
-        let those = |is_one: &dyn Fn(&Operand) -> bool| {
-            operands.iter().rev().fold(0, |bits, operand| bits << 1 | u32::from(is_one(operand)))
-        };
-        let is_dense = |operand: &Operand| operand.walk.is_straight() && operand.walk.stride() == 1;
-        let is_large =
-            |operand: &Operand| shape.len() >= LEAST_PREFETCHED_BYTES / operand.size as usize;
-        let streamed =
-            those(&|operand| operand.bytes.is_some() && is_dense(operand) && is_large(operand));
-        let program = Program {
-            dense: those(&is_dense),
-            prefetches: streamed.count_ones() == 1,
-            narrow: those(&|operand| (operand.size as usize) < self.word_size),
-            operand_count: stage.operands.len() as u32,
-            step_count: stage.steps.len() as u32,
-            operands,
-            steps: std::array::from_fn(|number| stage.steps[number.min(stage.steps.len() - 1)]),
-        };
-        let count = call.count(count, status)?;
-        Ok(Launch {
-            call,
-            kernel: (self.evaluator.instance)(kernel, self.word_size == 8),
-            config: parts
-                .config(THREADS)
-                .with_shared_bytes(stage.slots * expression::slot_bytes(self.word_size)),
-            program,
-            domain: Domain { lines, parts, along: lines.along.indices(), count },
-        })
     }
 }

@@ -1,5 +1,6 @@
 //! Selections, from arrays and from expressions.
 
+mod finding;
 mod keep;
 mod plan;
 
@@ -78,7 +79,7 @@ impl<B: Backend> Device<B> {
         };
         let mask = test.as_mask(&values)?;
         // SAFETY: `out` has elements of the values' type.
-        unsafe { values.keeping(mask).select(self.runtime(), out, count) }
+        unsafe { values.keeping(mask).select(self.runtime(), out, None, count) }
     }
 
     /// Enqueues [`select`](Self::select), to the front of its own input. The rest is unspecified.
@@ -188,7 +189,7 @@ impl<B: Backend> Device<B> {
                 let mask = comparison.as_mask(&values.formula);
                 values.formula = Formula::index(values.shape()?, I::TYPE);
                 // SAFETY: `out` has elements of the indices' type.
-                unsafe { values.keeping(mask).select(self.runtime(), out, count) }
+                unsafe { values.keeping(mask).select(self.runtime(), out, None, count) }
             }
         }
     }

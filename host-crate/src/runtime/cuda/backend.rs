@@ -157,7 +157,7 @@ impl Runtime for Cuda {
 
     fn with_status(&self, launch: &mut dyn FnMut(&dyn Lend) -> Result<()>) -> Result<()> {
         if self.is_rehearsing {
-            return launch(&Imaginary { bytes: size_of::<u32>() });
+            return launch(&Imaginary { bytes: runtime::STATUS_BYTES });
         }
         let status = Call::begin(&self.queue)?.status()?;
         launch(&status)

@@ -6,12 +6,12 @@
 use super::allocation::Allocation;
 use super::context::Context;
 use super::fence::Origin;
-use crate::runtime::Class;
+use crate::runtime::{Class, STATUS_BYTES};
 use crate::{Error, Result};
 use cudarc::driver::CudaStream;
 use parking_lot::Mutex;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 #[derive(Default)]
 pub struct Statuses(Mutex<Vec<(Owner, Status)>>);
@@ -41,9 +41,10 @@ impl Statuses {
                 return Ok(status.clone());
             }
         }
-        let word = Allocation::new(context, Class::Mapped, size_of::<u32>(), stream)?;
+        let word = Allocation::new(context, Class::Mapped, STATUS_BYTES, stream)?;
         let status = Status(Arc::new(word));
         status.word().store(0, Relaxed);
+        status.needed().store(0, Relaxed);
         all.push((owner, status.clone()));
         Ok(status)
     }
@@ -61,7 +62,9 @@ impl Statuses {
     fn take(&self, hears: impl Fn(Owner) -> bool) -> Result<()> {
         let all = self.0.lock();
         let mut heard = all.iter().filter(|(owner, _)| hears(*owner));
-        heard.try_for_each(|(_, status)| Error::check_status(status.word().swap(0, Relaxed)))
+        heard.try_for_each(|(_, status)| {
+            Error::check_status(status.word().swap(0, Relaxed), status.needed().swap(0, Relaxed))
+        })
     }
 
     /// Frees those that have nothing more to tell. The context is current.
@@ -93,9 +96,19 @@ impl Status {
         unsafe { AtomicU32::from_ptr(std::ptr::with_exposed_provenance_mut(self.0.address)) }
     }
 
+    /// The length that a result needed, if its buffer was too short.
+    fn needed(&self) -> &AtomicU64 {
+        // SAFETY: it is the aligned second half of the status, which kernels write atomically.
+        unsafe {
+            AtomicU64::from_ptr(std::ptr::with_exposed_provenance_mut(
+                self.0.address + STATUS_BYTES / 2,
+            ))
+        }
+    }
+
     /// Whether it holds no fault, and no call or graph can still report one.
     fn is_spare(&self) -> Result<bool> {
         let is_unused = Arc::strong_count(&self.0) == 1 && self.0.uses.lock().settle(None)?;
-        Ok(is_unused && self.word().load(Relaxed) == 0)
+        Ok(is_unused && self.word().load(Relaxed) == 0 && self.needed().load(Relaxed) == 0)
     }
 }

@@ -8,7 +8,7 @@
 //! they are so common. A *slow* one is compiled for only one row, to keep the kernel small.
 
 use super::program::{Operation, Program, Step, Unit};
-use super::slots::Slot;
+use super::slots::Slots;
 use super::{QUAD, ROWS, Values};
 use crate::element::{Accumulator, Element, ElementType, Native, Real, Word, bf16, convert, f16};
 use crate::tuning::expression::MOST_STEPS;
@@ -22,24 +22,24 @@ use cuda_device::ext::opaque;
 /// The launch has every slot that the program names. Each is read only after it was loaded or kept.
 #[cfg_attr(target_arch = "nvptx64", inline(always))]
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
-pub(super) unsafe fn run<W: Word>(program: &Program) -> Values<W> {
+pub(super) unsafe fn run<W: Word>(program: &Program, slots: Slots<W>) -> Values<W> {
     let (mut accumulator, mut keep) = (Zeroable::zeroed(), Step::NO_SLOT);
     for number in 0..program.step_count.max(1) {
         let step = program.steps[number as usize % MOST_STEPS];
         // The previous step's result is kept only now. Beside the fetch, the two use the same registers, with no moves.
         if keep != Step::NO_SLOT {
             // SAFETY: the launch has the slot, and all copies are over.
-            unsafe { Slot::new(keep.into()).write(accumulator) };
+            unsafe { slots.get(keep).write(accumulator) };
         }
         keep = step.keep;
         // SAFETY: the caller vouches for the slots that the program reads.
-        let read = |slot: u8| unsafe { Slot::new(slot.into()).read() };
+        let read = |slot: u8| unsafe { slots.get(slot).read() };
         if step.left != Step::NO_SLOT {
             accumulator = read(step.left);
         }
         accumulator = if step.is_slow() {
             // SAFETY: as for `read`, and the launch has the step's spare slot.
-            unsafe { row_by_row(step, accumulator) }
+            unsafe { row_by_row(step, slots, accumulator) }
         } else if step.right == Step::NO_SLOT {
             Sides { left: accumulator, right: [[step.scalar.to(); QUAD]; ROWS] }.quick::<true>(step)
         } else {
@@ -52,11 +52,11 @@ pub(super) unsafe fn run<W: Word>(program: &Program) -> Values<W> {
 /// # Safety
 /// If the step names a slot for that side, the launch has it, and it has been written.
 #[inline(always)]
-pub(super) unsafe fn right_side<W: Word>(step: Step) -> Values<W> {
+pub(super) unsafe fn right_side<W: Word>(step: Step, slots: Slots<W>) -> Values<W> {
     match step.right {
         Step::NO_SLOT => [[step.scalar.to(); QUAD]; ROWS],
         // SAFETY: the caller vouches for the slot.
-        slot => unsafe { Slot::new(slot.into()).read() },
+        slot => unsafe { slots.get(slot).read() },
     }
 }
 
@@ -65,15 +65,15 @@ pub(super) unsafe fn right_side<W: Word>(step: Step) -> Values<W> {
 /// # Safety
 /// As for [`right_side`], and the launch has the spare slot.
 #[inline(always)]
-unsafe fn row_by_row<W: Word>(step: Step, left: Values<W>) -> Values<W> {
-    let spare = Slot::new(step.spare.into());
+unsafe fn row_by_row<W: Word>(step: Step, slots: Slots<W>, left: Values<W>) -> Values<W> {
+    let spare = slots.get(step.spare);
     // SAFETY: the caller vouches for both slots, and the spare one is written before it is read.
     unsafe {
         spare.write(left);
         for row in 0..opaque(ROWS as u32) as usize {
             let right = match step.right {
                 Step::NO_SLOT => [step.scalar.to(); QUAD],
-                slot => Slot::new(slot.into()).read_row(row),
+                slot => slots.get(slot).read_row(row),
             };
             let [results] = Sides { left: [spare.read_row(row)], right: [right] }.slow(step);
             spare.write_row(row, results);

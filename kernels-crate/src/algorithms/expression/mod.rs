@@ -4,10 +4,14 @@
 //! elements of every operand to shared memory, and then runs each step on all 16. Decoding a step then costs little, and
 //! a program of a few dozen steps runs at the speed of memory. Each operand is read once, and nothing else is.
 //!
-//! Three kernels share the interpreter, and differ in what becomes of the values: [`evaluate`] stores them,
-//! [`evaluate_totals`] reduces them, and [`evaluate_selection`] keeps some. Each has an instance for words of 32 bits,
-//! and one for programs that have a 64-bit value anywhere.
+//! Five kernels share the interpreter, and differ in what becomes of the values: [`evaluate`] stores them,
+//! [`evaluate_totals`] reduces them, [`evaluate_selection`] keeps some, [`evaluate_first`] finds the first that is set,
+//! and [`evaluate_groups`] adds each to its group. Each has an instance for words of 32 bits, and one for programs that
+//! have a 64-bit value anywhere.
 
+mod bitmaps;
+mod first;
+mod groups;
 mod machine;
 mod operands;
 mod program;
@@ -15,6 +19,8 @@ mod selection;
 mod slots;
 mod totals;
 
+pub use first::evaluate_first;
+pub use groups::{Grouping, evaluate_groups};
 pub use program::{Operand, Operation, Program, Step};
 pub use selection::{Compaction, MOST_TILES, evaluate_selection, look_back_len};
 pub use slots::slot_bytes;
@@ -29,6 +35,7 @@ use crate::tuning::strided::RUN;
 use cuda_device::ext::{Region, SliceMut, Vector, handle, opaque};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
 use operands::{is_quad_aligned, with_size};
+use slots::Slots;
 
 /// The adjacent elements that a thread moves at once.
 const QUAD: usize = 4;
@@ -78,7 +85,8 @@ impl Domain {
     }
 
     /// The positions of this thread if its block counts as number `block`, in a domain that is the whole result as one
-    /// line, with a warp for each part. They take far less arithmetic to find.
+    /// line, with a warp for each part. They take far less arithmetic to find. A block of several times
+    /// [`THREADS`] threads counts as that many blocks, from `block` on.
     #[inline(always)]
     fn tile_of_one_line(&self, block: u32) -> Tile<'_> {
         let (warp, lane) = (thread::threadIdx_x() / 32, thread::threadIdx_x() % 32);
@@ -146,11 +154,11 @@ impl Tile<'_> {
     /// The program is one that the host compiled for this domain and for words of type `W`, and the launch has its
     /// slots.
     #[inline(always)]
-    unsafe fn evaluate<W: Word>(&self, program: &Program) -> Values<W> {
+    unsafe fn evaluate<W: Word>(&self, program: &Program, slots: Slots<W>) -> Values<W> {
         // SAFETY: such a program's operands have every position, and it reads only slots that have been written.
         unsafe {
-            operands::load::<W>(program, self);
-            machine::run(program)
+            operands::load(program, self, slots);
+            machine::run(program, slots)
         }
     }
 }
@@ -176,7 +184,7 @@ pub unsafe fn evaluate<W: Word>(
         return;
     }
     // SAFETY: the caller vouches for the program and the launch.
-    let values = unsafe { tile.evaluate::<W>(program) };
+    let values = unsafe { tile.evaluate::<W>(program, Slots::of_block()) };
     with_size!(size, W, |K| {
         let out = out.region().cast::<K>().skip(tile.first);
         let is_whole = (tile.len_of(ROWS - 1) == QUAD) & is_quad_aligned(out);

@@ -4,8 +4,8 @@
 //! many there are.
 
 use super::program::{Operand, Program};
-use super::slots::Slot;
-use super::{QUAD, ROWS, Tile};
+use super::slots::{Slot, Slots};
+use super::{QUAD, ROWS, Tile, bitmaps};
 use crate::array::{Place, Walk};
 use crate::element::{Element, Word, convert};
 use crate::tuning::expression::{LEAD_BYTES, MOST_OPERANDS};
@@ -42,29 +42,32 @@ pub(super) use with_size;
 /// Each operand has a place for every position of the tile, and is no wider than `W`. The launch has a slot for each.
 #[cfg_attr(target_arch = "nvptx64", inline(always))]
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
-pub(super) unsafe fn load<W: Word>(program: &Program, tile: &Tile) {
+pub(super) unsafe fn load<W: Word>(program: &Program, tile: &Tile, slots: Slots<W>) {
     let operand = |number: u32| &program.operands[number as usize % MOST_OPERANDS];
     let dense = if tile.are_adjacent & (tile.left > 0) { program.dense } else { 0 };
-    let mut scattered = 0;
+    let scattered = !(u32::MAX << program.operand_count) & !dense;
     for number in 0..program.operand_count {
-        // SAFETY: the caller vouches for the operand and its slot, which is not used before the wait.
-        let copy = || unsafe {
-            copy_dense::<W>(operand(number), tile, Slot::new(number), program.prefetches)
-        };
-        if dense >> number & 1 == 0 || !copy() {
-            scattered |= 1 << number;
+        if dense >> number & 1 == 1 {
+            // SAFETY: the caller vouches for the operand and its slot, which is not used before the wait.
+            unsafe {
+                copy_dense::<W>(operand(number), tile, slots.get(number), program.prefetches)
+            };
         }
     }
-    for number in members(scattered) {
+    for number in members(scattered & !program.bitmaps) {
         // SAFETY: as above.
-        unsafe { start_copies::<W>(operand(number), tile, Slot::new(number)) };
+        unsafe { start_copies::<W>(operand(number), tile, slots.get(number)) };
+    }
+    for number in members(program.bitmaps) {
+        // SAFETY: as above.
+        unsafe { bitmaps::load::<W>(operand(number), tile, slots.get(number)) };
     }
     wait_for_copies();
     for number in members(program.narrow) {
         with_size!(operand(number).size, W, |K| {
             if size_of::<K>() < size_of::<W>() {
                 // SAFETY: the copies are over, and have filled each quad.
-                unsafe { Slot::<W>::new(number).unpack::<K>() };
+                unsafe { slots.get(number).unpack::<K>() };
             }
         });
     }
@@ -80,25 +83,26 @@ fn members(mut set: u32) -> impl Iterator<Item = u32> {
     })
 }
 
-/// Starts the copies of an array that is laid out as the result is. It tells whether the operand was an array.
+/// Starts the copies of an array that is laid out as the result is.
 ///
 /// # Safety
 /// As for [`start_copies`]. The operand is [dense](Program::dense), and the tile has adjacent positions and is not empty.
 #[inline(always)]
-unsafe fn copy_dense<W: Word>(
-    operand: &Operand,
-    tile: &Tile,
-    slot: Slot<W>,
-    prefetches: bool,
-) -> bool {
-    let Some(bytes) = operand.bytes else { return false };
+unsafe fn copy_dense<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>, prefetches: bool) {
     let first = operand.walk.first() + (tile.line_start + tile.first);
+    let Some(bytes) = operand.bytes else {
+        let place =
+            |row: usize, i: usize| convert((first + row * tile.row_step as usize + i) as u64);
+        // SAFETY: the caller vouches for the slot.
+        return unsafe {
+            slot.write(core::array::from_fn(|row| core::array::from_fn(|i| place(row, i))))
+        };
+    };
     with_size!(operand.size, W, |K| {
         let elements = bytes.region().cast::<K>().skip(first);
         if !(tile.has_no_cut_quad() & is_quad_aligned(elements)) {
             // SAFETY: the caller vouches for the tile's elements and the slot.
-            unsafe { copy_dense_elements(elements, tile, slot) };
-            return true;
+            return unsafe { copy_dense_elements(elements, tile, slot) };
         }
         // An empty row gets a copy of the first, which spares a branch.
         let offset = |row| (u32::from(tile.len_of(row) > 0) * row as u32 * tile.row_step) as usize;
@@ -111,7 +115,6 @@ unsafe fn copy_dense<W: Word>(
             (0..ROWS).for_each(|row| prefetch(later.wrapping_add(offset(row))));
         }
     });
-    true
 }
 
 /// Starts to copy a tile of a dense array an element at a time. A position past the end gets the last element, so
@@ -237,7 +240,7 @@ unsafe fn copy_plain_quads<K: Element, W: Word>(
 
 /// The places in an operand of a row's quad. Those past the end of the line mean nothing.
 #[inline(always)]
-fn places_of_quad(walk: &Walk, tile: &Tile, row: usize) -> [usize; QUAD] {
+pub(super) fn places_of_quad(walk: &Walk, tile: &Tile, row: usize) -> [usize; QUAD] {
     let (along, first, len) = (tile.along, tile.first_of(row), tile.len_of(row));
     let mut places = [0usize; QUAD];
     // The elements enter at the back, so that no register is picked by a number.

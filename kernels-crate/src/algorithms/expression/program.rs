@@ -127,13 +127,14 @@ impl Step {
 pub struct Operand {
     /// The bytes of an array. With none, each element is its own place, which is how a program gets indices.
     pub bytes: Option<Slice<u8>>,
-    /// The size of an element.
+    /// The size of an element. In a bitmap, whose places are bits, it means nothing.
     pub size: u32,
     /// From a position in the result to a place in the array.
     pub walk: Walk,
 }
 
-/// The operands and the steps. When the first step runs, slot `i` holds the bits of operand `i`, extended with zeros.
+/// The operands and the steps. When the first step runs, slot `i` holds the bits of operand `i`, extended with zeros. A
+/// bitmap gives masks.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Program {
@@ -141,7 +142,9 @@ pub struct Program {
     pub operand_count: u32,
     /// The number of steps. It is at least 1.
     pub step_count: u32,
-    /// A bit for each operand that is laid out as the result is.
+    /// A bit for each operand that is a bitmap.
+    pub bitmaps: u32,
+    /// A bit for each other operand that is laid out as the result is.
     pub dense: u32,
     /// A bit for each operand whose elements are narrower than a word.
     pub narrow: u32,
@@ -151,4 +154,12 @@ pub struct Program {
     pub operands: [Operand; MOST_OPERANDS],
     /// The steps, and then any.
     pub steps: [Step; MOST_STEPS],
+}
+
+impl Program {
+    /// The last step. A kernel that takes two values of each position finds the second on that step's right side.
+    #[inline(always)]
+    pub(super) fn last_step(&self) -> Step {
+        self.steps[self.step_count.wrapping_sub(1) as usize % MOST_STEPS]
+    }
 }

@@ -4,12 +4,12 @@
 //! go. The values wait in registers meanwhile.
 
 use super::operands::with_size;
-use super::{Domain, Program, QUAD, ROWS, machine};
+use super::{Domain, Program, QUAD, ROWS, Slots, machine};
 use crate::algorithms::select::write_count;
 use crate::collective::{self, Scratch, block, warp};
 use crate::element::Word;
 use crate::instances;
-use crate::tuning::expression::{MOST_SHARED_BYTES, MOST_STEPS, THREADS, blocks};
+use crate::tuning::expression::{MOST_SHARED_BYTES, THREADS, blocks};
 use cuda_device::atomic::DeviceAtomicU64;
 use cuda_device::ext::{Slice, SliceMut, handle, shared};
 use cuda_device::{kernel, launch_bounds, launch_contract, thread};
@@ -73,13 +73,9 @@ pub unsafe fn evaluate_selection<W: Word>(
     let look_back = unsafe { LookBack::join(&look_back, tiles, TILE_BYTES, || ()) };
     let tile = domain.tile_of_one_line(first_tile + look_back.tile() as u32);
     // SAFETY: the caller vouches for the program and the launch.
-    let values = unsafe { tile.evaluate::<W>(program) };
+    let values = unsafe { tile.evaluate::<W>(program, Slots::of_block()) };
     // SAFETY: the program has left the mask where this step says.
-    let masks = unsafe {
-        machine::right_side::<W>(
-            program.steps[program.step_count.wrapping_sub(1) as usize % MOST_STEPS],
-        )
-    };
+    let masks = unsafe { machine::right_side::<W>(program.last_step(), Slots::of_block()) };
 
     // Each row has a byte of these words. A warp's row has at most 128 flags, so one scan counts all the rows.
     let (mut flags, mut counts) = (0u32, 0);

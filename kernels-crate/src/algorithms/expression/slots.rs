@@ -6,12 +6,37 @@
 use super::{QUAD, ROWS, Values};
 use crate::element::{Element, Word, convert};
 use crate::tuning::expression::THREADS;
+use core::marker::PhantomData;
 use cuda_device::ext::{Region, Vector};
 use cuda_device::thread;
 
 /// The shared memory that one slot of a block takes, for words of `word_size` bytes.
 pub const fn slot_bytes(word_size: usize) -> usize {
     THREADS * ROWS * QUAD * word_size
+}
+
+/// This thread's parts of all the slots.
+#[derive(Clone, Copy)]
+pub(super) struct Slots<W>(Slot<W>);
+
+impl<W: Word> Slots<W> {
+    /// The slots of a block of [`THREADS`] threads, which take all its dynamic shared memory.
+    #[inline(always)]
+    pub fn of_block() -> Self {
+        Self::in_memory(Region::dynamic_shared(), thread::threadIdx_x())
+    }
+
+    /// The slots of one `member` of a team of [`THREADS`] threads, which has this `memory`.
+    #[inline(always)]
+    pub fn in_memory(memory: Region<u8>, member: u32) -> Self {
+        Self(Slot { memory: memory.skip(16 * member as usize), word: PhantomData })
+    }
+
+    #[inline(always)]
+    pub fn get(self, number: impl Into<u32>) -> Slot<W> {
+        let memory = self.0.memory.skip(number.into() as usize * slot_bytes(size_of::<W>()));
+        Slot { memory, ..self.0 }
+    }
 }
 
 /// This thread's part of one slot, which holds its [`Values`].
@@ -21,19 +46,12 @@ pub const fn slot_bytes(word_size: usize) -> usize {
 pub(super) struct Slot<W> {
     /// It starts at the thread's first vector.
     pub memory: Region<u8>,
-    word: core::marker::PhantomData<W>,
+    word: PhantomData<W>,
 }
 
 impl<W: Word> Slot<W> {
     /// The vectors that a quad of words takes.
     const VECTORS: usize = QUAD / Vector::<W>::LANES;
-
-    #[inline(always)]
-    pub fn new(number: u32) -> Self {
-        let start =
-            number as usize * slot_bytes(size_of::<W>()) + 16 * thread::threadIdx_x() as usize;
-        Self { memory: Region::dynamic_shared().skip(start), word: core::marker::PhantomData }
-    }
 
     /// Where a byte of a row's quad lies in the [`memory`](Self::memory).
     #[inline(always)]

@@ -4,7 +4,7 @@
 //! totals. So the result has the bits that it would have if the values had been stored.
 
 use super::machine::from_word;
-use super::{Domain, Program, QUAD, Tile, Values};
+use super::{Domain, Program, QUAD, Slots, Tile, Values};
 use crate::algorithms::line_parts::{LineParts, Share};
 use crate::algorithms::reduce::{padding, total_of_items};
 use crate::collective::warp;
@@ -33,7 +33,7 @@ pub unsafe fn evaluate_totals<W: Word>(
 ) {
     let tile = domain.tile();
     // SAFETY: the caller vouches for the program and the launch.
-    let values = unsafe { tile.evaluate::<W>(program) };
+    let values = unsafe { tile.evaluate::<W>(program, Slots::of_block()) };
     // Whatever the copies derived from the length would otherwise stay in registers through all the steps.
     let tile = Tile { left: opaque(tile.left), ..tile };
     let part = Part { values, tile, parts: domain.parts, fusion, totals: totals.region() };

@@ -1,0 +1,120 @@
+//! To the device and back.
+
+use crate::arrays::{assert_same, batch, random, types};
+use anyhow::Result;
+use arrow::array::*;
+use arrow::compute::{cast, concat};
+use arrow::datatypes::{DataType, Int8Type};
+use fastrand::Rng;
+use std::sync::Arc;
+use warpwright::{Backend, Device};
+use warpwright_arrow::{Error, Series, Table, col, count_rows};
+
+crate::tests!(
+    slices_of_each_type,
+    batches_become_one_table,
+    odd_dictionaries,
+    decimals_that_do_not_fit,
+    bad_tables
+);
+
+fn slices_of_each_type<B: Backend>(device: &Device<B>) -> Result<()> {
+    let mut rng = Rng::with_seed(1);
+    for data_type in types() {
+        for len in [0, 1, 9, 300] {
+            let array = random(&mut rng, &data_type, len, 100);
+            assert_same(&Series::upload(device, &array)?.download(device)?, &array);
+        }
+    }
+    Ok(())
+}
+
+fn batches_become_one_table<B: Backend>(device: &Device<B>) -> Result<()> {
+    let mut rng = Rng::with_seed(2);
+    let batches = [13, 0, 70].map(|len| {
+        batch(&Vec::from_iter(types().iter().map(|data_type| random(&mut rng, data_type, len, 20))))
+    });
+    let whole = Table::from_batches(device, batches[0].schema_ref(), &batches)?.to_batch()?;
+    for (number, column) in whole.columns().iter().enumerate() {
+        assert_same(column, &concat(&batches.each_ref().map(|batch| &**batch.column(number)))?);
+    }
+    let none = Table::from_batches(device, batches[0].schema_ref(), &[])?.to_batch()?;
+    assert_eq!((none.num_rows(), none.schema()), (0, whole.schema()));
+    Ok(())
+}
+
+/// Arrow's dictionaries may be out of order, repeat a string, hold a null, or hold no strings at all.
+fn odd_dictionaries<B: Backend>(device: &Device<B>) -> Result<()> {
+    let keys = Int8Array::from(vec![Some(0), Some(3), None, Some(1), Some(2)]);
+    let strings = DictionaryArray::new(
+        keys.clone(),
+        Arc::new(StringArray::from(vec![Some("b"), None, Some("a"), Some("b")])),
+    );
+    let table = Table::from_batch(device, &batch(&[Arc::new(strings)]))?;
+    let counts = table
+        .group_by(["a"], [("rows", count_rows())])?
+        .order_by([col("a").ascending()], None)?
+        .to_batch()?;
+    assert_same(
+        &cast(&counts["a"], &DataType::Utf8)?,
+        &StringArray::from(vec![Some("a"), Some("b"), None]),
+    );
+    assert_same(&counts["rows"], &Int64Array::from(vec![1, 2, 2]));
+
+    let numbers = DictionaryArray::new(
+        keys,
+        Arc::new(Float32Array::from(vec![Some(2.5), None, Some(1.0), Some(7.0)])),
+    );
+    assert_same(
+        &Series::upload(device, &numbers)?.download(device)?,
+        &cast(&numbers, &DataType::Float32)?,
+    );
+    let only_nulls =
+        new_null_array(&DataType::Dictionary(DataType::Int8.into(), DataType::Utf8.into()), 3);
+    assert_same(&Series::upload(device, &only_nulls)?.download(device)?, &only_nulls);
+
+    let [first, second] =
+        [0, 100].map(|from| Vec::from_iter((from..from + 100).map(|number| number.to_string())));
+    let [first, second] = [first, second]
+        .map(|strings| DictionaryArray::<Int8Type>::from_iter(strings.iter().map(String::as_str)));
+    assert!(matches!(
+        Series::upload_chunks(device, first.data_type(), &[&first, &second]),
+        Err(Error::Arrow(_))
+    ));
+    Ok(())
+}
+
+fn decimals_that_do_not_fit<B: Backend>(device: &Device<B>) -> Result<()> {
+    let digits = [i64::MIN.into(), i64::MAX.into(), 1 << 63];
+    let decimals = Decimal128Array::from(digits.to_vec());
+    assert_same(
+        &Series::upload(device, &decimals.slice(0, 2))?.download(device)?,
+        &decimals.slice(0, 2),
+    );
+    let error = Table::from_batch(device, &batch(&[Arc::new(decimals)])).unwrap_err();
+    assert!(
+        error.to_string().starts_with("column `a`: the decimal in row 2 does not fit in 64 bits"),
+        "{error}"
+    );
+
+    let under_a_null =
+        Decimal128Array::new(digits.to_vec().into(), Some(vec![true, true, false].into()));
+    assert_same(&Series::upload(device, &under_a_null)?.download(device)?, &under_a_null);
+    Ok(())
+}
+
+fn bad_tables<B: Backend>(device: &Device<B>) -> Result<()> {
+    assert!(matches!(
+        Series::upload(device, &StringArray::from(vec!["a"])),
+        Err(Error::UnsupportedType(_))
+    ));
+    let [one, two] =
+        [1, 2].map(|len| Series::upload(device, &Int8Array::from(vec![0; len])).unwrap());
+    assert!(matches!(
+        Table::new(device, [("a", one.clone()), ("a", one.clone())]),
+        Err(Error::RepeatedName(_))
+    ));
+    let error = Table::new(device, [("a", one), ("b", two)]).unwrap_err();
+    assert_eq!(error.to_string(), "column `b`: `series` has 2 elements, but must have 1");
+    Ok(())
+}

@@ -1,0 +1,135 @@
+//! The limbs of all groups, in global memory.
+
+use cuda_device::atomic::{
+    AtomicOrdering::Relaxed, DeviceAtomicI64, DeviceAtomicU32, DeviceAtomicU64,
+};
+use cuda_device::ext::Slice;
+
+/// The limb that is set when an update leaves another at zero. So a group has had a row just if a limb is not zero.
+pub(super) const TOUCHED: u32 = 0;
+/// The limb of a rank, or the low half of a sum of integers. The next holds the high half.
+pub(super) const LOW: u32 = 1;
+/// The limbs that count the floats which are not finite.
+pub(super) const NANS: u32 = 1;
+pub(super) const POSITIVE_INFINITIES: u32 = 2;
+pub(super) const NEGATIVE_INFINITIES: u32 = 3;
+/// The least limb of a sum of finite floats.
+pub(super) const FIRST_DIGIT: u32 = 4;
+/// The limbs that share one bit of [`Accumulators::used`].
+pub(super) const LIMBS_PER_BIT: u32 = 4;
+
+/// The bit of the first digit at which the least subnormal float lies. It puts all floats from 2^-15 up to 2^17 in the
+/// same limbs, so that everyday data touches few.
+pub(super) const SHIFT: u32 = 17;
+
+/// What the values of the rows are, and so what becomes of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+#[allow(missing_docs)]
+pub enum Terms {
+    /// These four are added up in 128 bits.
+    U32,
+    I32,
+    U64,
+    I64,
+    /// These two are added up exactly.
+    F32,
+    F64,
+    /// These two are unsigned, and a group keeps the highest.
+    Rank32,
+    Rank64,
+}
+
+impl Terms {
+    /// The limbs of one group.
+    pub const fn limbs(self) -> u32 {
+        // Two more limbs take the carries of those that terms reach.
+        match self {
+            Self::F32 => FIRST_DIGIT + (253 + SHIFT) / 32 + 1 + 2,
+            Self::F64 => FIRST_DIGIT + (2045 + SHIFT) / 32 + 2 + 2,
+            Self::Rank32 | Self::Rank64 => LOW + 1,
+            _ => LOW + 2,
+        }
+    }
+
+    /// Whether they are floats.
+    #[inline(always)]
+    pub const fn are_floats(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    /// Whether a group keeps the highest, and not the sum.
+    #[inline(always)]
+    pub const fn are_ranks(self) -> bool {
+        matches!(self, Self::Rank32 | Self::Rank64)
+    }
+
+    /// How many limbs further on lies the one that is worth 2^64 times as much.
+    #[inline(always)]
+    pub(super) const fn carry_distance(self) -> u32 {
+        if self.are_floats() { 2 } else { 1 }
+    }
+}
+
+/// The accumulators of some groups. They start as zeros, and [`finish_groups`](super::finish_groups) leaves them so.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Accumulators {
+    /// The first limb of every group, then the second, and so on. Limbs that no term touches then stay out of the
+    /// caches. There are fewer than 2^31.
+    pub limbs: Slice<DeviceAtomicI64>,
+    /// For floats, one word that has a bit for each four limbs, of which any group has used one. It starts as zero.
+    pub used: Slice<DeviceAtomicU32>,
+    /// The number of groups.
+    pub groups: u32,
+    /// What is added to them.
+    pub terms: Terms,
+}
+
+impl Accumulators {
+    #[inline(always)]
+    pub(super) fn place(&self, limb: u32, group: u32) -> u32 {
+        limb * self.groups + group
+    }
+
+    /// # Safety
+    /// There is such a limb, and such a group.
+    #[inline(always)]
+    pub(super) unsafe fn get(&self, limb: u32, group: u32) -> &DeviceAtomicI64 {
+        // SAFETY: the caller vouches for the place.
+        unsafe { self.limbs.get_unchecked(self.place(limb, group) as usize) }
+    }
+
+    /// Adds a term to one limb. It gives the carry, which is -1, 0 or 1 times 2^64.
+    ///
+    /// # Safety
+    /// As for [`get`](Self::get).
+    #[inline(always)]
+    pub(super) unsafe fn add(&self, limb: u32, group: u32, term: i64) -> i64 {
+        // SAFETY: the caller vouches for the limb, and every group has the first.
+        unsafe {
+            let (sum, has_wrapped) =
+                self.get(limb, group).fetch_add(term, Relaxed).overflowing_add(term);
+            if sum == 0 {
+                self.get(TOUCHED, group).store(1, Relaxed);
+            }
+            if has_wrapped { term >> 63 | 1 } else { 0 }
+        }
+    }
+
+    /// Raises the rank of a group.
+    ///
+    /// # Safety
+    /// There is such a group.
+    #[inline(always)]
+    pub(super) unsafe fn raise(&self, group: u32, rank: u64) {
+        // SAFETY: every group has these limbs. The unsigned atomic has the layout of the signed one.
+        unsafe {
+            if rank == 0 {
+                return self.get(TOUCHED, group).store(1, Relaxed);
+            }
+            let limb = core::ptr::from_ref(self.get(LOW, group)).cast_mut().cast();
+            DeviceAtomicU64::from_ptr(limb).fetch_max(rank, Relaxed);
+        }
+    }
+}
