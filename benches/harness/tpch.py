@@ -42,7 +42,13 @@ def by_bincount(ids: Tensor) -> Callable[[Tensor], Tensor]:
 def q1(t: SimpleNamespace, method: Callable[[Tensor], Callable[[Tensor], Tensor]]) -> list[Tensor]:
     ids = torch.where(t.l_shipdate <= day(1998, 9, 2), t.l_returnflag * 2 + t.l_linestatus, GROUPS)
     discounted = t.l_extendedprice * (100 - t.l_discount)
-    columns = t.l_quantity, t.l_extendedprice, discounted, discounted * (100 + t.l_tax), t.l_discount
+    columns = (
+        t.l_quantity,
+        t.l_extendedprice,
+        discounted,
+        discounted * (100 + t.l_tax),
+        t.l_discount,
+    )
     sums, counts = list(map(method(ids), columns)), torch.bincount(ids, minlength=GROUPS + 1)
     groups = counts[:GROUPS].nonzero()[:, 0]
     _means = [sums[column][groups] / counts[groups] for column in (0, 1, 4)]

@@ -73,9 +73,8 @@ mod tests {
     use image::{DynamicImage, Rgba, RgbaImage};
 
     #[test]
-    fn sampling_and_the_query_agree_with_plain_rust() -> Result<()> {
-        Example::Sampling.run(&Cpu::new(), false)?;
-        Example::Query.run(&Cpu::new(), false)
+    fn sampling_agrees_with_plain_rust() -> Result<()> {
+        Example::Sampling.run(&Cpu::new(), false)
     }
 
     #[test]

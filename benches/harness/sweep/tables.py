@@ -51,7 +51,9 @@ def group_by_key(data: Data, groups: int) -> Trial:
         same(distinct, found)
         close(sums_by(ids, values.double(), len(distinct)), ours[1][order], slack=1e-6)
 
-    return Trial(partial(exported().group_by_key, keys, values, out=out), {"PyTorch": theirs}, check)
+    return Trial(
+        partial(exported().group_by_key, keys, values, out=out), {"PyTorch": theirs}, check
+    )
 
 
 def join(data: Data, keys: int) -> Trial:

@@ -65,9 +65,9 @@ impl NativeTable {
         })?;
         let (mut session, mut table) = (Session::default(), None);
         let tensor = session.input(name, array, &library)?;
-        // SAFETY: the session orders the array with the stream and keeps it, and its first array is at its location.
         guarded(|| {
             session.run(py, |queue, _| {
+                // SAFETY: the session orders the array with the stream and keeps it, and its first array is at its location.
                 unsafe { AnyTable::from_tensor(name, &tensor, queue) }
                     .map(|made| table = Some(made))
             })
@@ -82,10 +82,11 @@ impl NativeTable {
     fn to_array<'py>(&self, name: &str, like: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let mut session = Session::default();
         session.follow(like)?;
-        // SAFETY: the session allocates the place in the stream's order, and keeps it until the work has run.
         guarded(|| {
-            session
-                .run(like.py(), |queue, results| unsafe { self.0.to_tensor(name, queue, results) })
+            session.run(like.py(), |queue, results| {
+                // SAFETY: the session allocates the place in the stream's order, and keeps it until the work has run.
+                unsafe { self.0.to_tensor(name, queue, results) }
+            })
         })?
         .get_item(0)
     }

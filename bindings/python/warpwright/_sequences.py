@@ -66,7 +66,7 @@ def unique_by_key(
 
 
 def repeat(x: A | Expr[A], repeats: Operand, /) -> A:
-    """`repeats[i]` copies of each `x[i]`, or one number of copies of all. It waits for the total."""
+    """`repeats[i]` copies of each `x[i]`, or equally many of all. It waits for the total."""
     result: A = call("repeat", None, x, repeats)[0]
     return result
 
@@ -77,7 +77,9 @@ def gather_ranges(x: A | Expr[A], starts: Operand, lengths: Operand, /) -> A:
     return result
 
 
-def copy_ranges(x: A | Expr[A], starts: Operand, lengths: Operand, places: Operand, /, *, out: A) -> A:
-    """Copies each range of `x` to its place in `out`, and leaves the rest. No two may overlap there."""
+def copy_ranges(
+    x: A | Expr[A], starts: Operand, lengths: Operand, places: Operand, /, *, out: A
+) -> A:
+    """Copies each range of `x` to its place in `out`, where no two may overlap. The rest stays."""
     result: A = call("copy_ranges", out, x, starts, lengths, places, out)[0]
     return result

@@ -185,9 +185,9 @@ pub unsafe fn insert_rows(
     slots: &[DeviceAtomicU32],
     has_repeats: &[DeviceAtomicU32],
 ) {
+    let own_row = keys.own_row();
     // SAFETY: the row counts, so there is one.
-    let key =
-        if let Some(row) = keys.own_row() { unsafe { keys.key(row, format.seed) } } else { None };
+    let key = if let Some(row) = own_row { unsafe { keys.key(row, format.seed) } } else { None };
     let mut is_repeat = false;
     if let Some(key) = key {
         let (own, mut slot) =

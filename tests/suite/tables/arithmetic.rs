@@ -2,6 +2,7 @@
 
 use super::{assert_rows, bitmap, download, upload};
 use crate::support::*;
+use std::slice::from_ref;
 use warpwright::dynamic::ElementType::{self, *};
 use warpwright::table::{Column, ColumnType, Running};
 use warpwright::{Dims, Expr, Fault, Mask, op};
@@ -295,7 +296,7 @@ fn bad_arithmetic<B: Backend>(device: &Device<B>) -> Result<()> {
     let tables = device.tables();
     let (two, three) = (tables.upload(&[Some(1i32); 2])?, tables.upload(&[Some(1i32); 3])?);
     assert_error!(tables.evaluate(&(&two + &three).gt(0).is_null()), Error::LengthMismatch { .. });
-    assert_error!(tables.filter(&[two.clone()], &three.gt(0)), Error::LengthMismatch { .. });
+    assert_error!(tables.filter(from_ref(&two), &three.gt(0)), Error::LengthMismatch { .. });
     let (floats, wide) = (two.cast(F32), two.cast(ColumnType::I128));
     let flawed = [
         &two + &floats,
@@ -303,7 +304,7 @@ fn bad_arithmetic<B: Backend>(device: &Device<B>) -> Result<()> {
         &wide + &wide,
         -two.gt(0),
         !&two,
-        &two & &two,
+        &two & (&two + 1),
         two.choose(1, 2),
         floats.cast(ColumnType::I128),
         floats.as_codes(2),

@@ -2,6 +2,7 @@
 
 use super::{assert_rows, upload_all};
 use crate::support::*;
+use std::slice::from_ref;
 use warpwright::dynamic::ElementType::{self, *};
 use warpwright::table::{Column, Join, Pairs, Tables};
 
@@ -132,11 +133,11 @@ fn bad_joins<B: Backend>(device: &Device<B>) -> Result<()> {
     let [one, two] = [1, 2].map(|len| Column::from_buffer(device.zeros::<i32>(len).unwrap()));
     assert_error!(tables.join(&[], &[], Join::Inner), Error::Empty { .. });
     assert_error!(
-        tables.join(&[one.clone()], &[two.cast(I64)], Join::Inner),
+        tables.join(from_ref(&one), &[two.cast(I64)], Join::Inner),
         Error::WrongColumnType { .. }
     );
     assert_error!(
-        tables.join(&[one.clone()], &[two.clone(), two.clone()], Join::Inner),
+        tables.join(from_ref(&one), &[two.clone(), two.clone()], Join::Inner),
         Error::LengthMismatch { .. }
     );
     assert_error!(

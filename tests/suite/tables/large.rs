@@ -3,6 +3,7 @@
 use super::joins::rows_of;
 use super::{assert_rows, download, upload, upload_all};
 use crate::support::*;
+use std::slice::from_ref;
 use warpwright::dynamic::ElementType::*;
 use warpwright::table::{Aggregate, Column, GroupBy, Join, SortKey};
 
@@ -18,8 +19,8 @@ fn rows_past_32_bits(gpu: &Gpu) -> Result<()> {
         1,
         PAST,
     )?);
-    let totals =
-        tables.aggregate(&[Aggregate::rows(), odd.count(), (odd.cast(F32) * 0 + 65_535).sum()])?;
+    let floats = Column::from(65_535f32).null_unless(odd.is_valid());
+    let totals = tables.aggregate(&[Aggregate::rows(), odd.count(), floats.sum()])?;
     assert_eq!(tables.download(&totals[0])?, [Some(PAST as i64)]);
     assert_eq!(tables.download(&totals[1])?, [Some(PAST as i64 / 2)]);
     assert_eq!(tables.download(&totals[2])?, [Some((65_535 * (PAST / 2)) as f32)]);
@@ -35,7 +36,10 @@ fn rows_past_32_bits(gpu: &Gpu) -> Result<()> {
         )?,
         [Some(3u8), None]
     );
-    assert_error!(tables.join(&[bytes.clone()], &[bytes], Join::Semi), Error::TooMany { .. });
+    assert_error!(
+        tables.join(from_ref(&bytes), from_ref(&bytes), Join::Semi),
+        Error::TooMany { .. }
+    );
     Ok(())
 }
 

@@ -15,8 +15,9 @@ Names = str | Sequence[str]
 class Table:
     """A copy of some columns on a GPU, or with `device="cpu"` on the CPU executor.
 
-    `data` has `__arrow_c_stream__`, as the tables of PyArrow, Polars and pandas do. Or it maps names
-    to Arrow arrays, or to arrays of one axis that support DLPack. Strings must be in dictionaries.
+    `data` has `__arrow_c_stream__`, as the tables of PyArrow, Polars and pandas do. Or it maps
+    names to Arrow arrays, or to arrays of one axis that support DLPack. Strings must be in
+    dictionaries.
 
     Each method runs when it is called, and gives a new table. But arithmetic and filters are only
     noted, and become part of the pass of whatever takes their rows.
@@ -76,7 +77,7 @@ class Table:
         return Table(self._native.select(_columns(names) + new))
 
     def with_columns(self, /, **columns: Operand) -> "Table":
-        """The same table with more columns, or new ones for its names. Each sees those before it."""
+        """The same table with columns added or replaced. Each sees those before it."""
         native = self._native
         for name, values in columns.items():
             native = native.with_column(name, lit(values)._native)
