@@ -16,6 +16,12 @@ pub enum Error {
     )]
     UnsupportedType(DataType),
 
+    /// A dictionary has an order of its own, which its codes would lose.
+    #[error(
+        "a dictionary cannot be ordered, since its values would be compared, and not their places. Mark it as unordered, or use its keys"
+    )]
+    OrderedDictionary,
+
     /// A decimal in an array has too many digits.
     #[error(
         "the decimal in row {row} does not fit in 64 bits. Cast the array to Float64, or to a smaller scale"

@@ -122,10 +122,26 @@ impl Literal {
                     ..Column::from_i128(value).cast(column_type).into()
                 })
             }
-            (Self::Float(value), _) if scale_of(data_type).is_some() => {
-                as_decimal(*value).unwrap_or(self.clone()).alone()
-            }
+            (Self::Float(_), _) if scale_of(data_type).is_some() => match self.as_decimal() {
+                Some((digits, scale)) => Self::Decimal(digits, scale).alone(),
+                None => self.alone(),
+            },
             _ => self.alone(),
+        }
+    }
+
+    /// The digits and the scale of a decimal. A float is the shortest decimal that reads back as it, unless that has too
+    /// many digits.
+    pub(crate) fn as_decimal(&self) -> Option<(i128, i8)> {
+        match *self {
+            Self::Decimal(digits, scale) => Some((digits, scale)),
+            Self::Float(value) => {
+                let text = value.to_string();
+                let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+                let scale = i8::try_from(fraction.len()).ok().filter(|&scale| scale <= 38)?;
+                Some(([whole, fraction].concat().parse().ok()?, scale))
+            }
+            _ => None,
         }
     }
 
@@ -168,14 +184,4 @@ impl Literal {
     fn refusal(&self, data_type: &DataType) -> Error {
         Error::BadLiteral { value: self.to_string(), data_type: data_type.clone() }
     }
-}
-
-/// The shortest decimal that reads back as `value`, unless that has too many digits.
-fn as_decimal(value: f64) -> Option<Literal> {
-    let text = value.to_string();
-    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-    Some(Literal::Decimal(
-        [whole, fraction].concat().parse().ok()?,
-        i8::try_from(fraction.len()).ok().filter(|&scale| scale <= 38)?,
-    ))
 }

@@ -4,7 +4,7 @@ use crate::decimal::scale_of;
 use crate::dictionary::Dictionary;
 use crate::expr::{Binary, Function};
 use crate::series::{bound_of, element_type_of};
-use crate::{Error, Result, Series};
+use crate::{Error, Literal, Result, Series};
 use arrow_schema::DataType;
 use warpwright::dynamic::ElementType::{F32, F64, I64, U64};
 use warpwright::table::{Aggregate, Column, ColumnType};
@@ -200,6 +200,31 @@ impl<B: Backend> Series<B> {
         }))
     }
 
+    /// Compares decimals with a number that has more digits after the point, and scales neither up. It gives `None` for
+    /// any other operation or operands.
+    pub(crate) fn compare_with_finer(
+        &self,
+        operation: Binary,
+        number: &Literal,
+    ) -> Option<Result<Self>> {
+        use Binary::*;
+        let ((digits, finer), scale) = (number.as_decimal()?, scale_of(&self.data_type)?);
+        let factor = 10i128.checked_pow(finer.checked_sub(scale)?.try_into().ok()?)?;
+        let (floor, is_exact) = (digits.div_euclid(factor), digits % factor == 0);
+        // No decimal of this scale lies between the floor and the number. Comparing a column with itself keeps its nulls.
+        let operation = match operation {
+            Less | AtMost | Greater | AtLeast | Equal | NotEqual if is_exact => operation,
+            Less | AtMost => AtMost,
+            Greater | AtLeast => Greater,
+            Equal => return Some(self.binary(NotEqual, self)),
+            NotEqual => return Some(self.binary(Equal, self)),
+            _ => return None,
+        };
+        Some(
+            Literal::Decimal(floor, scale).alone().and_then(|floor| self.binary(operation, &floor)),
+        )
+    }
+
     /// The keys that two series are joined on. A string that only `other` has matches nothing, as a null does.
     pub(crate) fn keys_beside(
         &self,
@@ -218,10 +243,8 @@ impl<B: Backend> Series<B> {
 
     pub(crate) fn aggregate(&self, function: Function) -> Result<Aggregate<'static, B>> {
         let column = &self.column;
-        let numbers = || match column.column_type() {
-            ColumnType::I128 => Err(Error::DecimalMayOverflow),
-            _ => self.check_numeric("add up", true).map(|()| column),
-        };
+        self.check_aggregable(function)?;
+        let numbers = || self.check_numeric("add up", true).map(|()| column);
         Ok(match function {
             Function::Count => column.count(),
             Function::Min => column.min(),
@@ -231,6 +254,15 @@ impl<B: Backend> Series<B> {
             Function::Mean => numbers()?.mean(),
             Function::Variance(correction) => numbers()?.variance(correction),
         })
+    }
+
+    /// Decimals that have outgrown 64 bits can only be counted.
+    pub(crate) fn check_aggregable(&self, function: Function) -> Result<()> {
+        match (self.column.column_type(), function) {
+            (_, Function::Count) => Ok(()),
+            (ColumnType::I128, _) => Err(Error::DecimalMayOverflow),
+            _ => Ok(()),
+        }
     }
 
     /// The `results` of an [`aggregate`](Self::aggregate) of up to so many `rows`, with their type.

@@ -42,14 +42,21 @@ impl<'t, B: Backend> Resolver<'t, B> {
     }
 
     fn binary(&mut self, operation: Binary, left: &Expr, right: &Expr) -> Result<Series<B>> {
-        for (operation, codes, text) in
+        for (operation, values, literal) in
             [(operation, left, right), (operation.mirrored(), right, left)]
         {
-            if let Node::Literal(Literal::Text(text)) = &*text.node
-                && let codes = self.series(codes)?
-                && let Some(dictionary) = &codes.dictionary
-            {
-                return codes.compare_with_text(operation, dictionary, text);
+            // A literal on both sides takes its type below.
+            let (Node::Literal(literal), false) =
+                (&*literal.node, matches!(*values.node, Node::Literal(_)))
+            else {
+                continue;
+            };
+            let values = self.series(values)?;
+            if let (Literal::Text(text), Some(dictionary)) = (literal, &values.dictionary) {
+                return values.compare_with_text(operation, dictionary, text);
+            }
+            if let Some(truths) = values.compare_with_finer(operation, literal) {
+                return truths;
             }
         }
         let [left, right] = self.pair(left, right)?;

@@ -77,7 +77,8 @@ impl<B: Backend> Table<B> {
     }
 
     /// A row for each integer from 0 up to below `groups`, with the named `aggregates` of the rows that have it for their
-    /// `ids`. If those can be null, a row for the nulls comes last. It needs no hash table, and does not wait.
+    /// `ids`. If those can be null, a row for the nulls comes last. An uploaded column can be null just if it had a null.
+    /// It needs no hash table, and does not wait.
     pub fn group_by_ids(
         &self,
         ids: impl Into<Expr>,
@@ -173,6 +174,7 @@ impl<B: Backend> Table<B> {
             Running::Sum => values.check_numeric("add up", true).map(|()| Function::Sum)?,
             _ => Function::Max,
         };
+        values.check_aggregable(function)?;
         let results = self.device.tables().running(&values.column, what)?;
         let series = match scale_of(&values.data_type) {
             Some(scale) if what == Running::Sum => Series::decimal(

@@ -41,7 +41,7 @@ impl<B: Backend> Table<B> {
     /// Copies a record batch to the device.
     ///
     /// # Errors
-    /// Those of [`Series::upload`], in an [`Error::InColumn`].
+    /// Those of [`Series::upload`] and [`Error::OrderedDictionary`], in an [`Error::InColumn`].
     pub fn from_batch(device: &Device<B>, batch: &RecordBatch) -> Result<Self> {
         Self::from_batches(device, batch.schema_ref(), std::slice::from_ref(batch))
     }
@@ -73,6 +73,9 @@ impl<B: Backend> Table<B> {
             );
         }
         let upload = |(number, field): (usize, &Arc<Field>)| {
+            if field.dict_is_ordered() == Some(true) {
+                return Err(Error::OrderedDictionary.in_column(field.name()));
+            }
             let chunks = Vec::from_iter(batches.iter().map(|batch| &**batch.column(number)));
             let series = Series::upload_chunks(device, field.data_type(), &chunks)
                 .map_err(|error| error.in_column(field.name()))?;

@@ -2,8 +2,8 @@
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchReader, make_array};
-use arrow_schema::{ArrowError, SchemaRef};
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader, make_array};
+use arrow_schema::{ArrowError, Field, Schema, SchemaRef};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -22,8 +22,8 @@ pub fn import_batches(object: &Bound<PyAny>) -> PyResult<(SchemaRef, Vec<RecordB
     Ok((reader.schema(), reader.collect::<Result<_, _>>().map_err(refuse)?))
 }
 
-/// The array of an object that has `__arrow_c_array__`.
-pub fn import_array(object: &Bound<PyAny>) -> PyResult<ArrayRef> {
+/// The array of an object that has `__arrow_c_array__`, as a column of this `name`.
+pub fn import_array(name: &str, object: &Bound<PyAny>) -> PyResult<RecordBatch> {
     let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) =
         object.call_method0("__arrow_c_array__")?.extract()?;
     let (schema_address, array_address) = (
@@ -32,15 +32,15 @@ pub fn import_array(object: &Bound<PyAny>) -> PyResult<ArrayRef> {
     );
     // SAFETY: capsules of these names hold such structs, and the schema describes the array. The array is moved out, and
     // the schema's capsule outlives its use.
-    let imported = unsafe {
-        from_ffi(
-            FFI_ArrowArray::from_raw(array_address.cast().as_ptr()),
-            schema_address.cast::<FFI_ArrowSchema>().as_ref(),
-        )
+    let (imported, is_ordered) = unsafe {
+        let schema = schema_address.cast::<FFI_ArrowSchema>().as_ref();
+        let array = FFI_ArrowArray::from_raw(array_address.cast().as_ptr());
+        (from_ffi(array, schema), schema.dictionary_ordered())
     };
     let mut data = imported.map_err(refuse)?;
     data.align_buffers();
-    Ok(make_array(data))
+    let field = Field::new(name, data.data_type().clone(), true).with_dict_is_ordered(is_ordered);
+    RecordBatch::try_new(Schema::new(vec![field]).into(), vec![make_array(data)]).map_err(refuse)
 }
 
 /// What `__arrow_c_stream__` gives for one batch.

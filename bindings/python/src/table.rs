@@ -56,8 +56,9 @@ impl NativeTable {
     fn from_column(name: &str, array: &Bound<PyAny>, gpu: Option<usize>) -> PyResult<Self> {
         let py = array.py();
         if array.hasattr("__arrow_c_array__")? {
-            let array = guarded(|| import_array(array))?;
-            return detached(py, || AnyTable::from_array(location(gpu), name, &array)).map(Self);
+            let batch = guarded(|| import_array(name, array))?;
+            let upload = || AnyTable::from_batches(location(gpu), &batch.schema(), &[batch]);
+            return detached(py, upload).map(Self);
         }
         let library = Library::of(array)?.ok_or_else(|| {
             let class = array.get_type();

@@ -136,6 +136,13 @@ def test_other_libraries_arrays(xp):
         assert_same(xp.back(groups.array("total", like=keys)), np.float32([8, 2]))
 
 
+def test_an_ordered_dictionary_is_refused(upload):
+    sizes = pa.DictionaryArray.from_arrays([0, 1], ["low", "high"], ordered=True)
+    for data in ({"size": sizes}, pa.table({"size": sizes})):
+        with pytest.raises(ValueError, match="column `size`: a dictionary cannot be ordered"):
+            upload(data)
+
+
 def test_errors(upload):
     table = upload(sales(20))
     with pytest.raises(TypeError, match="column `name`.*dictionary"):

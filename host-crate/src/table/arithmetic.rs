@@ -244,7 +244,8 @@ impl<'a, B: Backend> Column<'a, B> {
         let [left, right] = unified([self, other]);
         let divides_integers =
             matches!(operation, Divide | Remainder) && left.column_type.is_integer();
-        let has_result = divides_integers.then(|| right.values.is_nonzero());
+        let may_divide_by_zero = divides_integers && !right.values.is_nonzero_constant();
+        let has_result = may_divide_by_zero.then(|| right.values.is_nonzero());
         let suits = operation != Remainder || left.column_type.is_integer();
         Self {
             values: left.values.clone().arithmetic(operation, right.values),

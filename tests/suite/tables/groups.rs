@@ -13,7 +13,7 @@ pub fn register(suite: &mut Suite) {
         by_codes_and_truths,
         zeros_and_nans_are_one_key_each,
         dense_ids_of_each_type,
-        bad_ids,
+        a_constant_divisor_adds_no_group_of_nulls, bad_ids,
         groups_in_several_batches,
         no_rows_make_no_groups,
     );
@@ -161,6 +161,16 @@ fn dense_ids_of_each_type<B: Backend>(device: &Device<B>) -> Result<()> {
             )?
             .results;
         assert_rows(&tables.download(&results[0])?, &sums, &index);
+    }
+    Ok(())
+}
+
+fn a_constant_divisor_adds_no_group_of_nulls<B: Backend>(device: &Device<B>) -> Result<()> {
+    let (tables, numbers) = (device.tables(), Column::from_buffer(device.iota(0i16, 10)?));
+    for (divisor, expected) in [(3, vec![4, 3, 3]), (0, vec![0, 0, 0, 10])] {
+        let groups = tables.group_by(GroupBy::ids(&numbers % divisor, 3), &[Aggregate::rows()])?;
+        let counts = tables.download::<i64>(&groups.results[0])?;
+        assert_eq!(counts, Vec::from_iter(expected.into_iter().map(Some)));
     }
     Ok(())
 }

@@ -20,6 +20,7 @@ crate::tests!(
     literals,
     strings_that_no_row_has,
     decimals_never_overflow,
+    decimals_compare_with_any_number,
     bad_expressions,
 );
 
@@ -198,6 +199,33 @@ fn decimals_never_overflow<B: Backend>(device: &Device<B>) -> Result<()> {
         .filter(col("a").gt(Literal::Decimal(10i128.pow(19) - 1, 2)))?;
     assert_same(&sum.to_batch()?["a"], &decimals(vec![10i128.pow(19)]));
     assert!(matches!(sum.with_column("b", -col("a")), Err(Error::DecimalMayOverflow)));
+    assert!(matches!(sum.aggregate([("b", col("a").max())]), Err(Error::DecimalMayOverflow)));
+    Ok(())
+}
+
+fn decimals_compare_with_any_number<B: Backend>(device: &Device<B>) -> Result<()> {
+    let cents = [Some(-34), Some(-33), Some(30), Some(31), Some(33), Some(34), None, Some(1 << 50)];
+    let columns: [ArrayRef; 1] =
+        [Arc::new(Decimal128Array::from_iter(cents).with_precision_and_scale(20, 2)?)];
+    let floats = Float64Array::from_iter(cents.map(|cents| Some(cents? as f64 / 100.0)));
+    type Kernel = fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>;
+    let kernels: [(Binary, Kernel); 6] = [
+        (Binary::Less, cmp::lt),
+        (Binary::AtMost, cmp::lt_eq),
+        (Binary::Greater, cmp::gt),
+        (Binary::AtLeast, cmp::gt_eq),
+        (Binary::Equal, cmp::eq),
+        (Binary::NotEqual, cmp::neq),
+    ];
+    for (operation, kernel) in kernels {
+        for number in [0.1 + 0.2, 1.0 / 3.0, -1.0 / 3.0, 0.33] {
+            let scalar = Float64Array::new_scalar(number);
+            let found = evaluate(device, &columns, col("a").binary(operation, number))?;
+            assert_same(&found, &kernel(&floats, &scalar)?);
+            let found = evaluate(device, &columns, lit(number).binary(operation, col("a")))?;
+            assert_same(&found, &kernel(&scalar, &floats)?);
+        }
+    }
     Ok(())
 }
 

@@ -5,11 +5,11 @@
 
 mod tensors;
 
-use arrow_array::{Array, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use warpwright::dlpack::Location;
 use warpwright::{Backend, Cpu, Cuda, Executor, Gpu};
-use warpwright_arrow::{Aggregate, Expr, Join, Running, Series, SortKey, Table};
+use warpwright_arrow::{Aggregate, Expr, Join, Running, SortKey, Table};
 use warpwright_common::{Error, ErrorKind, Result};
 
 /// A table on a GPU, or on the CPU executor.
@@ -74,14 +74,6 @@ impl AnyTable {
         batches: &[RecordBatch],
     ) -> Result<Self> {
         on_device!(location, |device| Table::from_batches(&device, schema, batches))
-    }
-
-    /// A table of one array.
-    pub fn from_array(location: Location, name: &str, array: &dyn Array) -> Result<Self> {
-        on_device!(location, |device| Table::new(
-            &device,
-            [(name, Series::upload(&device, array)?)]
-        ))
     }
 
     /// The same table at a `location`. It goes by way of the host, unless it is there already.

@@ -102,7 +102,10 @@ class Table:
         return Table(self._native.group_by(_columns(_names(keys)), _aggregates(aggregates)))
 
     def group_by_ids(self, ids: str | Expr, groups: int, /, **aggregates: Aggregate) -> "Table":
-        """A row for each id below `groups`, in order, and one more if the ids can be null."""
+        """A row for each id below `groups`, in order, and one more if the ids can be null.
+
+        An uploaded column can be null just if it had a null.
+        """
         return Table(self._native.group_by_ids(_values(ids), groups, _aggregates(aggregates)))
 
     def join(

@@ -282,6 +282,12 @@ impl<'a> Formula<'a> {
         self.clone().with_constant(Operation::NotEqual, 0.0)
     }
 
+    /// Whether some integers are one constant, and that is not 0.
+    pub fn is_nonzero_constant(&self) -> bool {
+        let unused_bits = 64 - 8 * self.element_type.size();
+        matches!(*self.root, Node::Scalar(bits) if bits << unused_bits != 0)
+    }
+
     /// For a mask: `chosen` where it is set, and elsewhere `other`.
     pub fn choose(self, chosen: Self, other: Self) -> Self {
         if matches!(*other.root, Node::Scalar(0)) {

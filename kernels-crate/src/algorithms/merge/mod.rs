@@ -1,6 +1,6 @@
 //! Stable merges of sorted runs, and the merge sort that is made of them.
 //!
-//! A merge takes two launches. The first finds where the [merge path](path) crosses the start of each tile of the
+//! A merge takes two launches. The first finds where the merge path crosses the start of each tile of the
 //! output. In the second, a block loads its parts of both runs, each thread merges a few outputs in shared memory, and
 //! the block stores them. So each element is read once and written once.
 //!
