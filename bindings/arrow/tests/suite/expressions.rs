@@ -199,7 +199,8 @@ fn decimals_never_overflow<B: Backend>(device: &Device<B>) -> Result<()> {
         .filter(col("a").gt(Literal::Decimal(10i128.pow(19) - 1, 2)))?;
     assert_same(&sum.to_batch()?["a"], &decimals(vec![10i128.pow(19)]));
     assert!(matches!(sum.with_column("b", -col("a")), Err(Error::DecimalMayOverflow)));
-    assert!(matches!(sum.aggregate([("b", col("a").max())]), Err(Error::DecimalMayOverflow)));
+    let refusal = sum.aggregate([("b", col("a").max())]).err().map(|error| error.to_string());
+    assert_eq!(refusal, Some(format!("column `b`: {}", Error::DecimalMayOverflow)));
     Ok(())
 }
 
