@@ -209,16 +209,7 @@ fn decimals_compare_with_any_number<B: Backend>(device: &Device<B>) -> Result<()
     let columns: [ArrayRef; 1] =
         [Arc::new(Decimal128Array::from_iter(cents).with_precision_and_scale(20, 2)?)];
     let floats = Float64Array::from_iter(cents.map(|cents| Some(cents? as f64 / 100.0)));
-    type Kernel = fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>;
-    let kernels: [(Binary, Kernel); 6] = [
-        (Binary::Less, cmp::lt),
-        (Binary::AtMost, cmp::lt_eq),
-        (Binary::Greater, cmp::gt),
-        (Binary::AtLeast, cmp::gt_eq),
-        (Binary::Equal, cmp::eq),
-        (Binary::NotEqual, cmp::neq),
-    ];
-    for (operation, kernel) in kernels {
+    for (operation, kernel) in COMPARISONS {
         for number in [0.1 + 0.2, 1.0 / 3.0, -1.0 / 3.0, 0.33] {
             let scalar = Float64Array::new_scalar(number);
             let found = evaluate(device, &columns, col("a").binary(operation, number))?;
