@@ -31,7 +31,13 @@ def day(year: int, month: int, day_of_month: int) -> int:
 def by_spread_atomics(ids: Tensor) -> Callable[[Tensor], Tensor]:
     """Atomics on so few places would take turns, so each group gets 4,096 of them."""
     places = ids.int() * 4096 + (torch.arange(len(ids), dtype=torch.int32, device="cuda") & 4095)
-    return lambda x: x.new_zeros((GROUPS + 1) * 4096).index_add_(0, places, x).view(-1, 4096).sum(1)
+
+    def sums(x: Tensor) -> Tensor:
+        # The share that one place gets of a narrow column fits in 32 bits.
+        x = x.int() if x.element_size() <= 2 else x.long()
+        return x.new_zeros((GROUPS + 1) * 4096).index_add_(0, places, x).view(-1, 4096).sum(1)
+
+    return sums
 
 
 def by_bincount(ids: Tensor) -> Callable[[Tensor], Tensor]:
@@ -46,7 +52,7 @@ def q1(t: SimpleNamespace, method: Callable[[Tensor], Callable[[Tensor], Tensor]
         t.l_quantity,
         t.l_extendedprice,
         discounted,
-        discounted * (100 + t.l_tax),
+        discounted.long() * (100 + t.l_tax),
         t.l_discount,
     )
     sums, counts = list(map(method(ids), columns)), torch.bincount(ids, minlength=GROUPS + 1)
@@ -71,7 +77,7 @@ def q3(t: SimpleNamespace) -> list[Tensor]:
     rows, places = matches(keys, t.l_orderkey[items])
     items = items[rows]
     revenue = t.l_extendedprice[items] * (100 - t.l_discount[items])
-    best, places = torch.zeros_like(keys).index_add_(0, places, revenue).topk(10)
+    best, places = torch.zeros_like(keys).index_add_(0, places, revenue.long()).topk(10)
     orders = orders[order[places]]
     return [keys[places], best, t.o_orderdate[orders], t.o_shippriority[orders]]
 
@@ -85,7 +91,7 @@ def q6(t: SimpleNamespace, picks_rows: bool) -> list[Tensor]:
     return [(t.l_extendedprice[rows] * t.l_discount[rows]).sum()[None]]
 
 
-# The forms of each query. The peer is judged by its fastest.
+# The forms of each query. The peer is judged by its fastest, on wide or on narrow decimals.
 FORMS: dict[int, list[Callable[[SimpleNamespace], list[Tensor]]]] = {
     1: [partial(q1, method=by_spread_atomics), partial(q1, method=by_bincount)],
     3: [q3],
@@ -94,13 +100,14 @@ FORMS: dict[int, list[Callable[[SimpleNamespace], list[Tensor]]]] = {
 
 
 def narrowed(t: SimpleNamespace) -> SimpleNamespace:
-    """The columns of Q6, with each decimal in as few bytes as an upload of ours gives it."""
-    return SimpleNamespace(
-        l_shipdate=t.l_shipdate,
-        l_discount=t.l_discount.byte(),
-        l_quantity=t.l_quantity.short(),
-        l_extendedprice=t.l_extendedprice.int(),
-    )
+    """The same tables, with each decimal in as few bytes as an upload of ours gives it."""
+    decimals = {
+        "l_discount": t.l_discount.byte(),
+        "l_tax": t.l_tax.byte(),
+        "l_quantity": t.l_quantity.short(),
+        "l_extendedprice": t.l_extendedprice.int(),
+    }
+    return SimpleNamespace(**vars(t) | decimals)
 
 
 def timings(wanted: str) -> Iterator[Timing]:
@@ -110,17 +117,15 @@ def timings(wanted: str) -> Iterator[Timing]:
         lines = subprocess.check_output([DIST / "tpch-time", folder]).splitlines()
         arrays = {it.stem: np.fromfile(it, TYPES[it.suffix[1:]]) for it in Path(folder).iterdir()}
     tables = SimpleNamespace(**{name: torch.from_numpy(x).cuda() for name, x in arrays.items()})
+    widths = [tables, narrowed(tables)]
     torch.set_default_device(None)
     for ours in map(json.loads, lines):
         name, forms = f"job/tpch-q{ours['query']}", FORMS[ours["query"]]
         if wanted not in name:
             continue
-        variants = {name: tables}
-        if ours["query"] == 6:
-            variants[f"{name}/narrow"] = narrowed(tables)
-        for variant, columns in variants.items():
+        for columns in widths:
             if [column.tolist() for column in forms[0](columns)] != ours["result"]:
-                raise AssertionError(f"the two sides of {variant} differ")
-            jobs = [partial(form, columns) for form in forms]
-            times = [[job_microseconds(job) for _ in range(1 + ROUNDS)][1:] for job in jobs]
-            yield Timing(variant, ours["times"], "eager PyTorch", min(times, key=median))
+                raise AssertionError(f"the two sides of {name} differ")
+        jobs = [partial(form, columns) for form in forms for columns in widths]
+        times = [[job_microseconds(job) for _ in range(1 + ROUNDS)][1:] for job in jobs]
+        yield Timing(name, ours["times"], "eager PyTorch", min(times, key=median))
