@@ -15,7 +15,8 @@ pub(crate) struct Resolver<'t, B: Backend> {
 
 impl<'t, B: Backend> Resolver<'t, B> {
     pub fn new(table: &'t Table<B>) -> Self {
-        Self { table, known: HashMap::new() }
+        // Few expressions have more parts, and a map that grows moves all its series.
+        Self { table, known: HashMap::with_capacity(14) }
     }
 
     /// The values of an expression, with one for each row even if it is a literal.
@@ -30,7 +31,7 @@ impl<'t, B: Backend> Resolver<'t, B> {
             return Ok(series.clone());
         }
         let series = match &*expression.node {
-            Node::Column(name) => self.table.unfiltered(name).cloned(),
+            Node::Column(name) => return self.table.unfiltered(name).cloned(),
             Node::Literal(literal) => literal.alone(),
             Node::Unary(operation, operand) => unary(operation, &self.series(operand)?),
             Node::Binary(operation, [left, right]) => self.binary(*operation, left, right),

@@ -11,7 +11,7 @@ pub(super) use crate::arch::float::maximum_f32;
 pub(super) use crate::arch::{
     barrier_any, copy_async, f16_to_f32, f32_to_bf16, f32_to_bf16_pair, f32_to_f16,
     f32_to_f16_pair, in_global_memory, load_streaming, match_byte, opaque, prefetch, shared_add,
-    shared_raise, shared_set_if_zero, store_vector,
+    shared_max, shared_raise, shared_set_if_zero, store_vector,
 };
 
 // The language has the same shuffles, but only for four types.

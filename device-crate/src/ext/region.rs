@@ -307,6 +307,18 @@ impl Region<u32> {
         unsafe { machine::shared_add(self.first.add(index), value) }
     }
 
+    /// Raises one element to `value` if it is lower, atomically and with relaxed ordering, and returns the old value.
+    ///
+    /// # Safety
+    /// As for [`fetch_add`](Self::fetch_add).
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn fetch_max(self, index: usize, value: u32) -> u32 {
+        self.check(index, Access::Atomic);
+        // SAFETY: the caller says that the word is in bounds, in shared memory, and used only atomically.
+        unsafe { machine::shared_max(self.first.add(index), value) }
+    }
+
     /// Writes `value` to one element if that is zero, atomically and with relaxed ordering. Returns what the element
     /// then holds.
     ///

@@ -1,24 +1,24 @@
 //! Formulas for the group of each row.
 
 use super::Tables;
+use super::arithmetic::both;
 use super::column::{Column, ColumnType, Extent};
 use crate::dynamic::ElementType;
 use crate::primitives::expression::{Formula, GroupIds};
 use crate::{Backend, Error, Result};
-use ElementType::{I8, I16, U32, U64};
-use warpwright_kernels::algorithms::expression::Grouping;
+use ElementType::{U8, U16, U32, U64};
 use warpwright_kernels::algorithms::expression::Operation::*;
 use warpwright_kernels::tuning::tables::MOST_DIRECT_GROUPS;
 
-/// The most groups. The next two ids stand for one that is out of range, and for none.
-const MOST_GROUPS: usize = Grouping::SKIPPED as usize - 2;
+/// The most groups. Two more ids stand for a row of none, and for one that is out of range.
+const MOST_GROUPS: usize = u32::MAX as usize - 2;
 
 /// The group of each row.
 #[derive(Clone)]
 pub(super) struct Ids<'a> {
     pub of_rows: GroupIds<'a>,
-    /// Whether the ids are a user's own, which may be any `u32`s. Otherwise one that is out of range is just the number
-    /// of groups.
+    /// Whether the ids are a user's own, which may be any `u32`s. Otherwise one that is out of range is just the
+    /// [least such](GroupIds::end).
     is_raw: bool,
 }
 
@@ -38,21 +38,21 @@ impl<'a> Ids<'a> {
         Error::check_at_most("groups", groups, MOST_GROUPS)?;
         // In 32 bits, a negative id could pass for a large one.
         if ids.is_nullable() || ids.values.element_type.size() == 8 || groups > i32::MAX as usize {
-            let (code, is_bad) = code_of(ids, groups);
+            let (code, is_good) = code_of(ids, groups);
             let groups = groups + usize::from(ids.is_nullable());
-            return Ok(Self::checked(is_bad.choose(Formula::scalar(groups as u32), code), groups));
+            return Ok(Self::checked(is_good.choose(code, Formula::scalar(groups as u32)), groups));
         }
         Ok(Self { is_raw: true, ..Self::checked(ids.values.clone().reinterpreted(U32), groups) })
     }
 
     /// The number of each row's combination of some `keys`, if those can have only a few.
     pub fn of_small_keys<B: Backend>(keys: &[Column<'a, B>]) -> Option<Self> {
-        let (mut number, mut groups, mut is_any_bad) = (None::<Formula>, 1usize, None::<Formula>);
+        let (mut number, mut groups, mut are_good) = (None::<Formula>, 1usize, None::<Formula>);
         for key in keys {
             let (code, codes) = match (key.column_type, key.codes) {
                 (_, Some(codes)) if codes <= MOST_DIRECT_GROUPS => {
-                    let (code, is_bad) = code_of(key, codes);
-                    is_any_bad = Some(is_any_bad.into_iter().fold(is_bad, |a, b| a.binary(Or, b)));
+                    let (code, is_good) = code_of(key, codes);
+                    are_good = both(are_good, Some(is_good));
                     (code, codes)
                 }
                 (ColumnType::Bool, _) => (or_null_code(key, key.cast(U32).values, 2), 2),
@@ -67,17 +67,20 @@ impl<'a> Ids<'a> {
                 number.with_word(Multiply, radix as u64).binary(Add, code)
             }));
         }
-        let number = is_any_bad
-            .into_iter()
-            .fold(number?, |number, is_bad| is_bad.choose(Formula::scalar(groups as u32), number));
+        let number = are_good.into_iter().fold(number?, |number, are_good| {
+            are_good.choose(number, Formula::scalar(groups as u32))
+        });
         Some(Self::checked(number, groups))
     }
 
     /// The same ids for the rows of a `mask`, and no group for the others.
     pub fn only_where(&self, mask: Option<&Formula<'a>>) -> Self {
         let Some(mask) = mask else { return self.clone() };
-        let (ids, skipped) = (self.clamped(), mask.clone().opposite());
-        let formula = if ids.as_constant() == Some(0) { skipped } else { ids.binary(Or, skipped) };
+        let ids = match self.of_rows.may_skip {
+            true => self.clamped(),
+            false => self.clamped().with_word(Add, 1),
+        };
+        let formula = ids.and(mask.clone());
         Self {
             of_rows: GroupIds { formula, groups: self.of_rows.groups, may_skip: true },
             is_raw: false,
@@ -86,14 +89,12 @@ impl<'a> Ids<'a> {
 
     /// The same ids, which cost little to read again. They are stored in as few bytes as they need.
     pub fn for_reuse<B: Backend>(&self, tables: Tables<B>, extent: &Extent<B>) -> Result<Self> {
-        let GroupIds { formula, groups, .. } = &self.of_rows;
-        if formula.is_leaf() {
+        if self.of_rows.formula.is_leaf() {
             return Ok(self.clone());
         }
-        // With its sign extended, a narrow id of all ones is again the one that is skipped.
-        let narrowest = [(I8, i8::MAX as usize), (I16, i16::MAX as usize)]
+        let narrowest = [(U8, u8::MAX as usize), (U16, u16::MAX as usize)]
             .into_iter()
-            .find(|(_, most)| groups <= most);
+            .find(|&(_, most)| self.of_rows.end() <= most);
         let stored =
             tables.store(&self.clamped(), narrowest.map_or(U32, |(narrow, _)| narrow), extent)?;
         Ok(Self {
@@ -105,9 +106,10 @@ impl<'a> Ids<'a> {
     /// The ids as indices to take by, which are null for the rows that have no group.
     pub fn as_indices<B: Backend>(&self, extent: &Extent<B>) -> Column<'a, B> {
         let GroupIds { formula, may_skip, .. } = &self.of_rows;
-        let validity =
-            may_skip.then(|| formula.clone().with_word(NotEqual, Grouping::SKIPPED.into()));
-        Column { validity, ..Column::of_numbers(formula.clone(), extent.clone()) }
+        let indices =
+            if *may_skip { formula.clone().with_word(Subtract, 1) } else { formula.clone() };
+        let validity = may_skip.then(|| formula.is_nonzero());
+        Column { validity, ..Column::of_numbers(indices, extent.clone()) }
     }
 
     /// The ids, with the number of groups for each that is out of range.
@@ -123,16 +125,13 @@ impl<'a> Ids<'a> {
     }
 }
 
-/// Integers as `u32`s, with the number of `codes` for a null, and the mask of those that are not below that.
+/// Integers as `u32`s, with the number of `codes` for a null, and the mask of those that are null or below that.
 fn code_of<'a, B: Backend>(key: &Column<'a, B>, codes: usize) -> (Formula<'a>, Formula<'a>) {
     let is_wide = key.values.element_type.size() == 8 || codes > i32::MAX as usize;
     let unsigned = key.values.clone().cast(if is_wide { U64 } else { U32 });
-    let is_bad = key
-        .validity
-        .iter()
-        .cloned()
-        .fold(unsigned.clone().with_word(AtLeast, codes as u64), |a, b| a.binary(And, b));
-    (or_null_code(key, unsigned.reinterpreted(U32), codes), is_bad)
+    let is_below = unsigned.clone().with_word(Less, codes as u64);
+    let is_good = key.validity.iter().fold(is_below, |a, b| a.binary(Or, b.clone().opposite()));
+    (or_null_code(key, unsigned.reinterpreted(U32), codes), is_good)
 }
 
 fn or_null_code<'a, B: Backend>(

@@ -83,9 +83,11 @@ impl<B: Backend> Tables<'_, B> {
                 .take(&one_null, &indices.is_valid().cast(U32).null_unless(indices.is_valid()));
         }
         let places = self.in_memory(&places_of(&indices, source.len()), &extent)?;
-        let mut taken = column.map_parts(extent.clone(), |part, is_mask| match is_mask {
-            true => self.take_bits(part, &source, &places, &extent),
-            false => self.take_elements(&self.in_memory(part, &source)?, &places, &extent),
+        let mut taken = self.in_one_burst(|| {
+            column.map_parts(extent.clone(), |part, is_mask| match is_mask {
+                true => self.take_bits(part, &source, &places, &extent),
+                false => self.take_elements(&self.in_memory(part, &source)?, &places, &extent),
+            })
         })?;
         if indices.is_nullable() {
             let validity =

@@ -38,6 +38,13 @@ impl<'d, B: Backend> Tables<'d, B> {
         self.device.runtime()
     }
 
+    /// Makes the allocations and the launches of `enqueue` one [burst](Runtime::in_one_burst).
+    pub(super) fn in_one_burst<T>(self, mut enqueue: impl FnMut() -> Result<T>) -> Result<T> {
+        let mut result = None;
+        self.runtime().in_one_burst(&mut || enqueue().map(|made| result = Some(made)))?;
+        Ok(result.expect("a burst calls its function"))
+    }
+
     /// Memory for a result, or for a step toward one. Its elements are unspecified.
     pub(super) fn allocate(self, len: usize, size: usize) -> Result<Memory> {
         Memory::new(
@@ -49,8 +56,10 @@ impl<'d, B: Backend> Tables<'d, B> {
     }
 
     pub(super) fn zeros(self, len: usize, size: usize) -> Result<Memory> {
-        let mut memory = self.allocate(len, size)?;
-        self.device.zero(memory.span_mut()).map(|()| memory)
+        self.in_one_burst(|| {
+            let mut memory = self.allocate(len, size)?;
+            self.device.zero(memory.span_mut()).map(|()| memory)
+        })
     }
 
     pub(super) fn evaluator<'a>(
@@ -80,8 +89,10 @@ impl<'d, B: Backend> Tables<'d, B> {
         size: usize,
         extent: &Extent<B>,
     ) -> Result<Memory> {
-        let mut memory = self.allocate(extent.len(), size)?;
-        self.write(formula, extent, memory.span_mut()).map(|()| memory)
+        self.in_one_burst(|| {
+            let mut memory = self.allocate(extent.len(), size)?;
+            self.write(formula, extent, memory.span_mut()).map(|()| memory)
+        })
     }
 
     /// Stores the low bytes of each value, as the bits of an element.

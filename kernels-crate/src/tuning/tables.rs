@@ -8,11 +8,11 @@ pub const fn group_threads(word: usize) -> usize {
 
 /// The most shared memory that such a block asks for: all that an H100 allows.
 pub const MOST_GROUP_SHARED_BYTES: usize = 227 << 10;
-/// The most that the block's cache takes of that. It then has all the limbs of 1,092 sums of `f32`.
+/// The most that the block's cache or its tallies take of that. A cache then has all the limbs of 1,092 sums of `f32`.
 pub const MOST_CACHE_BYTES: usize = 128 << 10;
-/// The room for the cache, however many slots the program needs.
+/// The room for either, however many slots the program needs.
 pub const LEAST_CACHE_BYTES: usize = 12 << 10;
-/// The room for the cache, for each row that the block takes. A larger one would take longer to flush than it saves.
+/// The room for either, for each row that the block takes. A larger one would take longer to flush than it saves.
 pub const CACHE_BYTES_PER_ROW: usize = 4;
 /// The limbs of a group that a cache with tags keeps apart before it holds copies. Most sums touch only one or two.
 pub const BUSY_LIMBS: usize = 4;

@@ -2,6 +2,8 @@
 
 use super::{assert_rows, download, upload};
 use crate::support::*;
+use std::any::TypeId;
+use warpwright::Cuda;
 use warpwright::dynamic::ElementType::{self, *};
 use warpwright::dynamic::Kind;
 use warpwright::table::{Aggregate, Column, GroupBy};
@@ -11,6 +13,7 @@ pub fn register(suite: &mut Suite) {
         of_each_type,
         float_sums_are_exact,
         known_float_sums,
+        few_groups_add_floats_of_every_size,
         limbs_carry,
         a_sum_of_zero_is_not_null,
         of_one_group_with_rows_left_out,
@@ -20,7 +23,7 @@ pub fn register(suite: &mut Suite) {
         of_no_rows,
         bad_aggregates,
     );
-    on_cpu!(suite: no_schedule_changes_a_bit);
+    on_cpu!(suite: no_schedule_changes_a_bit, tallies_do_not_overflow);
 }
 
 /// Ids of so many `groups` for `len` rows, and the rows of each group.
@@ -186,6 +189,54 @@ fn known_float_sums<B: Backend>(device: &Device<B>) -> Result<()> {
     check(device, &cases)
 }
 
+/// With so many rows for each block, the sums are tallied. A limit on the floats lets each bin be the highest in turn.
+fn few_groups_add_floats_of_every_size<B: Backend>(device: &Device<B>) -> Result<()> {
+    let is_gpu = TypeId::of::<B>() == TypeId::of::<Cuda>();
+    let (tables, len) =
+        (device.tables(), 9_001 * if is_gpu { 170 } else { rayon::current_num_threads() });
+    let (by, members) = random_groups(device, 2, len)?;
+    let mut values = vec![-0.0; len];
+    let special = [f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+    let bits = any_bits::<f32>(1, 2000).into_iter().filter(|value| value.is_finite());
+    values.iter_mut().rev().step_by(3).zip(bits.chain(special)).for_each(|(to, value)| *to = value);
+    let column = Column::from_buffer(device.upload(&values)?);
+
+    let limits = (1..32).map(|bin| f32::from_bits(bin << 26)).chain([f32::MIN_POSITIVE, f32::MAX]);
+    let ranges = thinned(limits.map(|limit| (-limit, limit))).into_iter();
+    for (low, high) in ranges.chain([(0.0, special[0]), (special[1], 0.0)]) {
+        let by = by.clone().only_where(column.ge(low) & column.le(high));
+        let expected = members.iter().map(|rows| {
+            let terms = rows.iter().map(|&row| values[row]);
+            let kept = terms.filter(|term| *term != 0.0 && (low..=high).contains(term));
+            Some(exact_sum(&Vec::from_iter(kept.map(f64::from)), true) as f32)
+        });
+        let sums = tables.group_by(by, &[column.sum()])?.results;
+        assert_eq!(download(device, &sums[0])?, Cells::of(expected), "{low:e} to {high:e}");
+    }
+    let but_infinities = column.null_unless(column.ne(special[0]) & column.ne(special[1]));
+    let total = tables.download::<f32>(&tables.aggregate(&[but_infinities.sum()])?[0])?;
+    assert!(total[0].is_some_and(f32::is_nan), "{total:?}");
+    Ok(())
+}
+
+/// Each piece is as large as it can be, and one block alone would get more than its words hold.
+fn tallies_do_not_overflow(_: &Cpu) -> Result<()> {
+    let (one_core, len) =
+        (rayon::ThreadPoolBuilder::new().num_threads(1).build()?, (1 << 21) + 2049);
+    one_core.install(|| {
+        let cpu = Cpu::new();
+        let (tables, ids) = (cpu.tables(), Column::from_buffer(cpu.zeros::<u8>(len)?));
+        for groups in [1, 2] {
+            let terms = [Column::from(u32::MAX).exact_sum(), Column::from(i32::MIN).exact_sum()];
+            let sums = tables.group_by(GroupBy::ids(&ids, groups), &terms)?.results;
+            assert_eq!(tables.download(&sums[0])?[0], Some(i128::from(u32::MAX) * len as i128));
+            assert_eq!(tables.download(&sums[1])?[0], Some(i128::from(i32::MIN) * len as i128));
+        }
+        Ok::<_, Error>(())
+    })?;
+    Ok(())
+}
+
 /// Each term is as large as its limb allows. With many groups, the limbs are also those that miss the cache.
 fn limbs_carry<B: Backend>(device: &Device<B>) -> Result<()> {
     let (tables, len) = (device.tables(), 20_000);
@@ -215,7 +266,7 @@ fn limbs_carry<B: Backend>(device: &Device<B>) -> Result<()> {
     Ok(())
 }
 
-/// Limbs that end as zeros must still show that their group had rows, in each kind of cache and past it.
+/// Limbs that end as zeros must still show that their group had rows, in tallies, in each kind of cache and past it.
 fn a_sum_of_zero_is_not_null<B: Backend>(device: &Device<B>) -> Result<()> {
     let tables = device.tables();
     for groups in [4, 120, 3000] {

@@ -24,6 +24,8 @@ fn rows_past_32_bits(gpu: &Gpu) -> Result<()> {
     assert_eq!(tables.download(&totals[0])?, [Some(PAST as i64)]);
     assert_eq!(tables.download(&totals[1])?, [Some(PAST as i64 / 2)]);
     assert_eq!(tables.download(&totals[2])?, [Some((65_535 * (PAST / 2)) as f32)]);
+    let greatest = tables.aggregate(&[Column::from(u32::MAX).broadcast(PAST).exact_sum()])?;
+    assert_eq!(tables.download(&greatest[0])?, [Some(i128::from(u32::MAX) * PAST as i128)]);
     let groups =
         tables.group_by(GroupBy::keys([&bytes]).only_where(bytes.lt(6)), &[Aggregate::rows()])?;
     assert_eq!(

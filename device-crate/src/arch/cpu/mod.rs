@@ -231,6 +231,12 @@ pub(crate) unsafe fn shared_add(ptr: *mut u32, value: u32) -> u32 {
 }
 
 #[inline(always)]
+pub(crate) unsafe fn shared_max(ptr: *mut u32, value: u32) -> u32 {
+    // SAFETY: the caller gives a valid word of shared memory, and a block's threads take turns.
+    unsafe { ptr.replace(ptr.read().max(value)) }
+}
+
+#[inline(always)]
 pub(crate) unsafe fn shared_raise(ptr: *mut u64, value: u64) {
     // SAFETY: the caller gives a valid word of shared memory, and a block's threads take turns.
     unsafe { ptr.write(ptr.read().max(value)) }

@@ -420,6 +420,13 @@ pub(crate) unsafe fn shared_add(ptr: *mut u32, value: u32) -> u32 {
 }
 
 #[inline(always)]
+pub(crate) unsafe fn shared_max(ptr: *mut u32, value: u32) -> u32 {
+    use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+    // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.
+    unsafe { AtomicU32::from_ptr(ptr) }.fetch_max(value, Relaxed)
+}
+
+#[inline(always)]
 pub(crate) unsafe fn shared_raise(ptr: *mut u64, value: u64) {
     use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
     // SAFETY: the caller gives a valid, aligned pointer, which other threads use only atomically.

@@ -22,6 +22,8 @@ pub(super) struct Stage {
     pub result: usize,
     /// The values that start in the first slots: sources, and the results of earlier stages.
     pub operands: Vec<usize>,
+    /// The bits of the word that the accumulator starts with.
+    pub start: u64,
     pub steps: Vec<Step>,
     /// The number of slots that it uses.
     pub slots: usize,
@@ -118,12 +120,12 @@ struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     fn compile(splitter: &'a Splitter<'a>, result: usize) -> Option<Stage> {
-        let stage = Stage { result, operands: Vec::new(), steps: Vec::new(), slots: 0 };
+        let stage = Stage { result, operands: Vec::new(), start: 0, steps: Vec::new(), slots: 0 };
         let mut compiler =
             Self { splitter, lives: Vec::new(), accumulator: None, fetch: None, stage };
         compiler.count_use(result)?;
         compiler.bring_to_accumulator(result)?;
-        if compiler.fetch.is_some() {
+        if compiler.fetch.is_some() || compiler.stage.steps.is_empty() {
             compiler.emit(plain(Operation::Hold), None)?;
         }
         Some(compiler.stage)
@@ -155,7 +157,10 @@ impl<'a> Compiler<'a> {
             self.use_up(value);
             return Some(());
         }
-        if self.scalar(value).is_some() {
+        if let Some(bits) = self.scalar(value).filter(|_| self.accumulator.is_none()) {
+            self.stage.start = bits;
+            self.use_up(value);
+        } else if self.scalar(value).is_some() {
             self.emit(plain(Operation::Load), Some(value))?;
         } else if let Some(slot) = self.live(value).slot {
             self.fetch = Some(slot);

@@ -5,6 +5,9 @@ use super::source::Source;
 use crate::{Dims, Result};
 use std::collections::HashMap;
 
+/// Few graphs have more values. A map that has to grow hashes all its keys again.
+const USUAL_LEN: usize = 24;
+
 /// One value of a [`Graph`]. It names others by their places in the list.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Value {
@@ -28,8 +31,10 @@ pub(super) struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     pub fn new(formula: &'a Formula) -> Self {
-        let mut graph = Self { values: Vec::new(), heights: Vec::new(), sources: Vec::new() };
-        let (mut of_nodes, mut of_values) = (HashMap::<*const Node, usize>::new(), HashMap::new());
+        let (values, heights) = (Vec::with_capacity(USUAL_LEN), Vec::with_capacity(USUAL_LEN));
+        let mut graph = Self { values, heights, sources: Vec::new() };
+        let mut of_nodes = HashMap::<*const Node, usize>::with_capacity(USUAL_LEN);
+        let mut of_values = HashMap::with_capacity(USUAL_LEN);
         // A node stays on the stack until its sides have their places.
         let mut stack = vec![&*formula.root];
         while let Some(&node) = stack.last() {

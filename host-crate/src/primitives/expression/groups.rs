@@ -10,9 +10,10 @@ use crate::{Backend, Result};
 use cuda_device::ext::{Instance, LaunchConfig};
 use std::ops::Range;
 use warpwright_kernels::algorithms::expression::{self, Grouping, Operation};
-use warpwright_kernels::algorithms::groups::{self, Accumulators, CacheShape, Terms};
+use warpwright_kernels::algorithms::groups::{self, Accumulators, CacheShape, TallyShape, Terms};
 use warpwright_kernels::tuning::expression::{MOST_SHARED_BYTES, THREADS};
 use warpwright_kernels::tuning::map;
+use warpwright_kernels::tuning::strided::RUN;
 use warpwright_kernels::tuning::tables::*;
 
 /// The group of each row.
@@ -20,10 +21,23 @@ use warpwright_kernels::tuning::tables::*;
 pub(crate) struct GroupIds<'a> {
     /// The low 32 bits of each value are an id.
     pub formula: Formula<'a>,
-    /// The number of groups, which is below [`Grouping::SKIPPED`].
+    /// The number of groups, which is below `u32::MAX`.
     pub groups: usize,
-    /// Whether some rows may have that id, and so belong to no group.
+    /// Whether some rows may belong to no group. Those then have the id 0, so that a mask clears an id, and the groups
+    /// count from 1.
     pub may_skip: bool,
+}
+
+impl GroupIds<'_> {
+    /// The id of the first group.
+    pub fn first(&self) -> usize {
+        self.may_skip.into()
+    }
+
+    /// The least id that is out of range.
+    pub fn end(&self) -> usize {
+        self.first() + self.groups
+    }
 }
 
 /// The arrays of [`groups::Results`].
@@ -33,34 +47,21 @@ pub(crate) struct GroupResults {
     pub touched: Memory,
 }
 
-impl GroupResults {
-    /// Room for the results of some `groups`, from what `allocate` gives for a length and a size.
-    pub fn new(
-        groups: usize,
-        terms: Terms,
-        allocate: impl Fn(usize, usize) -> Result<Memory>,
-    ) -> Result<Self> {
-        let high_len = if terms.are_floats() || terms.are_ranks() { 0 } else { groups };
-        Ok(Self {
-            low: allocate(groups, 8)?,
-            high: allocate(high_len, 8)?,
-            touched: allocate(groups.div_ceil(32), 4)?,
-        })
-    }
-}
+/// Gives memory for a length and a size.
+type Allocate<'a> = &'a dyn Fn(usize, usize) -> Result<Memory>;
 
 impl<'a> Evaluator<'a> {
-    /// Enqueues the sum or the highest of each group's values.
+    /// Enqueues the sum or the highest of each group's values, into memory from `allocate`.
     ///
     /// # Safety
-    /// The formula's values are such `terms`, and the `results` were made for those and for that many groups.
+    /// The formula's values are such `terms`, and the memory has the length and the size that were asked for.
     pub(crate) unsafe fn add_to_groups<B: Backend>(
         &self,
         runtime: &dyn Runtime,
         ids: &GroupIds<'a>,
         terms: Terms,
-        results: &mut GroupResults,
-    ) -> Result<()> {
+        allocate: Allocate,
+    ) -> Result<GroupResults> {
         // This step leaves the value in the accumulator, and the id at hand.
         let formula = self.formula.clone().binary(Operation::Hold, ids.formula.clone());
         // The driver keeps 1 KiB of each block's shared memory.
@@ -81,7 +82,7 @@ impl<'a> Evaluator<'a> {
             terms,
         };
         // SAFETY: the instance is for the formula's words, and the caller vouches for the rest.
-        unsafe { plan.run(results) }
+        unsafe { plan.run(allocate) }
     }
 }
 
@@ -102,12 +103,13 @@ struct Blocks {
     config: LaunchConfig,
     teams: usize,
     cache: CacheShape,
+    tallies: TallyShape,
 }
 
 impl Plan<'_> {
     /// # Safety
     /// As for [`Evaluator::add_to_groups`].
-    unsafe fn run(&self, results: &mut GroupResults) -> Result<()> {
+    unsafe fn run(&self, allocate: Allocate) -> Result<GroupResults> {
         let (runtime, groups, limbs) = (self.runtime, self.ids.groups, self.terms.limbs() as usize);
         let room = self
             .compiled
@@ -121,6 +123,7 @@ impl Plan<'_> {
         let mut used = runtime.scratch(usize::from(self.terms.are_floats()), size_of::<u32>())?;
         runtime.compile_ahead([&self.add, &self.finish])?;
 
+        let mut results = None;
         let outcome = runtime.watch(true, |status| {
             let stored = self.compiled.run_earlier_stages(status)?;
             self.zeroer.zero(runtime, used.span_mut())?;
@@ -136,13 +139,27 @@ impl Plan<'_> {
                         used.span_mut(),
                         status,
                     )?;
-                    self.finish(batch, accumulators.span_mut(), used.span(), results)?;
+                    // The results get their memory only now, while the GPU is already at work.
+                    let room =
+                        results.take().map_or_else(|| self.room_for_results(allocate), Ok)?;
+                    self.finish(batch, accumulators.span_mut(), used.span(), results.insert(room))?;
                 }
             }
             Ok(())
         });
         // A batch that was not finished has left its limbs behind.
-        outcome.inspect_err(|_| accumulators.discard())
+        outcome.inspect_err(|_| accumulators.discard())?;
+        Ok(results.expect("there was a batch"))
+    }
+
+    fn room_for_results(&self, allocate: Allocate) -> Result<GroupResults> {
+        let (groups, terms) = (self.ids.groups, self.terms);
+        let high_len = if terms.are_floats() || terms.are_ranks() { 0 } else { groups };
+        Ok(GroupResults {
+            low: allocate(groups, 8)?,
+            high: allocate(high_len, 8)?,
+            touched: allocate(groups.div_ceil(32), 4)?,
+        })
     }
 
     /// # Safety
@@ -160,7 +177,7 @@ impl Plan<'_> {
         let Launch { mut call, config, program, domain } =
             self.compiled.prepare(stage, stored, whole, status)?;
         let slots = stage.slots.max(Grouping::slot_of_values(&program) as usize + 1);
-        let Blocks { config, teams, cache } =
+        let Blocks { config, teams, cache, tallies } =
             self.share_out(config.grid[0] as usize, slots, batch.len());
         let grouping = Grouping {
             accumulators: Accumulators {
@@ -169,21 +186,21 @@ impl Plan<'_> {
                 groups: batch.len() as u32,
                 terms: self.terms,
             },
-            first_id: batch.start as u32,
-            ids: self.ids.groups as u32,
-            may_skip: self.ids.may_skip,
+            first_id: (self.ids.first() + batch.start) as u32,
+            ids: self.ids.end() as u32,
             teams: teams as u32,
             slots: slots as u32,
             cache,
+            tallies,
         };
-        // SAFETY: the launch was prepared for one line, and has whole teams with their slots, and the cache.
+        // SAFETY: the launch was prepared for one line, and has whole teams with their slots, and a cache or tallies.
         unsafe { call.launch(&self.add, config, &[&program, &domain, &grouping]) }
     }
 
     /// The launch for some `tiles`, with a large block for each multiprocessor.
     ///
-    /// The cache takes what the slots of all teams leave. If that is too little to hold the busy limbs, teams give way,
-    /// down to three.
+    /// Tallies are taken if they leave room for the slots of three teams. Otherwise the cache takes what the slots of all
+    /// teams leave. If that is too little to hold the busy limbs, teams give way, down to three.
     fn share_out(&self, tiles: usize, slots: usize, groups: usize) -> Blocks {
         let team_bytes = slots * expression::slot_bytes(self.compiled.word_size);
         let (processors, threads) =
@@ -195,20 +212,29 @@ impl Plan<'_> {
             let fitting = self.shared_bytes.saturating_sub(cache_bytes) / team_bytes;
             fitting.min(threads / THREADS).min(tiles.div_ceil(processors)).max(1)
         };
-        let wanted =
-            CacheShape::least_bytes(self.terms, groups).clamp(LEAST_CACHE_BYTES, most_room);
-        let teams = teams_beside(wanted).max(teams_beside(LEAST_CACHE_BYTES).min(3));
-        let cache = CacheShape::new(
-            self.terms,
-            groups,
-            most_room.min(self.shared_bytes - teams * team_bytes),
-        );
-        let config = LaunchConfig::new(tiles.div_ceil(teams).min(processors), threads);
-        Blocks {
-            config: config.with_shared_bytes(cache.bytes() + teams * team_bytes),
-            teams,
-            cache,
-        }
+        let least_teams = teams_beside(LEAST_CACHE_BYTES).min(3);
+        let room_beside = |teams: usize| most_room.min(self.shared_bytes - teams * team_bytes);
+
+        let (teams, cache, tallies, most_tiles) =
+            match TallyShape::new(self.terms, self.ids.end(), room_beside(least_teams)) {
+                Some(tallies) => {
+                    let teams = teams_beside(tallies.bytes());
+                    let most_tiles = TallyShape::MOST_ROWS / (THREADS * RUN) / teams * teams;
+                    (teams, CacheShape::NONE, tallies, most_tiles)
+                }
+                None => {
+                    let wanted = CacheShape::least_bytes(self.terms, groups);
+                    let teams =
+                        teams_beside(wanted.clamp(LEAST_CACHE_BYTES, most_room)).max(least_teams);
+                    let cache = CacheShape::new(self.terms, groups, room_beside(teams));
+                    (teams, cache, TallyShape::NONE, usize::MAX)
+                }
+            };
+        // If one block cannot take all the tiles of a multiprocessor, several take turns there.
+        let waves = tiles.div_ceil(processors).div_ceil(most_tiles);
+        let config = LaunchConfig::new(tiles.div_ceil(teams).min(waves * processors), threads)
+            .with_shared_bytes(cache.bytes() + tallies.bytes() + teams * team_bytes);
+        Blocks { config, teams, cache, tallies }
     }
 
     /// # Safety

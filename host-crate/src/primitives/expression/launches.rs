@@ -167,6 +167,8 @@ impl<'a> Compiled<'a> {
         let streamed =
             those(&|operand| operand.bytes.is_some() && is_dense(operand) && is_large(operand));
         let program = Program {
+            aligned: those(&|operand| is_dense(operand) && operand.starts_with_aligned_quad()),
+            start: stage.start,
             bitmaps,
             dense: those(&is_dense),
             prefetches: streamed.count_ones() == 1,

@@ -1,11 +1,13 @@
 //! Adds each value of one expression to the [group](crate::algorithms::groups) that another names.
 //!
-//! One large block on each multiprocessor loops over the tiles, so that there are few caches to clear and to flush.
+//! One large block on each multiprocessor loops over the tiles, so that there are few totals to clear and to flush.
 
-use super::machine::from_word;
+use super::machine::{from_word, right_side};
 use super::slots::Slot;
-use super::{Domain, Program, QUAD, Slots, Step, slot_bytes};
-use crate::algorithms::groups::{Accumulators, Addition, Cache, CacheShape, Terms};
+use super::{Domain, Program, QUAD, ROWS, Slots, Step, Values, slot_bytes};
+use crate::algorithms::groups::{
+    Accumulators, Addition, Cache, CacheShape, Tallies, TallyShape, Terms,
+};
 use crate::array::Fault;
 use crate::element::{Real, Word};
 use crate::instances;
@@ -19,24 +21,21 @@ use cuda_device::{kernel, launch_bounds, launch_contract, thread, warp};
 pub struct Grouping {
     /// Those of one batch of groups.
     pub accumulators: Accumulators,
-    /// The id of the batch's first group.
+    /// The id of the batch's first group. A row with a lower id is left out.
     pub first_id: u32,
-    /// The number of groups in all batches. An id that is not below it is a fault.
+    /// An id that is not below this is a fault.
     pub ids: u32,
-    /// Whether [`SKIPPED`](Self::SKIPPED) is no fault.
-    pub may_skip: bool,
-    /// The teams of [`THREADS`] threads in a block that take tiles. Any others only help to clear and to flush the cache.
+    /// The teams of [`THREADS`] threads in a block that take tiles. Any others only help to clear and to flush.
     pub teams: u32,
     /// The slots of each of those teams: the program's, and [that of its values](Self::slot_of_values).
     pub slots: u32,
     /// The block's cache, which lies in shared memory before the slots.
     pub cache: CacheShape,
+    /// The block's tallies, which it may have in place of a cache.
+    pub tallies: TallyShape,
 }
 
 impl Grouping {
-    /// The id of a row that belongs to no group.
-    pub const SKIPPED: u32 = u32::MAX;
-
     /// The slot in which a program's values wait to be added, a quad at a time. It is the first that does not hold the ids.
     #[inline(always)]
     pub fn slot_of_values(program: &Program) -> u32 {
@@ -48,8 +47,8 @@ impl Grouping {
 ///
 /// # Safety
 /// The program is one that the host compiled for the domain and for words of type `W`, and the domain is one line. A
-/// block has the grouping's teams, and shared memory for its cache and for their slots. The cache's shape was made for
-/// the accumulators, which are as their fields say.
+/// block has the grouping's teams, and shared memory for their slots, and for either a cache or tallies. That was shaped
+/// for the accumulators, which are as their fields say. A block with tallies gets no more rows than those can take.
 #[kernel]
 #[handle(instances::words!())]
 #[launch_bounds(group_threads(size_of::<W>()), 1)]
@@ -61,10 +60,16 @@ pub unsafe fn evaluate_groups<W: Word>(
 ) {
     let (team, teams) = (thread::threadIdx_x() / THREADS as u32, grouping.teams);
     let team_bytes = grouping.slots as usize * slot_bytes(size_of::<W>());
-    let memory = Region::dynamic_shared().skip(grouping.cache.bytes() + team as usize * team_bytes);
+    let front = grouping.cache.bytes() + grouping.tallies.bytes();
+    let memory = Region::dynamic_shared().skip(front + team as usize * team_bytes);
     let slots = Slots::<W>::in_memory(memory, thread::threadIdx_x() % THREADS as u32);
-    // SAFETY: the block has the cache's memory to itself, and all its threads get here.
-    let mut cache = unsafe { Cache::new(&grouping.cache, &grouping.accumulators) };
+    // SAFETY: only one of the two takes any memory, which the block has to itself. All its threads get here.
+    let (mut cache, tallies) = unsafe {
+        (
+            Cache::new(&grouping.cache, &grouping.accumulators),
+            Tallies::new(&grouping.tallies, &grouping.accumulators),
+        )
+    };
 
     let (mut block, mut is_any_id_bad) = (thread::blockIdx_x() * teams, false);
     loop {
@@ -78,52 +83,75 @@ pub unsafe fn evaluate_groups<W: Word>(
         if tile.left == 0 {
             continue;
         }
-        let values = slots.get(Grouping::slot_of_values(program));
-        // SAFETY: the caller vouches for the program and the launch, and no step needs that slot any more.
-        unsafe { values.write(tile.evaluate(program, slots)) };
-        let rows =
-            Rows { values, left: opaque(tile.left), ids: program.last_step(), slots, grouping };
-        // SAFETY: the program has left the ids where its last step says, and its values are the accumulators' terms.
-        is_any_id_bad |= unsafe { rows.add_to(&mut cache) };
+        // SAFETY: the caller vouches for the program and the launch.
+        let values = unsafe { tile.evaluate(program, slots) };
+        let rows = Rows { left: opaque(tile.left), ids: program.last_step(), slots };
+        // SAFETY: the program has left the ids where its last step says, and no step needs the slot of the values any
+        // more. They are the accumulators' terms.
+        unsafe {
+            if tallies.exist() {
+                rows.tally(values, tallies, grouping.first_id);
+            } else {
+                let slot = slots.get(Grouping::slot_of_values(program));
+                slot.write(values);
+                is_any_id_bad |= rows.add_to(&mut cache, slot, grouping);
+            }
+        }
+    }
+    // SAFETY: all threads of the block get here.
+    unsafe {
+        cache.flush();
+        is_any_id_bad |= tallies.flush(grouping.first_id);
     }
     if is_any_id_bad {
         domain.count.status.report(Fault::IndexOutOfRange);
     }
-    // SAFETY: all threads of the block get here.
-    unsafe { cache.flush() };
 }
 
-/// One thread's values of a tile, and the way to their ids.
-struct Rows<'a, W> {
-    values: Slot<W>,
-    /// How many positions there are, from the thread's first on.
+/// One thread's rows of a tile, and the way to their ids. Each method needs any slot of the ids to have been written.
+struct Rows<W> {
+    /// How many positions there are, from the thread's first on. It is not 0.
     left: u32,
     /// The step that has the ids on its right side.
     ids: Step,
     slots: Slots<W>,
-    grouping: &'a Grouping,
 }
 
-impl<W: Word> Rows<'_, W> {
+impl<W: Word> Rows<W> {
+    /// Adds each value to the tally of its id.
+    ///
+    /// # Safety
+    /// The tallies exist, and the values are their terms.
+    #[inline(always)]
+    unsafe fn tally(self, values: Values<W>, tallies: Tallies, first_id: u32) {
+        use core::array::from_fn;
+        const LEN: usize = ROWS * QUAD;
+        // SAFETY: the caller vouches for the slot.
+        let ids = unsafe { right_side(self.ids, self.slots) };
+        let mut ids: [u32; LEN] = from_fn(|n| ids[n / QUAD][n % QUAD].to());
+        let mut values: [W; LEN] = from_fn(|n| values[n / QUAD][n % QUAD]);
+        let position = |n: usize| (n / QUAD * 32 * QUAD + n % QUAD) as u32;
+        if self.left <= position(LEN - 1) {
+            // A position past the end adds zero to the group of the first, which changes nothing.
+            let left = opaque(self.left);
+            ids = from_fn(|n| if position(n) < left { ids[n] } else { ids[0] });
+            values = from_fn(|n| if position(n) < left { values[n] } else { W::zeroed() });
+        }
+        // SAFETY: the caller vouches for the tallies and the terms.
+        unsafe { tallies.add(ids, values, first_id) };
+    }
+
     /// Adds each value to its group, and tells whether any id was out of range.
     ///
     /// # Safety
-    /// The slot of the values has been written, and so has any of the ids. The cache is that of the grouping's accumulators,
-    /// and the values are their terms.
+    /// The slot of the `values` has been written. The cache is that of the grouping's accumulators, and the values are
+    /// their terms.
     #[inline(always)]
-    unsafe fn add_to(self, cache: &mut Cache) -> bool {
-        let Grouping {
-            accumulators: Accumulators { terms, .. },
-            first_id,
-            ids: id_count,
-            may_skip,
-            ..
-        } = *self.grouping;
+    unsafe fn add_to(self, cache: &mut Cache, values: Slot<W>, grouping: &Grouping) -> bool {
+        let (terms, mut highest_id) = (grouping.accumulators.terms, 0);
         // A term of 64 bits may need a second addition, so each quad then has two turns.
         let has_two_parts =
             u32::from(size_of::<W>() == 8 && matches!(terms, Terms::F64 | Terms::U64));
-        // If rows may be skipped, the ids are shifted up by one, and theirs wraps round to 0.
-        let (shift, mut highest_id) = (u32::from(may_skip), 0);
         for turn in 0..self.left.div_ceil(32 * QUAD as u32) << has_two_parts {
             let row = turn >> has_two_parts;
             let mut ids = match self.ids.right {
@@ -131,7 +159,7 @@ impl<W: Word> Rows<'_, W> {
                 // SAFETY: the caller vouches for the slot.
                 slot => unsafe { self.slots.get(slot).read_row(row as usize) }.map(W::to),
             };
-            let mut groups = ids.map(|id| id.wrapping_sub(first_id));
+            let mut groups = ids.map(|id| id.wrapping_sub(grouping.first_id));
             let len = self.left - row * 32 * QUAD as u32;
             if len < QUAD as u32 {
                 // Only the last quad of all gets here. Hiding its length from LLVM keeps this a branch.
@@ -140,15 +168,14 @@ impl<W: Word> Rows<'_, W> {
                 groups =
                     core::array::from_fn(|i| if i < len { groups[i] } else { Addition::NO_GROUP });
             }
-            highest_id =
-                ids.iter().fold(highest_id, |highest, id| id.wrapping_add(shift).max(highest));
+            highest_id = ids.iter().fold(highest_id, |highest, &id| id.max(highest));
             // SAFETY: the caller vouches for the slot and for the cache.
             unsafe {
-                let quad = Quad { groups, values: self.values.read_row(row as usize) };
+                let quad = Quad { groups, values: values.read_row(row as usize) };
                 quad.add_to(cache, terms, turn & has_two_parts == 0);
             }
         }
-        highest_id >= id_count + shift
+        highest_id >= grouping.ids
     }
 }
 
@@ -172,15 +199,6 @@ impl<W: Word> Quad<W> {
             Terms::Rank32 | Terms::Rank64 => {
                 // SAFETY: the accumulators are for ranks.
                 return (0..QUAD).for_each(|i| unsafe { cache.raise(groups[i], values[i].to()) });
-            }
-            Terms::U32 | Terms::I32 if cache.groups() == 1 => {
-                let of = |i: usize| Addition::of_integer(groups[i], values[i].to(), terms)[0];
-                // SAFETY: the addition is one of integers.
-                return unsafe {
-                    cache.add([Addition::total_of_only_group(core::array::from_fn::<_, QUAD, _>(
-                        of,
-                    ))])
-                };
             }
             Terms::F32 => {
                 // SAFETY: it is called only with finite values.

@@ -13,7 +13,7 @@ use super::{QUAD, ROWS, Values};
 use crate::element::{Accumulator, Element, ElementType, Native, Real, Word, bf16, convert, f16};
 use crate::tuning::expression::MOST_STEPS;
 use crate::{math, with_element};
-use bytemuck::{Zeroable, cast};
+use bytemuck::cast;
 use cuda_device::ext::opaque;
 
 /// Runs the steps, and gives the accumulator.
@@ -23,7 +23,7 @@ use cuda_device::ext::opaque;
 #[cfg_attr(target_arch = "nvptx64", inline(always))]
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
 pub(super) unsafe fn run<W: Word>(program: &Program, slots: Slots<W>) -> Values<W> {
-    let (mut accumulator, mut keep) = (Zeroable::zeroed(), Step::NO_SLOT);
+    let (mut accumulator, mut keep) = ([[program.start.to(); QUAD]; ROWS], Step::NO_SLOT);
     for number in 0..program.step_count.max(1) {
         let step = program.steps[number as usize % MOST_STEPS];
         // The previous step's result is kept only now. Beside the fetch, the two use the same registers, with no moves.

@@ -148,6 +148,13 @@ impl Tile<'_> {
         self.has_no_cut_quad() & self.are_adjacent
     }
 
+    /// Whether each quad is whole, and has adjacent positions in the result, from a multiple of four on.
+    #[inline(always)]
+    fn has_whole_aligned_quads(&self) -> bool {
+        let is_aligned = (self.line_start + self.first).is_multiple_of(QUAD);
+        (self.len_of(ROWS - 1) == QUAD) & self.are_adjacent & is_aligned
+    }
+
     /// The program's value at each position. Past the end of the line it means nothing.
     ///
     /// # Safety

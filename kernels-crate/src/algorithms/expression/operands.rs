@@ -9,7 +9,7 @@ use super::{QUAD, ROWS, Tile, bitmaps};
 use crate::array::{Place, Walk};
 use crate::element::{Element, Word, convert};
 use crate::tuning::expression::{LEAD_BYTES, MOST_OPERANDS};
-use cuda_device::ext::{Region, Vector, opaque, prefetch, wait_for_copies};
+use cuda_device::ext::{Region, Slice, Vector, opaque, prefetch, wait_for_copies};
 
 /// Evaluates `$body` with `$K` as the unsigned integer of `$size` bytes, which is no wider than `$W`.
 macro_rules! with_size {
@@ -44,17 +44,18 @@ pub(super) use with_size;
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
 pub(super) unsafe fn load<W: Word>(program: &Program, tile: &Tile, slots: Slots<W>) {
     let operand = |number: u32| &program.operands[number as usize % MOST_OPERANDS];
-    let dense = if tile.are_adjacent & (tile.left > 0) { program.dense } else { 0 };
-    let scattered = !(u32::MAX << program.operand_count) & !dense;
-    for number in 0..program.operand_count {
-        if dense >> number & 1 == 1 {
-            // SAFETY: the caller vouches for the operand and its slot, which is not used before the wait.
-            unsafe {
-                copy_dense::<W>(operand(number), tile, slots.get(number), program.prefetches)
-            };
-        }
+    let aligned = if tile.has_whole_aligned_quads() { program.aligned } else { 0 };
+    for number in members(aligned) {
+        // SAFETY: the caller vouches for the operand and its slot, which is not used before the wait.
+        unsafe { copy_aligned::<W>(operand(number), tile, slots.get(number), program.prefetches) };
     }
-    for number in members(scattered & !program.bitmaps) {
+    let others = !(u32::MAX << program.operand_count) & !aligned;
+    let dense = if tile.are_adjacent & (tile.left > 0) { program.dense & others } else { 0 };
+    for number in members(dense) {
+        // SAFETY: as above.
+        unsafe { copy_dense::<W>(operand(number), tile, slots.get(number), program.prefetches) };
+    }
+    for number in members(others & !dense & !program.bitmaps) {
         // SAFETY: as above.
         unsafe { start_copies::<W>(operand(number), tile, slots.get(number)) };
     }
@@ -83,6 +84,45 @@ fn members(mut set: u32) -> impl Iterator<Item = u32> {
     })
 }
 
+/// Starts the copies in the common case, which needs no further test.
+///
+/// # Safety
+/// As for [`start_copies`]. The operand is [aligned](Program::aligned), and so are the tile's quads, which are whole.
+#[inline(always)]
+unsafe fn copy_aligned<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>, prefetches: bool) {
+    // SAFETY: such an operand is an array.
+    let bytes = unsafe { operand.bytes.unwrap_unchecked() };
+    let first = operand.walk.first() + (tile.line_start + tile.first);
+    let offsets = core::array::from_fn(|row| row * tile.row_step as usize);
+    // SAFETY: the caller vouches for the quads and the slot.
+    with_size!(operand.size, W, |K| unsafe {
+        copy_quads::<K, W>(bytes, first, offsets, slot, prefetches)
+    });
+}
+
+/// Starts to copy a quad of an array to each row of a slot. They lie at some `offsets` from element `first`.
+///
+/// # Safety
+/// As for [`copy_quad`], for each of them.
+#[inline(always)]
+unsafe fn copy_quads<K: Element, W: Word>(
+    bytes: Slice<u8>,
+    first: usize,
+    offsets: [usize; ROWS],
+    slot: Slot<W>,
+    prefetches: bool,
+) {
+    let elements = bytes.region().cast::<K>().skip(first);
+    for (row, &offset) in offsets.iter().enumerate() {
+        // SAFETY: the caller vouches for the quad and the slot.
+        unsafe { copy_quad(elements.skip(offset), slot, row) };
+    }
+    if prefetches {
+        let later = bytes.as_ptr().wrapping_add(LEAD_BYTES).cast::<K>().wrapping_add(first);
+        offsets.iter().for_each(|&offset| prefetch(later.wrapping_add(offset)));
+    }
+}
+
 /// Starts the copies of an array that is laid out as the result is.
 ///
 /// # Safety
@@ -106,14 +146,8 @@ unsafe fn copy_dense<W: Word>(operand: &Operand, tile: &Tile, slot: Slot<W>, pre
         }
         // An empty row gets a copy of the first, which spares a branch.
         let offset = |row| (u32::from(tile.len_of(row) > 0) * row as u32 * tile.row_step) as usize;
-        for row in 0..ROWS {
-            // SAFETY: the quad is whole and so lies in the array. It is a multiple of a quad beyond an aligned one.
-            unsafe { copy_quad(elements.skip(offset(row)), slot, row) };
-        }
-        if prefetches {
-            let later = bytes.as_ptr().wrapping_add(LEAD_BYTES).cast::<K>().wrapping_add(first);
-            (0..ROWS).for_each(|row| prefetch(later.wrapping_add(offset(row))));
-        }
+        // SAFETY: each quad is whole and so lies in the array. It is a multiple of a quad beyond an aligned one.
+        unsafe { copy_quads::<K, W>(bytes, first, core::array::from_fn(offset), slot, prefetches) };
     });
 }
 

@@ -1,9 +1,10 @@
 //! What the host compiles an expression to.
 
+use super::QUAD;
 use crate::array::Walk;
 use crate::element::{ElementType, Kind};
 use crate::tuning::expression::{MOST_OPERANDS, MOST_STEPS};
-use cuda_device::ext::Slice;
+use cuda_device::ext::{Slice, Vector};
 
 /// What a step does. The accumulator gets the result.
 ///
@@ -138,6 +139,16 @@ pub struct Operand {
     pub walk: Walk,
 }
 
+impl Operand {
+    /// Whether it is an array, and a quad at its first place can be copied in accesses of its own size, or of a vector's.
+    pub fn starts_with_aligned_quad(&self) -> bool {
+        let (size, first) = (self.size as usize, self.walk.first());
+        let alignment = (QUAD * size).min(size_of::<Vector<u8>>());
+        self.bytes
+            .is_some_and(|bytes| (bytes.as_ptr().addr() + first * size).is_multiple_of(alignment))
+    }
+}
+
 /// The operands and the steps. When the first step runs, slot `i` holds the bits of operand `i`, extended with zeros. A
 /// bitmap gives masks.
 #[derive(Clone, Copy)]
@@ -151,10 +162,14 @@ pub struct Program {
     pub bitmaps: u32,
     /// A bit for each other operand that is laid out as the result is.
     pub dense: u32,
+    /// A bit for each dense array in which every fourth element, from the result's first on, starts an aligned quad.
+    pub aligned: u32,
     /// A bit for each operand whose elements are narrower than a word.
     pub narrow: u32,
     /// Whether to prefetch the dense operand. The loads of only one are too few to keep the memory busy.
     pub prefetches: bool,
+    /// The bits of the word that the accumulator starts with.
+    pub start: u64,
     /// The operands, and then any.
     pub operands: [Operand; MOST_OPERANDS],
     /// The steps, and then any.

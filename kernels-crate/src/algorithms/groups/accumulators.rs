@@ -95,27 +95,74 @@ impl Accumulators {
     pub(super) fn place(&self, limb: u32, group: u32) -> u32 {
         limb * self.groups + group
     }
+}
 
-    /// Adds a term to the limb at a [`place`](Self::place), and gives what the limb held before.
+/// One thread's way to the [`Accumulators`].
+pub(super) struct Adder<'a> {
+    accumulators: &'a Accumulators,
+    /// This thread's part of [`Accumulators::used`].
+    used: u32,
+}
+
+impl<'a> Adder<'a> {
+    #[inline(always)]
+    pub fn new(accumulators: &'a Accumulators) -> Self {
+        Self { accumulators, used: 0 }
+    }
+
+    /// Adds a term to a limb of a group, and gives what the limb held before.
     ///
     /// # Safety
     /// There is such a limb.
     #[inline(always)]
-    pub(super) unsafe fn add(&self, place: u32, term: i64) -> i64 {
+    pub unsafe fn add(&mut self, limb: u32, group: u32, term: i64) -> i64 {
+        self.used |= 1 << (limb >> self.accumulators.terms.log_limbs_per_bit());
+        let place = self.accumulators.place(limb, group);
         // SAFETY: the caller vouches for the place.
-        unsafe { self.limbs.get_unchecked(place as usize) }.fetch_add(term, Relaxed)
+        unsafe { self.accumulators.limbs.get_unchecked(place as usize) }.fetch_add(term, Relaxed)
     }
 
-    /// Raises a limb to a rank.
+    /// Adds a term that may outgrow a limb.
     ///
     /// # Safety
-    /// As for [`add`](Self::add).
+    /// The group has the limb, and those of its carries.
     #[inline(always)]
-    pub(super) unsafe fn raise(&self, place: u32, rank: u64) {
+    pub unsafe fn add_wide(&mut self, mut limb: u32, group: u32, mut rest: i128) {
+        loop {
+            let term = rest as i64;
+            // SAFETY: the caller vouches for the limbs.
+            let before = unsafe { self.add(limb, group, term) };
+            let sum = before.wrapping_add(term);
+            rest = (i128::from(before) + rest - i128::from(sum)) >> 64;
+            (limb, rest) = match (rest, sum) {
+                (0, 0) => (TOUCHED, 1),
+                (0, _) => return,
+                _ => (limb + self.accumulators.terms.carry_distance(), rest),
+            };
+        }
+    }
+
+    /// Raises the limb at a [`place`](Accumulators::place) to a rank.
+    ///
+    /// # Safety
+    /// There is such a limb.
+    #[inline(always)]
+    pub unsafe fn raise(&self, place: u32, rank: u64) {
         // SAFETY: the caller vouches for the place. The unsigned atomic has the layout of the signed one.
         unsafe {
-            let limb = core::ptr::from_ref(self.limbs.get_unchecked(place as usize));
+            let limb = core::ptr::from_ref(self.accumulators.limbs.get_unchecked(place as usize));
             DeviceAtomicU64::from_ptr(limb.cast_mut().cast()).fetch_max(rank, Relaxed);
+        }
+    }
+
+    /// Tells the accumulators which limbs this thread has used.
+    #[inline(always)]
+    pub fn finish(self) {
+        if let [used] = &*self.accumulators.used
+            && self.used != 0
+            && self.used & !used.load(Relaxed) != 0
+        {
+            used.fetch_or(self.used, Relaxed);
         }
     }
 }

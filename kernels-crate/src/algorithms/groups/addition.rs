@@ -29,18 +29,6 @@ impl Addition {
         [Self { group, limb: LOW, term }, rest.only_if(terms == Terms::U64 && term < 0)]
     }
 
-    /// Some `additions` of 32-bit integers as one, for accumulators that have one group.
-    #[inline(always)]
-    pub fn total_of_only_group<const N: usize>(additions: [Self; N]) -> Self {
-        additions.iter().fold(Self { group: Self::NO_GROUP, limb: LOW, term: 0 }, |total, next| {
-            Self {
-                group: total.group.min(next.group),
-                term: total.term + if next.group == 0 { next.term } else { 0 },
-                ..total
-            }
-        })
-    }
-
     /// The addition of an `f32`. In units of its limb it is a whole number of up to 56 bits, and scaling it rounds nothing.
     ///
     /// # Safety
@@ -83,12 +71,17 @@ impl Addition {
     /// A float that is not finite is counted, and its bits are not added.
     #[inline(always)]
     pub fn of_special<R: Real>(group: u32, value: R) -> Self {
-        let limb = match (value > R::zeroed(), value < R::zeroed()) {
+        Self { group, limb: Self::limb_of_special(value), term: 1 }
+    }
+
+    /// The limb that counts such a float.
+    #[inline(always)]
+    pub(super) fn limb_of_special<R: Real>(value: R) -> u32 {
+        match (value > R::zeroed(), value < R::zeroed()) {
             (true, _) => POSITIVE_INFINITIES,
             (_, true) => NEGATIVE_INFINITIES,
             _ => NANS,
-        };
-        Self { group, limb, term: 1 }
+        }
     }
 
     /// The same addition if it `is_needed`, and otherwise one that is left out.

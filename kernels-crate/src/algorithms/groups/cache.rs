@@ -10,16 +10,15 @@
 use super::accumulators::*;
 use super::addition::{Addition, Outcome};
 use super::cache_shape::CacheShape;
-use cuda_device::atomic::AtomicOrdering::Relaxed;
-use cuda_device::ext::{Region, Vector};
+use super::{clear_shared, for_each_of_block};
+use cuda_device::ext::Region;
 use cuda_device::thread;
 
-/// One thread's way to the accumulators.
+/// One thread's way to the block's cache.
 pub struct Cache<'a> {
     shape: &'a CacheShape,
     accumulators: &'a Accumulators,
-    /// This thread's part of [`Accumulators::used`].
-    used: u32,
+    adder: Adder<'a>,
 }
 
 impl<'a> Cache<'a> {
@@ -30,19 +29,9 @@ impl<'a> Cache<'a> {
     /// accumulators.
     #[inline(always)]
     pub unsafe fn new(shape: &'a CacheShape, accumulators: &'a Accumulators) -> Self {
-        let vectors = Region::dynamic_shared().cast::<Vector<u32>>();
-        for_each_of_block(shape.bytes() as u32 / 16, |vector| {
-            // SAFETY: the vector is in the cache, and no other thread uses it before the barrier.
-            unsafe { vectors.write(vector as usize, Vector::ZERO) }
-        });
-        thread::sync_threads();
-        Self { shape, accumulators, used: 0 }
-    }
-
-    /// The number of groups that the accumulators have.
-    #[inline(always)]
-    pub fn groups(&self) -> u32 {
-        self.accumulators.groups
+        // SAFETY: the caller vouches for the memory and for the threads.
+        unsafe { clear_shared(shape.bytes()) };
+        Self { shape, accumulators, adder: Adder::new(accumulators) }
     }
 
     /// For each entry, one more than the place of its limb, or 0 while it is free.
@@ -127,10 +116,10 @@ impl<'a> Cache<'a> {
                 }
             }
         }
-        for (i, &addition) in additions.iter().enumerate() {
+        for (i, &Addition { group, limb, term }) in additions.iter().enumerate() {
             if has_missed[i] {
                 // SAFETY: the caller vouches for the limb, and the group is in range.
-                befores[i] = unsafe { self.add_to_global(addition) };
+                befores[i] = unsafe { self.adder.add(limb, group, term) };
             }
         }
         for (i, addition) in additions.iter().enumerate() {
@@ -160,14 +149,6 @@ impl<'a> Cache<'a> {
         Outcome::new(has_wrapped, last == 0)
     }
 
-    /// It gives what the limb held before.
-    #[inline(always)]
-    unsafe fn add_to_global(&mut self, Addition { group, limb, term }: Addition) -> i64 {
-        self.used |= 1 << (limb >> self.accumulators.terms.log_limbs_per_bit());
-        // SAFETY: the caller vouches for the limb and the group.
-        unsafe { self.accumulators.add(self.accumulators.place(limb, group), term) }
-    }
-
     /// Raises a group's rank to one that lies in the low bits of a `word`. A group that is out of range is left out.
     ///
     /// # Safety
@@ -185,7 +166,7 @@ impl<'a> Cache<'a> {
         unsafe {
             match copy {
                 Some(copy) => self.words().cast::<u64>().raise(copy, rank),
-                None => self.accumulators.raise(place, rank),
+                None => self.adder.raise(place, rank),
             }
         }
     }
@@ -199,12 +180,7 @@ impl<'a> Cache<'a> {
         thread::sync_threads();
         // SAFETY: the barrier has ended all writes to the cache, and each entry is in range.
         for_each_of_block(self.shape.entries, |entry| unsafe { self.flush_entry(entry) });
-        if let [used] = &*self.accumulators.used
-            && self.used != 0
-            && self.used & !used.load(Relaxed) != 0
-        {
-            used.fetch_or(self.used, Relaxed);
-        }
+        self.adder.finish();
     }
 
     #[inline(always)]
@@ -222,7 +198,7 @@ impl<'a> Cache<'a> {
                 let rank =
                     copies.map(|copy| self.words().cast::<u64>().read(copy)).fold(0, u64::max);
                 if rank != 0 {
-                    self.accumulators.raise(place, rank);
+                    self.adder.raise(place, rank);
                 }
                 return;
             }
@@ -233,35 +209,8 @@ impl<'a> Cache<'a> {
                 .map(whole)
                 .fold((0i128, 0), |(sum, bits), copy| (sum + i128::from(copy), bits | copy));
             if any_bits != 0 {
-                self.add_wide_to_global(place / groups, place % groups, sum);
+                self.adder.add_wide(place / groups, place % groups, sum);
             }
         }
-    }
-
-    /// Adds a term that may outgrow a limb.
-    #[inline(always)]
-    unsafe fn add_wide_to_global(&mut self, mut limb: u32, group: u32, mut rest: i128) {
-        loop {
-            let term = rest as i64;
-            // SAFETY: the caller vouches for the limb, and for those of its carries.
-            let before = unsafe { self.add_to_global(Addition { group, limb, term }) };
-            let sum = before.wrapping_add(term);
-            rest = (i128::from(before) + rest - i128::from(sum)) >> 64;
-            (limb, rest) = match (rest, sum) {
-                (0, 0) => (TOUCHED, 1),
-                (0, _) => return,
-                _ => (limb + self.accumulators.terms.carry_distance(), rest),
-            };
-        }
-    }
-}
-
-/// Shares out the numbers below `len` among the threads of the block.
-#[inline(always)]
-fn for_each_of_block(len: u32, mut step: impl FnMut(u32)) {
-    let mut number = thread::threadIdx_x();
-    while number < len {
-        step(number);
-        number += thread::blockDim_x();
     }
 }

@@ -19,6 +19,9 @@ pub struct CacheShape {
 }
 
 impl CacheShape {
+    /// The shape of a block that has no cache.
+    pub const NONE: Self = Self { entries: 0, copies: 1, tags: 0 };
+
     /// The best shape for the limbs of some `groups` that takes at most so many `bytes`. Those are at least 1,536.
     pub fn new(terms: Terms, groups: usize, bytes: usize) -> Self {
         let power_within = |most: usize| 1usize << most.ilog2();
