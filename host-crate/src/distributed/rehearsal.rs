@@ -2,18 +2,17 @@
 //!
 //! A rehearsal has no other ranks, so it cannot make those calls. It picks their instances here.
 
+use super::scan::scans_as_f32;
 use crate::op::Operator;
 use crate::{Backend, Element};
 use warpwright_kernels::algorithms::pieces;
-use warpwright_kernels::operator::Aggregate;
 
 /// Picks the kernel that finishes a scan of `T`s.
 pub(crate) fn scan<T: Element, O: Operator<T>, B: Backend>(operator: O) {
     fn pick<U: Element, O: Operator<U>, B: Backend>(_: O) {
         let _picked = pieces::add_earlier_subtrees::<O::Aggregate, O::Operand, B>();
     }
-    // Floats of 16 bits are scanned as `f32`s.
-    if const { size_of::<O::Output>() == 2 && !O::Aggregate::IS_EXACT } {
+    if const { scans_as_f32::<T, O>() } {
         pick::<f32, _, B>(operator.on::<f32>());
     } else {
         pick::<O::Output, _, B>(operator.on::<O::Output>());

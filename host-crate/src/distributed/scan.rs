@@ -47,8 +47,7 @@ impl<C: Collectives, B: Backend> Ranks<C, B> {
             let input = input.as_counted().wait(&device)?;
             let kind = if is_exclusive { "exclusive" } else { "inclusive" };
             let call = format!("an {kind} scan of {} by {}", T::NAME, type_name::<O>());
-            // An output of 16 bits has lost digits of its total, so such floats are scanned as `f32`s.
-            let out = if const { size_of::<O::Output>() == 2 && !O::Aggregate::IS_EXACT } {
+            let out = if const { scans_as_f32::<T, O>() } {
                 let wide = device.evaluate(&Expr::new(&input).cast::<f32>())?;
                 let wide = wide.slice(..)?;
                 let totals = ranks.scan_totals(&call, wide, operator.on::<f32>(), is_exclusive)?;
@@ -143,6 +142,11 @@ impl<C: Collectives, B: Backend> Ranks<C, B> {
             call.launch(&kernel, config, &[&operator.aggregate(), &subtrees, &siblings, &outputs])
         }
     }
+}
+
+/// An output of 16 bits has lost digits of its total, so such floats are scanned as `f32`s.
+pub(super) const fn scans_as_f32<T: Element, O: Operator<T>>() -> bool {
+    size_of::<O::Output>() == 2 && !O::Aggregate::IS_EXACT
 }
 
 /// The arguments of [`pieces::add_earlier_subtrees`].

@@ -57,10 +57,8 @@ impl<C: Collectives, B: Backend> Ranks<C, B> {
 
             let candidates = widths.iter().sum();
             let (values, columns) = device.top_k::<u64, _, _>(&values, best(k, candidates))?;
-            let row_starts =
-                device.upload(&Vec::from_iter((0..rows).map(|row| (row * candidates) as u64)))?;
-            let places =
-                Expr::shaped(&columns, &[rows, k])? + Expr::shaped(&row_starts, &[rows, 1])?;
+            let row_starts = Expr::<u64, B>::index(&[rows, 1])? * candidates as u64;
+            let places = Expr::shaped(&columns, &[rows, k])? + row_starts;
             let indices = device.gather(&indices, &places)?;
             ranks.end_step().map(|()| (values, indices))
         })
