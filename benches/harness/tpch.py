@@ -33,7 +33,7 @@ def by_spread_atomics(ids: Tensor) -> Callable[[Tensor], Tensor]:
     places = ids.int() * 4096 + (torch.arange(len(ids), dtype=torch.int32, device="cuda") & 4095)
 
     def sums(x: Tensor) -> Tensor:
-        # The share that one place gets of a narrow column fits in 32 bits.
+        # The share that one place gets of a column of 8 or 16 bits fits in 32.
         x = x.int() if x.element_size() <= 2 else x.long()
         return x.new_zeros((GROUPS + 1) * 4096).index_add_(0, places, x).view(-1, 4096).sum(1)
 
@@ -47,12 +47,12 @@ def by_bincount(ids: Tensor) -> Callable[[Tensor], Tensor]:
 
 def q1(t: SimpleNamespace, method: Callable[[Tensor], Callable[[Tensor], Tensor]]) -> list[Tensor]:
     ids = torch.where(t.l_shipdate <= day(1998, 9, 2), t.l_returnflag * 2 + t.l_linestatus, GROUPS)
-    discounted = t.l_extendedprice * (100 - t.l_discount)
+    discounted = (t.l_extendedprice * (100 - t.l_discount)).long()
     columns = (
         t.l_quantity,
         t.l_extendedprice,
         discounted,
-        discounted.long() * (100 + t.l_tax),
+        discounted * (100 + t.l_tax),
         t.l_discount,
     )
     sums, counts = list(map(method(ids), columns)), torch.bincount(ids, minlength=GROUPS + 1)
@@ -75,27 +75,63 @@ def q3(t: SimpleNamespace) -> list[Tensor]:
     keys, order = t.o_orderkey[orders].sort()
     items = (t.l_shipdate > day(1995, 3, 15)).nonzero()[:, 0]
     rows, places = matches(keys, t.l_orderkey[items])
-    items = items[rows]
+    return best_orders(t, orders[order], items[rows], places)
+
+
+def q3_by_dense_keys(t: SimpleNamespace) -> list[Tensor]:
+    """It knows that the keys are small numbers in order, and so looks them up with no join."""
+    is_wanted = (t.c_mktsegment == BUILDING)[t.o_custkey - 1] & (t.o_orderdate < day(1995, 3, 15))
+    orders = is_wanted.nonzero()[:, 0]
+    keys = t.o_orderkey[orders]
+    is_wanted = is_wanted.new_zeros(4 * len(t.o_orderkey) + 1).index_fill_(0, keys, True)
+    items = (is_wanted[t.l_orderkey] & (t.l_shipdate > day(1995, 3, 15))).nonzero()[:, 0]
+    return best_orders(t, orders, items, torch.searchsorted(keys, t.l_orderkey[items]))
+
+
+def best_orders(t: SimpleNamespace, orders: Tensor, items: Tensor, places: Tensor) -> list[Tensor]:
+    """The end of Q3. Each of the `items` has its order at its place among the `orders`."""
     revenue = t.l_extendedprice[items] * (100 - t.l_discount[items])
-    best, places = torch.zeros_like(keys).index_add_(0, places, revenue.long()).topk(10)
-    orders = orders[order[places]]
-    return [keys[places], best, t.o_orderdate[orders], t.o_shippriority[orders]]
+    best, places = torch.zeros_like(orders).index_add_(0, places, revenue.long()).topk(10)
+    orders = orders[places]
+    return [t.o_orderkey[orders], best, t.o_orderdate[orders], t.o_shippriority[orders]]
 
 
-def q6(t: SimpleNamespace, picks_rows: bool) -> list[Tensor]:
-    keep = (t.l_shipdate >= day(1994, 1, 1)) & (t.l_shipdate < day(1995, 1, 1))
-    keep &= (t.l_discount >= 5) & (t.l_discount <= 7) & (t.l_quantity < 2400)
+def is_in_1994(shipped: Tensor) -> Tensor:
+    return (shipped >= day(1994, 1, 1)) & (shipped < day(1995, 1, 1))
+
+
+def is_small_discount(discount: Tensor, quantity: Tensor) -> Tensor:
+    if discount.dtype == torch.uint8:
+        # A byte wraps round, so one comparison tests the range.
+        return (discount - 5 <= 2) & (quantity < 2400)
+    return (discount >= 5) & (discount <= 7) & (quantity < 2400)
+
+
+def q6_by_masks(t: SimpleNamespace, picks_rows: bool) -> list[Tensor]:
+    keep = is_in_1994(t.l_shipdate) & is_small_discount(t.l_discount, t.l_quantity)
     if not picks_rows:
         return [torch.where(keep, t.l_extendedprice * t.l_discount, 0).sum()[None]]
     rows = keep.nonzero()[:, 0]
     return [(t.l_extendedprice[rows] * t.l_discount[rows]).sum()[None]]
 
 
-# The forms of each query. The peer is judged by its fastest, on wide or on narrow decimals.
-FORMS: dict[int, list[Callable[[SimpleNamespace], list[Tensor]]]] = {
-    1: [partial(q1, method=by_spread_atomics), partial(q1, method=by_bincount)],
-    3: [q3],
-    6: [partial(q6, picks_rows=False), partial(q6, picks_rows=True)],
+def q6_by_date_first(t: SimpleNamespace) -> list[Tensor]:
+    rows = is_in_1994(t.l_shipdate).nonzero()[:, 0]
+    discount = t.l_discount[rows]
+    keep = is_small_discount(discount, t.l_quantity[rows])
+    return [(t.l_extendedprice[rows] * (discount * keep)).sum()[None]]
+
+
+# The forms of each case. The peer is judged by its fastest, on wide or on narrow decimals.
+FORMS: dict[str, list[Callable[[SimpleNamespace], list[Tensor]]]] = {
+    "job/tpch-q1": [partial(q1, method=by_spread_atomics), partial(q1, method=by_bincount)],
+    "job/tpch-q3": [q3],
+    "job/tpch-q3/dense-keys": [q3_by_dense_keys],
+    "job/tpch-q6": [
+        partial(q6_by_masks, picks_rows=False),
+        partial(q6_by_masks, picks_rows=True),
+        q6_by_date_first,
+    ],
 }
 
 
@@ -111,7 +147,8 @@ def narrowed(t: SimpleNamespace) -> SimpleNamespace:
 
 
 def timings(wanted: str) -> Iterator[Timing]:
-    if not any(wanted in f"job/tpch-q{query}" for query in FORMS):
+    names = [name for name in FORMS if wanted in name]
+    if not names:
         return
     with TemporaryDirectory() as folder:
         lines = subprocess.check_output([DIST / "tpch-time", folder]).splitlines()
@@ -119,13 +156,15 @@ def timings(wanted: str) -> Iterator[Timing]:
     tables = SimpleNamespace(**{name: torch.from_numpy(x).cuda() for name, x in arrays.items()})
     widths = [tables, narrowed(tables)]
     torch.set_default_device(None)
-    for ours in map(json.loads, lines):
-        name, forms = f"job/tpch-q{ours['query']}", FORMS[ours["query"]]
-        if wanted not in name:
-            continue
-        for columns in widths:
-            if [column.tolist() for column in forms[0](columns)] != ours["result"]:
-                raise AssertionError(f"the two sides of {name} differ")
-        jobs = [partial(form, columns) for form in forms for columns in widths]
+    by_query = {f"tpch-q{ours['query']}": ours for ours in map(json.loads, lines)}
+    for name in names:
+        ours = by_query[name.split("/")[1]]
+        jobs = [partial(form, columns) for form in FORMS[name] for columns in widths]
+        for job in jobs:
+            for column, expected in zip(job(), ours["result"], strict=True):
+                tolerance = 1e-9 if column.is_floating_point() else 0
+                torch.testing.assert_close(
+                    column, column.new_tensor(expected), rtol=tolerance, atol=0, msg=name
+                )
         times = [[job_microseconds(job) for _ in range(1 + ROUNDS)][1:] for job in jobs]
         yield Timing(name, ours["times"], "eager PyTorch", min(times, key=median))

@@ -40,7 +40,7 @@ impl<'a> Ids<'a> {
         if ids.is_nullable() || ids.values.element_type.size() == 8 || groups > i32::MAX as usize {
             let (code, is_good) = code_of(ids, groups);
             let groups = groups + usize::from(ids.is_nullable());
-            return Ok(Self::checked(is_good.choose(code, Formula::scalar(groups as u32)), groups));
+            return Ok(Self::checked(or_out_of_range(code, is_good, groups), groups));
         }
         Ok(Self { is_raw: true, ..Self::checked(ids.values.clone().reinterpreted(U32), groups) })
     }
@@ -67,9 +67,9 @@ impl<'a> Ids<'a> {
                 number.with_word(Multiply, radix as u64).binary(Add, code)
             }));
         }
-        let number = are_good.into_iter().fold(number?, |number, are_good| {
-            are_good.choose(number, Formula::scalar(groups as u32))
-        });
+        let number = are_good
+            .into_iter()
+            .fold(number?, |number, are_good| or_out_of_range(number, are_good, groups));
         Some(Self::checked(number, groups))
     }
 
@@ -112,7 +112,7 @@ impl<'a> Ids<'a> {
         Column { validity, ..Column::of_numbers(indices, extent.clone()) }
     }
 
-    /// The ids, with the number of groups for each that is out of range.
+    /// The ids, with the least that is out of range in place of any other such.
     fn clamped(&self) -> Formula<'a> {
         let (formula, groups) = (self.of_rows.formula.clone(), self.of_rows.groups as u32);
         match self.is_raw {
@@ -132,6 +132,12 @@ fn code_of<'a, B: Backend>(key: &Column<'a, B>, codes: usize) -> (Formula<'a>, F
     let is_below = unsigned.clone().with_word(Less, codes as u64);
     let is_good = key.validity.iter().fold(is_below, |a, b| a.binary(Or, b.clone().opposite()));
     (or_null_code(key, unsigned.reinterpreted(U32), codes), is_good)
+}
+
+/// Some `ids` where a mask says that each `is_good`, and elsewhere the number of `groups`. Unlike a
+/// [choice](Formula::choose), it applies the mask's tests of ranges to the ids themselves, which takes fewer steps.
+fn or_out_of_range<'a>(ids: Formula<'a>, is_good: Formula<'a>, groups: usize) -> Formula<'a> {
+    ids.with_word(Xor, groups as u64).and(is_good).with_word(Xor, groups as u64)
 }
 
 fn or_null_code<'a, B: Backend>(

@@ -122,10 +122,14 @@ impl<'d, 'a, B: Backend> Grouped<'d, 'a, B> {
         let (tables, ids) = (self.tables, self.ids.only_where(pass.validity.as_ref()).of_rows);
         let (values, by_id) =
             (tables.evaluator(pass.values.clone(), &self.rows), Extent::of_len(ids.groups));
-        let allocate = |len, size| tables.allocate(len, size);
-        // SAFETY: each caller names the terms of its values.
-        let GroupResults { low, high, touched } =
-            unsafe { values.add_to_groups::<B>(tables.runtime(), &ids, pass.terms, &allocate) }?;
+        let GroupResults { low, high, touched } = tables.in_one_burst(|| {
+            // A capture may refuse the results their memory, and must then have no launch that leaves limbs behind.
+            let mut results =
+                GroupResults::new(ids.groups, pass.terms, |len, size| tables.allocate(len, size))?;
+            // SAFETY: each caller names the terms of its values, and the results were made for those.
+            unsafe { values.add_to_groups::<B>(tables.runtime(), &ids, pass.terms, &mut results) }?;
+            Ok(results)
+        })?;
 
         let low = flat_owning(low, if pass.terms.are_floats() { F64 } else { U64 })?;
         let mut totals = match pass.terms.are_floats() || pass.terms.are_ranks() {

@@ -10,7 +10,7 @@ use warpwright::table::{Column, GroupBy, Join, Running, SortKey, Tables};
 
 pub fn register(suite: &mut Suite) {
     on_both!(suite: counts_give_the_same_results, a_count_from_a_selection, groups_that_outgrow_their_room);
-    alone_on_gpu!(suite: a_graph_runs_a_query);
+    alone_on_gpu!(suite: a_graph_runs_a_query, a_refused_sum_leaves_a_graph_intact);
 }
 
 /// Filters two columns, joins them with themselves, groups the pairs, and orders the groups.
@@ -98,6 +98,21 @@ fn a_graph_runs_a_query(gpu: &Gpu) -> Result<()> {
             (gpu.download(&sums)?, gpu.download(&count)?),
             (gpu.download(&expected.values::<i64>()?)?, vec![30])
         );
+    }
+    Ok(())
+}
+
+/// The two sums would share their accumulators, which the refused one must leave zero.
+fn a_refused_sum_leaves_a_graph_intact(gpu: &Gpu) -> Result<()> {
+    let (values, mut total) = (Column::from_buffer(gpu.fill(3i32, 100)?), gpu.zeros::<i64>(1)?);
+    let graph = capture(gpu, || {
+        let sums = gpu.tables().with_room(1).aggregate(&[values.sum()])?;
+        assert_error!(gpu.tables().aggregate(&[values.sum()]), Error::Capturing);
+        Ok(gpu.copy_into(&sums[0].values()?, &mut total)?)
+    })?;
+    for _ in 0..2 {
+        graph.launch()?;
+        assert_eq!(gpu.download(&total)?, [300]);
     }
     Ok(())
 }

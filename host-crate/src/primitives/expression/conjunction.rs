@@ -18,9 +18,9 @@ impl<'a> Formula<'a> {
         if operation == And { self.and(other) } else { self.binary(operation, other) }
     }
 
-    /// The bits that are set in both. The `other` is a mask, and this may be one.
+    /// The bits that are set in both. The `other` is a mask. This is a mask too, or any `u32`s, which a test keeps or
+    /// clears in the same way.
     pub fn and(self, other: Self) -> Self {
-        let element_type = self.element_type;
         let [(rest, tests), (other_rest, other_tests)] = [self, other].map(Self::without_tests);
         // The tests keep their order, so a chain of conjunctions still shares its earlier steps.
         let mut merged = Vec::new();
@@ -30,9 +30,7 @@ impl<'a> Formula<'a> {
             .chain(other_tests.into_iter().rev())
             .for_each(|test| test.merge_into(&mut merged));
         let rest = rest.into_iter().chain(other_rest).reduce(|a, b| a.binary(And, b));
-        let both =
-            merged.into_iter().fold(rest.unwrap_or(Self::word(u64::MAX, U32)), Test::join_to);
-        Self { element_type, is_wide: both.is_wide || element_type.size() == 8, ..both }
+        merged.into_iter().fold(rest.unwrap_or(Self::word(u64::MAX, U32)), Test::join_to)
     }
 
     /// What is left of a mask without the tests at its end, and those tests, from the last on.

@@ -161,11 +161,11 @@ impl<'a> Formula<'a> {
     /// For a mask: `chosen` where it is set, and elsewhere `other`.
     pub fn choose(self, chosen: Self, other: Self) -> Self {
         if other.as_constant() == Some(0) {
-            return chosen.and(self);
+            return chosen.binary(Operation::And, self);
         }
         // Flipping the bits in which the two differ turns one into the other.
         let differences = chosen.binary(Operation::Xor, other.clone());
-        differences.and(self).binary(Operation::Xor, other)
+        differences.binary(Operation::And, self).binary(Operation::Xor, other)
     }
 
     pub fn cast(self, to: ElementType) -> Self {

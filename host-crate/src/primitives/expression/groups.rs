@@ -47,21 +47,34 @@ pub(crate) struct GroupResults {
     pub touched: Memory,
 }
 
-/// Gives memory for a length and a size.
-type Allocate<'a> = &'a dyn Fn(usize, usize) -> Result<Memory>;
+impl GroupResults {
+    /// Room for the results of some `groups`, from what `allocate` gives for a length and a size.
+    pub fn new(
+        groups: usize,
+        terms: Terms,
+        allocate: impl Fn(usize, usize) -> Result<Memory>,
+    ) -> Result<Self> {
+        let high_len = if terms.are_floats() || terms.are_ranks() { 0 } else { groups };
+        Ok(Self {
+            low: allocate(groups, 8)?,
+            high: allocate(high_len, 8)?,
+            touched: allocate(groups.div_ceil(32), 4)?,
+        })
+    }
+}
 
 impl<'a> Evaluator<'a> {
-    /// Enqueues the sum or the highest of each group's values, into memory from `allocate`.
+    /// Enqueues the sum or the highest of each group's values.
     ///
     /// # Safety
-    /// The formula's values are such `terms`, and the memory has the length and the size that were asked for.
+    /// The formula's values are such `terms`, and the `results` were made for those and for that many groups.
     pub(crate) unsafe fn add_to_groups<B: Backend>(
         &self,
         runtime: &dyn Runtime,
         ids: &GroupIds<'a>,
         terms: Terms,
-        allocate: Allocate,
-    ) -> Result<GroupResults> {
+        results: &mut GroupResults,
+    ) -> Result<()> {
         // This step leaves the value in the accumulator, and the id at hand.
         let formula = self.formula.clone().binary(Operation::Hold, ids.formula.clone());
         // The driver keeps 1 KiB of each block's shared memory.
@@ -82,7 +95,7 @@ impl<'a> Evaluator<'a> {
             terms,
         };
         // SAFETY: the instance is for the formula's words, and the caller vouches for the rest.
-        unsafe { plan.run(allocate) }
+        unsafe { plan.run(results) }
     }
 }
 
@@ -109,7 +122,7 @@ struct Blocks {
 impl Plan<'_> {
     /// # Safety
     /// As for [`Evaluator::add_to_groups`].
-    unsafe fn run(&self, allocate: Allocate) -> Result<GroupResults> {
+    unsafe fn run(&self, results: &mut GroupResults) -> Result<()> {
         let (runtime, groups, limbs) = (self.runtime, self.ids.groups, self.terms.limbs() as usize);
         let room = self
             .compiled
@@ -123,7 +136,6 @@ impl Plan<'_> {
         let mut used = runtime.scratch(usize::from(self.terms.are_floats()), size_of::<u32>())?;
         runtime.compile_ahead([&self.add, &self.finish])?;
 
-        let mut results = None;
         let outcome = runtime.watch(true, |status| {
             let stored = self.compiled.run_earlier_stages(status)?;
             self.zeroer.zero(runtime, used.span_mut())?;
@@ -139,27 +151,13 @@ impl Plan<'_> {
                         used.span_mut(),
                         status,
                     )?;
-                    // The results get their memory only now, while the GPU is already at work.
-                    let room =
-                        results.take().map_or_else(|| self.room_for_results(allocate), Ok)?;
-                    self.finish(batch, accumulators.span_mut(), used.span(), results.insert(room))?;
+                    self.finish(batch, accumulators.span_mut(), used.span(), results)?;
                 }
             }
             Ok(())
         });
         // A batch that was not finished has left its limbs behind.
-        outcome.inspect_err(|_| accumulators.discard())?;
-        Ok(results.expect("there was a batch"))
-    }
-
-    fn room_for_results(&self, allocate: Allocate) -> Result<GroupResults> {
-        let (groups, terms) = (self.ids.groups, self.terms);
-        let high_len = if terms.are_floats() || terms.are_ranks() { 0 } else { groups };
-        Ok(GroupResults {
-            low: allocate(groups, 8)?,
-            high: allocate(high_len, 8)?,
-            touched: allocate(groups.div_ceil(32), 4)?,
-        })
+        outcome.inspect_err(|_| accumulators.discard())
     }
 
     /// # Safety
@@ -197,10 +195,11 @@ impl Plan<'_> {
         unsafe { call.launch(&self.add, config, &[&program, &domain, &grouping]) }
     }
 
-    /// The launch for some `tiles`, with a large block for each multiprocessor.
+    /// The launch for some `tiles`, whose large blocks each fill a multiprocessor.
     ///
-    /// Tallies are taken if they leave room for the slots of three teams. Otherwise the cache takes what the slots of all
-    /// teams leave. If that is too little to hold the busy limbs, teams give way, down to three.
+    /// A block has tallies if it has rows enough to repay them, and they leave room for the slots of three teams. Otherwise
+    /// its cache takes what the slots of all teams leave. If that is too little to hold the busy limbs, teams give way,
+    /// down to three.
     fn share_out(&self, tiles: usize, slots: usize, groups: usize) -> Blocks {
         let team_bytes = slots * expression::slot_bytes(self.compiled.word_size);
         let (processors, threads) =

@@ -1,6 +1,6 @@
 //! Adds each value of one expression to the [group](crate::algorithms::groups) that another names.
 //!
-//! One large block on each multiprocessor loops over the tiles, so that there are few totals to clear and to flush.
+//! A large block fills a multiprocessor and loops over the tiles, so that there are few totals to clear and to flush.
 
 use super::machine::{from_word, right_side};
 use super::slots::Slot;

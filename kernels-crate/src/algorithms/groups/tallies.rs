@@ -27,9 +27,9 @@ const BIN_BITS: u32 = 0x7c00_0000;
 
 /// The words of a block's tallies.
 ///
-/// Each id has a tally, and one more takes all ids that are out of range. Its first word counts rows. The words of an
-/// integer's pieces follow, or the one word of a rank. A tally of floats first counts those that are not finite, in the
-/// order of their limbs, and then has its bins.
+/// Each id has a tally, and one more takes all ids that are out of range. A tally starts as a group's limbs do, so their
+/// names serve for its words. Word [`TOUCHED`] counts rows. From [`LOW`] on come an integer's pieces, or a rank. A tally of
+/// floats there counts those that are not finite, and has its bins from [`FIRST_DIGIT`] on.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct TallyShape {
@@ -106,7 +106,8 @@ impl<'a> Tallies<'a> {
         let tally_of =
             |id: u32| Words(of_lane.skip((id.min(self.shape.ids) * tally_bytes) as usize));
         if groups == 1 && matches!(terms, Terms::U32 | Terms::I32) {
-            // The terms of an only group are added up first. The highest id is its own if it has any, unless one is bad.
+            // With one group, the thread adds up its terms itself. The total goes to the tally of the highest id. That is
+            // the one for bad ids if there is any, and the one for skipped rows only if all are skipped.
             let tally = tally_of(ids.iter().fold(0, |highest, &id| id.max(highest)));
             let own: [u32; N] = from_fn(|n| if ids[n] == first_id { values[n].to() } else { 0 });
             // SAFETY: each id has a tally, with the words for the terms.
@@ -239,7 +240,8 @@ unsafe fn add_floats<const N: usize>(tallies: [Words; N], mut values: [f32; N]) 
         }
     }
     for (tally, &value) in tallies.iter().zip(&values) {
-        // The unit of bin `b` is 2^(8b - 150). An `f32` cannot hold the inverse of each, so that comes in two factors.
+        // The unit of bin `b` is 2^(8b - 150). An `f32` cannot hold the inverse of each, so that comes as
+        // 2^(127 - 8b) times 2^23. The first has the exponent field 254 - 8b, and the bin's bits are those of 8b.
         let bin_bits = value.to_bits() & BIN_BITS;
         let units = value * f32::from_bits((254 << 23) - bin_bits) * (1 << 23) as f32;
         // SAFETY: the product is a whole number that fits, and the tally has the words of each bin.
