@@ -28,8 +28,8 @@ const BIN_BITS: u32 = 0x7c00_0000;
 /// The words of a block's tallies.
 ///
 /// Each id has a tally, and one more takes all ids that are out of range. A tally starts as a group's limbs do, so their
-/// names serve for its words. Word [`TOUCHED`] counts rows. From [`LOW`] on come an integer's pieces, or a rank. A tally of
-/// floats there counts those that are not finite, and has its bins from [`FIRST_DIGIT`] on.
+/// names serve for its words. Word `TOUCHED` counts rows. From `LOW` on come an integer's pieces, or a rank. A tally of
+/// floats there counts those that are not finite, and has its bins from `FIRST_DIGIT` on.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct TallyShape {
