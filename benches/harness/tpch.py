@@ -100,7 +100,7 @@ def is_in_1994(shipped: Tensor) -> Tensor:
     return (shipped >= day(1994, 1, 1)) & (shipped < day(1995, 1, 1))
 
 
-def is_small_discount(discount: Tensor, quantity: Tensor) -> Tensor:
+def has_discount_and_quantity(discount: Tensor, quantity: Tensor) -> Tensor:
     if discount.dtype == torch.uint8:
         # A byte wraps round, so one comparison tests the range.
         return (discount - 5 <= 2) & (quantity < 2400)
@@ -108,7 +108,7 @@ def is_small_discount(discount: Tensor, quantity: Tensor) -> Tensor:
 
 
 def q6_by_masks(t: SimpleNamespace, picks_rows: bool) -> list[Tensor]:
-    keep = is_in_1994(t.l_shipdate) & is_small_discount(t.l_discount, t.l_quantity)
+    keep = is_in_1994(t.l_shipdate) & has_discount_and_quantity(t.l_discount, t.l_quantity)
     if not picks_rows:
         return [torch.where(keep, t.l_extendedprice * t.l_discount, 0).sum()[None]]
     rows = keep.nonzero()[:, 0]
@@ -118,7 +118,7 @@ def q6_by_masks(t: SimpleNamespace, picks_rows: bool) -> list[Tensor]:
 def q6_by_date_first(t: SimpleNamespace) -> list[Tensor]:
     rows = is_in_1994(t.l_shipdate).nonzero()[:, 0]
     discount = t.l_discount[rows]
-    keep = is_small_discount(discount, t.l_quantity[rows])
+    keep = has_discount_and_quantity(discount, t.l_quantity[rows])
     return [(t.l_extendedprice[rows] * (discount * keep)).sum()[None]]
 
 

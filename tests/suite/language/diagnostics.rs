@@ -59,8 +59,7 @@ fn printing_and_asserting<B: Backend>(device: &Device<B>) -> Result<()> {
     if is_sanitized() {
         return Ok(());
     }
-    let place =
-        if std::any::TypeId::of::<B>() == std::any::TypeId::of::<Cuda>() { "gpu" } else { "cpu" };
+    let place = if is_gpu::<B>() { "gpu" } else { "cpu" };
     let name = format!("{place}::language::diagnostics::printing_and_asserting");
     let output =
         Command::new(std::env::current_exe()?).args(["--exact", &name]).env(CHILD, "1").output()?;

@@ -212,10 +212,9 @@ fn the_kept_set_is_exact<B: Backend>(device: &Device<B>) -> Result<()> {
 
 fn draws_follow_the_distribution<B: Backend>(device: &Device<B>) -> Result<()> {
     let is_quick = is_sanitized() || std::env::var_os("WARPWRIGHT_TEST_CHECKED").is_some();
-    let is_gpu = std::any::TypeId::of::<B>() == std::any::TypeId::of::<Cuda>();
     let draws = if is_quick {
         100
-    } else if is_gpu {
+    } else if is_gpu::<B>() {
         200_000
     } else {
         300

@@ -26,6 +26,11 @@ pub fn is_sanitized() -> bool {
     std::env::var_os("WARPWRIGHT_TEST_SANITIZED").is_some()
 }
 
+/// Whether a test that runs on both back ends is on the GPU.
+pub fn is_gpu<B: Backend>() -> bool {
+    std::any::TypeId::of::<B>() == std::any::TypeId::of::<Cuda>()
+}
+
 /// `cpu`, under the checker if this run is.
 pub fn as_in_this_run(cpu: Cpu) -> Cpu {
     if std::env::var_os("WARPWRIGHT_TEST_CHECKED").is_some() { cpu.checked() } else { cpu }

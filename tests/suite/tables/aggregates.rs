@@ -2,8 +2,6 @@
 
 use super::{assert_rows, download, upload};
 use crate::support::*;
-use std::any::TypeId;
-use warpwright::Cuda;
 use warpwright::dynamic::ElementType::{self, *};
 use warpwright::dynamic::Kind;
 use warpwright::table::{Aggregate, Column, GroupBy};
@@ -191,9 +189,8 @@ fn known_float_sums<B: Backend>(device: &Device<B>) -> Result<()> {
 
 /// With so many rows for each block, the sums are tallied. A limit on the floats lets each bin be the highest in turn.
 fn few_groups_add_floats_of_every_size<B: Backend>(device: &Device<B>) -> Result<()> {
-    let is_gpu = TypeId::of::<B>() == TypeId::of::<Cuda>();
     let (tables, len) =
-        (device.tables(), 9_001 * if is_gpu { 170 } else { rayon::current_num_threads() });
+        (device.tables(), 9_001 * if is_gpu::<B>() { 170 } else { rayon::current_num_threads() });
     let (by, members) = random_groups(device, 2, len)?;
     let mut values = vec![-0.0; len];
     let special = [f32::INFINITY, f32::NEG_INFINITY, f32::NAN];

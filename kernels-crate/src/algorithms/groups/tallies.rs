@@ -12,6 +12,7 @@
 use super::accumulators::*;
 use super::addition::Addition;
 use super::{clear_shared, for_each_of_block};
+use crate::collective::staged::lane;
 use crate::element::Word;
 use core::array::from_fn;
 use cuda_device::ext::{Region, opaque};
@@ -168,11 +169,6 @@ impl<'a> Tallies<'a> {
         adder.finish();
         is_any_id_bad
     }
-}
-
-#[inline(always)]
-fn lane() -> u32 {
-    thread::threadIdx_x() % COPIES
 }
 
 /// This lane's copies of the words from some word on. Each method needs words that are there, and that are only used
